@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(gcmcrypt VERSION 1.0.0 LANGUAGES CXX)
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+include(cmake/Layers.cmake)
+
+option(BUILD_TESTING "Build the tests" ON)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+add_subdirectory(lib/base)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

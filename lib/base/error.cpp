@@ -1,0 +1,13 @@
+#include "base/error.h"
+
+#include <system_error>
+
+namespace gcmcrypt {
+
+Error system_error(const std::string& what, int number) {
+  const bool out_of_space = number == ENOSPC || number == EDQUOT;
+  return {Exit::kSystem, what + ": " + std::generic_category().message(number),
+          out_of_space ? "free some space, or write to another disk" : ""};
+}
+
+}  // namespace gcmcrypt

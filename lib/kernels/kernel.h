@@ -1,0 +1,72 @@
+// The contract of every kernel.
+//
+// No call allocates or fails, and no branch or address depends on a key or on data. Buffers may have any
+// alignment. `out` is either `in` itself or does not overlap it, and nothing outside them is touched.
+// Expanded keys have a layout of the kernel's own, and the caller wipes them.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/bytes.h"
+
+namespace gcmcrypt::kernels {
+
+inline constexpr size_t kBlockSize = 16;
+using Block = std::array<uint8_t, kBlockSize>;
+
+struct alignas(64) AesKey {
+  uint8_t schedule[15 * 128];  // bitslicing spreads a round key over eight blocks
+  unsigned rounds;             // 10, 12 or 14
+};
+
+struct alignas(64) HashKey {
+  uint8_t powers[1024];
+};
+
+struct GcmKey {
+  AesKey aes;
+  HashKey hash;
+};
+
+// One stream of multi-buffer CBC encryption. The kernel advances every field but the key.
+struct CbcStream {
+  const AesKey* key;
+  Block chain;  // the IV, then the last ciphertext block
+  const uint8_t* in;
+  uint8_t* out;
+  size_t blocks;
+};
+
+struct Kernel {
+  std::string_view name;
+
+  // `key` has 16, 24 or 32 bytes. A decryption key serves ecb_decrypt and cbc_decrypt alone.
+  void (*expand_encryption_key)(AesKey& expanded, ByteView key);
+  void (*expand_decryption_key)(AesKey& expanded, ByteView key);
+  void (*expand_hash_key)(HashKey& expanded, const Block& h);
+
+  void (*ecb_encrypt)(const AesKey& key, const uint8_t* in, uint8_t* out, size_t blocks);
+  void (*ecb_decrypt)(const AesKey& key, const uint8_t* in, uint8_t* out, size_t blocks);
+
+  // The block's last four bytes count, big-endian, and wrap as in GCM.
+  void (*ctr)(const AesKey& key, const Block& first_counter, const uint8_t* in, uint8_t* out, size_t size);
+
+  // `chain` holds the IV, and afterwards the last ciphertext block.
+  void (*cbc_encrypt)(const AesKey& key, Block& chain, const uint8_t* in, uint8_t* out, size_t blocks);
+  void (*cbc_decrypt)(const AesKey& key, Block& chain, const uint8_t* in, uint8_t* out, size_t blocks);
+
+  // Runs any number of streams to their ends, `cbc_lanes` at a time; a lane whose stream ends takes the
+  // next. All keys of one call have the same size.
+  void (*cbc_encrypt_streams)(std::span<CbcStream> streams);
+  size_t cbc_lanes;
+
+  // Absorbs `data`, padded with zeros to whole blocks, into `state`, which is in GCM's byte order.
+  void (*ghash)(const HashKey& key, Block& state, ByteView data);
+
+  // GCM from the pre-counter block J0. Both return the tag of the ciphertext: gcm_open's caller compares it.
+  Block (*gcm_seal)(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out);
+  Block (*gcm_open)(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out);
+};
+
+}  // namespace gcmcrypt::kernels

@@ -1,0 +1,14 @@
+find_package(GTest REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+# add_unit_tests(FOLDER LIBRARY...) builds every source in FOLDER into the program unit_FOLDER.
+function(add_unit_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(unit_${folder} ${sources})
+  target_include_directories(unit_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(unit_${folder} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # The code under test is optimised; optimising the tests too would only slow the build.
+  target_compile_options(unit_${folder} PRIVATE -O1)
+  target_link_libraries(unit_${folder} PRIVATE GTest::gtest_main ${ARGN})
+  add_test(NAME unit_${folder} COMMAND unit_${folder})
+endfunction()
