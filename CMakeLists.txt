@@ -11,6 +11,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 add_subdirectory(lib/base)
+add_subdirectory(lib/kernels)
+add_subdirectory(lib/cipher)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -29,6 +29,12 @@ struct GcmKey {
   HashKey hash;
 };
 
+// What the last byte of a counter block adds to the AES state after round 2, for each of its 256 values.
+// It is key material, and depends on the key and on bytes 0, 5 and 10 of the block alone.
+struct alignas(64) CounterCache {
+  uint8_t terms[256 * kBlockSize];
+};
+
 // One stream of multi-buffer CBC encryption. The kernel advances every field but the key.
 struct CbcStream {
   const AesKey* key;
@@ -67,6 +73,15 @@ struct Kernel {
   // GCM from the pre-counter block J0. Both return the tag of the ciphertext: gcm_open's caller compares it.
   Block (*gcm_seal)(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out);
   Block (*gcm_open)(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out);
+
+  // Optional, all or none: GCM without AAD that takes the first two rounds from a cache. J0 comes from a
+  // 96-bit IV. A cache filled for another key, or other bytes 0, 5 and 10, gives wrong text under a valid
+  // tag.
+  void (*fill_counter_cache)(CounterCache& cache, const AesKey& key, const Block& j0) = nullptr;
+  Block (*gcm_seal_cached)(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
+                           uint8_t* out) = nullptr;
+  Block (*gcm_open_cached)(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
+                           uint8_t* out) = nullptr;
 };
 
 }  // namespace gcmcrypt::kernels

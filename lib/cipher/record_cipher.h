@@ -1,0 +1,35 @@
+// AES-256-GCM for numbered records: no AAD, and the IV is a base XOR the big-endian number.
+#pragma once
+
+#include "cipher/gcm.h"
+
+namespace gcmcrypt::cipher {
+
+// Buffers follow the rules of Gcm. Records may come in any order, though neighbours are fastest.
+// One object serves one thread. Making or rekeying one is cheap.
+class RecordCipher {
+ public:
+  using Key = std::span<const uint8_t, 32>;
+  using BaseIv = std::span<const uint8_t, 12>;
+
+  RecordCipher(Key key, BaseIv base_iv, const kernels::Kernel& kernel = active_kernel());
+  RecordCipher(const RecordCipher&) = default;
+  RecordCipher& operator=(const RecordCipher&) = default;
+  ~RecordCipher();
+
+  void rekey(Key key, BaseIv base_iv);
+
+  // Never seal two records with one number under one key.
+  void seal(uint64_t number, ByteView plaintext, MutableBytes sealed);
+  [[nodiscard]] bool open(uint64_t number, ByteView sealed, MutableBytes plaintext);
+
+ private:
+  void set_number(uint64_t number);
+
+  kernels::GcmKey key_;
+  kernels::Block first_j0_;  // of record 0
+  kernels::Block j0_;
+  const kernels::Kernel* kernel_;
+};
+
+}  // namespace gcmcrypt::cipher

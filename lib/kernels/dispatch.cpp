@@ -1,0 +1,66 @@
+#include "kernels/dispatch.h"
+
+#include "kernels/kernels.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace gcmcrypt::kernels {
+namespace {
+
+class KernelList {
+ public:
+  void add_if(bool supported, const Kernel& kernel) {
+    if (supported) kernels_[size_++] = &kernel;
+  }
+  std::span<const Kernel* const> view() const { return {kernels_.data(), size_}; }
+
+ private:
+  std::array<const Kernel*, 5> kernels_{};
+  size_t size_ = 0;
+};
+
+#if defined(__x86_64__)
+
+struct Cpuid {
+  explicit Cpuid(unsigned leaf) { __get_cpuid_count(leaf, 0, &eax, &ebx, &ecx, &edx); }
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+};
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+void add_hardware_kernels(KernelList& list) {
+  const Cpuid basic(1);
+  const bool aesni = has_all(basic.ecx, bit_SSSE3 | bit_SSE4_1 | bit_AES | bit_PCLMUL);
+
+  list.add_if(aesni, kAesni);
+}
+
+#else
+
+void add_hardware_kernels(KernelList&) {}
+
+#endif
+
+KernelList detect_kernels() {
+  KernelList list;
+  add_hardware_kernels(list);
+  return list;
+}
+
+}  // namespace
+
+std::span<const Kernel* const> supported_kernels() {
+  static const KernelList list = detect_kernels();
+  return list.view();
+}
+
+const Kernel* find_kernel(std::string_view name) {
+  for (const Kernel* kernel : supported_kernels()) {
+    if (kernel->name == name) return kernel;
+  }
+  return nullptr;
+}
+
+}  // namespace gcmcrypt::kernels
