@@ -35,6 +35,7 @@ void add_hardware_kernels(KernelList& list) {
   const bool aesni = has_all(basic.ecx, bit_SSSE3 | bit_SSE4_1 | bit_AES | bit_PCLMUL);
 
   list.add_if(aesni, kAesni);
+  list.add_if(has_all(basic.ecx, bit_SSSE3), kBitsliced);
 }
 
 #else
@@ -46,6 +47,7 @@ void add_hardware_kernels(KernelList&) {}
 KernelList detect_kernels() {
   KernelList list;
   add_hardware_kernels(list);
+  list.add_if(true, kPortable);
   return list;
 }
 
