@@ -12,3 +12,5 @@ function(add_unit_tests folder)
   target_link_libraries(unit_${folder} PRIVATE GTest::gtest_main ${ARGN})
   add_test(NAME unit_${folder} COMMAND unit_${folder})
 endfunction()
+
+add_unit_tests(kernels gcmcrypt_kernels OpenSSL::Crypto)
