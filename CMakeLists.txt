@@ -13,6 +13,7 @@ find_package(PkgConfig REQUIRED)
 add_subdirectory(lib/base)
 add_subdirectory(lib/kernels)
 add_subdirectory(lib/cipher)
+add_subdirectory(lib/keys)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace gcmcrypt {
 
@@ -32,5 +33,7 @@ class Error : public std::runtime_error {
 
 // "what: the system's text for the error number", as Exit::kSystem.
 Error system_error(const std::string& what, int number = errno);
+// "path: action: the system's text for errno". It reads errno before anything can change it.
+Error file_error(std::string_view path, std::string_view action);
 
 }  // namespace gcmcrypt

@@ -1,0 +1,50 @@
+#include "base/path.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+
+namespace gcmcrypt {
+
+std::string directory_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string join_path(const std::string& directory, const std::string& name) {
+  return directory + (directory.ends_with('/') ? "" : "/") + name;
+}
+
+std::string real_path(const std::string& path) {
+  char resolved[PATH_MAX];
+  if (realpath(path.c_str(), resolved) == nullptr) throw file_error(path, "cannot resolve");
+  return resolved;
+}
+
+std::optional<struct stat> status_of(const std::string& path, Links links) {
+  struct stat status {};
+  const int flags = links == Links::kKeep ? AT_SYMLINK_NOFOLLOW : 0;
+  if (uninterrupted([&] { return fstatat(AT_FDCWD, path.c_str(), &status, flags); }) == 0) return status;
+  if (errno == ENOENT) return std::nullopt;
+  throw file_error(path, "cannot examine");
+}
+
+void sync_directory(const std::string& directory) {
+  Descriptor opened(
+      uninterrupted([&] { return open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+  if (opened) {
+    File(std::move(opened), directory).sync();
+  } else if (errno == EACCES) {
+    sync();  // a drop box takes files but cannot be opened
+  } else {
+    throw file_error(directory, "cannot open");
+  }
+}
+
+}  // namespace gcmcrypt

@@ -1,0 +1,26 @@
+// File names as plain bytes, and what is at them.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+
+namespace gcmcrypt {
+
+// "." for a name without a slash.
+std::string directory_of(const std::string& path);
+std::string name_of(const std::string& path);
+std::string join_path(const std::string& directory, const std::string& name);
+
+// Absolute and free of links. The file must exist.
+std::string real_path(const std::string& path);
+
+enum class Links { kFollow, kKeep };
+// Gives nothing if there is no such file, and throws if that cannot be known.
+std::optional<struct stat> status_of(const std::string& path, Links links);
+
+// Makes the latest changes to the directory's names survive a crash.
+void sync_directory(const std::string& directory);
+
+}  // namespace gcmcrypt

@@ -1,0 +1,29 @@
+// Cleaning up when a signal kills the program.
+#pragma once
+
+#include <functional>
+
+namespace gcmcrypt {
+
+// Ignores SIGPIPE and SIGXFSZ, so that a write fails instead. Any other signal that would end the program
+// first runs every live SignalCleanup.
+void install_signal_cleanup();
+
+class SignalCleanup {
+ public:
+  // `action` may use only what is safe in a signal handler. No signal can come between `setup` and the
+  // registration; `setup` must not throw.
+  explicit SignalCleanup(std::function<void()> action, const std::function<void()>& setup = {});
+  SignalCleanup(const SignalCleanup&) = delete;
+  SignalCleanup& operator=(const SignalCleanup&) = delete;
+  ~SignalCleanup();
+
+ private:
+  friend void install_signal_cleanup();
+  static void handle(int signal);
+
+  std::function<void()> action_;
+  SignalCleanup* next_ = nullptr;
+};
+
+}  // namespace gcmcrypt

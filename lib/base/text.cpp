@@ -1,0 +1,178 @@
+#include "base/text.h"
+
+#include <strings.h>
+#include <utf8proc.h>
+
+#include <algorithm>
+
+#include "base/masks.h"
+
+namespace gcmcrypt {
+namespace {
+
+constexpr int32_t kInvalid = -1;
+
+struct Character {
+  int32_t code;
+  std::string_view bytes;
+};
+
+// An invalid sequence is taken one byte at a time.
+Character take_character(std::string_view& text) {
+  int32_t code = kInvalid;
+  const auto size =
+      utf8proc_iterate(as_bytes(text).data(), static_cast<utf8proc_ssize_t>(text.size()), &code);
+  const Character character{size > 0 ? code : kInvalid,
+                            text.substr(0, size > 0 ? static_cast<size_t>(size) : 1)};
+  text.remove_prefix(character.bytes.size());
+  return character;
+}
+
+bool is_control(int32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
+
+// Besides control codes: what breaks a line or changes the direction of the text around it.
+bool disturbs_display(int32_t code) {
+  return is_control(code) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+void hide_secret_keys(std::string& text) {
+  constexpr size_t kShortestHidden = 20;  // a file may well be called shared-key-1.txt
+  for (const std::string_view marker : {"SECRET-KEY-1", "SHARED-KEY-1"}) {
+    for (size_t at = 0; at + marker.size() + kShortestHidden <= text.size(); ++at) {
+      if (strncasecmp(&text[at], marker.data(), marker.size()) != 0) continue;
+      const auto first = text.begin() + static_cast<ptrdiff_t>(at + marker.size());
+      const auto last = std::find_if_not(first, text.end(), [](unsigned char c) { return std::isalnum(c); });
+      if (static_cast<size_t>(last - first) >= kShortestHidden) text.replace(first, last, "[hidden]");
+    }
+  }
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  shown.reserve(text.size());
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    if (!disturbs_display(code)) {
+      shown += bytes;
+    } else if (code == '\n' || code == '\r' || code == '\t') {
+      shown += code == '\n' ? "\\n" : code == '\r' ? "\\r" : "\\t";
+    } else {
+      for (const uint8_t& byte : as_bytes(bytes)) shown += "\\x" + to_hex({&byte, 1});
+    }
+  }
+  hide_secret_keys(shown);
+  return shown;
+}
+
+std::string json_string(std::string_view text) {
+  std::string json = "\"";
+  while (!text.empty()) {
+    const auto [code, bytes] = take_character(text);
+    if (disturbs_display(code)) {
+      json += "\\u" + to_hex(big_endian(static_cast<uint16_t>(code == kInvalid ? 0xfffd : code)));
+    } else {
+      if (code == '"' || code == '\\') json += '\\';
+      json += bytes;
+    }
+  }
+  return json + '"';
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (take_character(text).code == kInvalid) return false;
+  }
+  return true;
+}
+
+bool is_plain_text(std::string_view text) {
+  while (!text.empty()) {
+    const int32_t code = take_character(text).code;
+    if (is_control(code) && code != '\t' && code != '\r' && code != '\n') return false;
+  }
+  return true;
+}
+
+Encoding Encoding::of(ByteView start) {
+  const std::string_view text = as_text(start);
+  if (text.starts_with("\xef\xbb\xbf")) return {Form::kUtf8, 3};
+  if (text.starts_with("\xff\xfe")) return {Form::kUtf16Little, 2};
+  if (text.starts_with("\xfe\xff")) return {Form::kUtf16Big, 2};
+  if (start.size() >= 4) {
+    if (start[1] == 0 && start[3] == 0 && start[0] != 0 && start[2] != 0) return {Form::kUtf16Little, 0};
+    if (start[0] == 0 && start[2] == 0 && start[1] != 0 && start[3] != 0) return {Form::kUtf16Big, 0};
+  }
+  return {};
+}
+
+uint16_t Encoding::unit_at(const uint8_t* bytes) const {
+  if (form == Form::kUtf8) return bytes[0];
+  return form == Form::kUtf16Big ? load_big_endian<uint16_t>(bytes)
+                                 : static_cast<uint16_t>(bytes[0] | bytes[1] << 8);
+}
+
+std::optional<SecretBytes> decode_text(ByteView bytes) {
+  const Encoding encoding = Encoding::of(bytes);
+  bytes = bytes.subspan(encoding.mark_size);
+  if (encoding.form == Encoding::Form::kUtf8) return SecretBytes(bytes.begin(), bytes.end());
+  if (bytes.size() % 2 != 0) return std::nullopt;
+
+  SecretBytes text;
+  for (size_t at = 0; at < bytes.size(); at += 2) {
+    int32_t code = encoding.unit_at(&bytes[at]);
+    if ((code & 0xf800) == 0xd800) {
+      at += 2;
+      const int32_t low = at < bytes.size() ? encoding.unit_at(&bytes[at]) : 0;
+      if (code >= 0xdc00 || (low & 0xfc00) != 0xdc00) return std::nullopt;
+      code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+    }
+    Secret<4> encoded;
+    append(text, ByteView(encoded).first(static_cast<size_t>(utf8proc_encode_char(code, encoded.data()))));
+  }
+  return text;
+}
+
+std::string to_hex(ByteView bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const uint8_t byte : bytes) text.append({kDigits[byte >> 4], kDigits[byte & 15]});
+  return text;
+}
+
+std::optional<SecretBytes> from_hex(std::string_view text) {
+  if (text.size() % 2 != 0) return std::nullopt;
+  SecretBytes bytes(text.size() / 2);
+  uint32_t valid = ~0U;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const uint32_t character = as_bytes(text)[i];
+    const uint32_t folded = character | 0x20;
+    const uint32_t digit = mask_if_between(character, '0', '9');
+    const uint32_t letter = mask_if_between(folded, 'a', 'f');
+    valid &= digit | letter;
+    const uint32_t value = (digit & (character - '0')) | (letter & (folded - 'a' + 10));
+    bytes[i / 2] = static_cast<uint8_t>(uint32_t{bytes[i / 2]} << 4 | value);
+  }
+  if (valid == 0) return std::nullopt;
+  return bytes;
+}
+
+std::string_view trim(std::string_view text) {
+  // Text pasted from the web brings no-break and zero-width spaces; joined files, byte order marks.
+  constexpr std::string_view kBlanks[] = {" ", "\t", "\r", "\n", "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view blank : kBlanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace gcmcrypt

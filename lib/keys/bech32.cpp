@@ -1,0 +1,101 @@
+#include "keys/bech32.h"
+
+#include "base/masks.h"
+
+namespace gcmcrypt::keys {
+namespace {
+
+constexpr std::string_view kAlphabet = "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
+constexpr size_t kDataSymbols = (8 * kKeySize + 4) / 5;
+constexpr size_t kCheckSymbols = 6;
+constexpr uint32_t kCaseBit = 0x20;
+
+uint32_t lower_case(uint32_t character) {
+  return character | (mask_if_between(character, 'A', 'Z') & kCaseBit);
+}
+
+// The remainder of the symbols so far, as a polynomial over GF(32), by the code's generator.
+class Checksum {
+ public:
+  explicit Checksum(std::string_view prefix) {
+    for (const uint8_t character : as_bytes(prefix)) absorb(lower_case(character) >> 5);
+    absorb(0);
+    for (const uint8_t character : as_bytes(prefix)) absorb(character & 31U);
+  }
+
+  void absorb(uint32_t symbol) {
+    constexpr uint32_t kGenerator[] = {0x3b6a57b2, 0x26508e6d, 0x1ea119fa, 0x3d4233dd, 0x2a1462b3};
+    const uint32_t overflow = remainder_ >> 25;
+    remainder_ = (remainder_ & 0x1ffffff) << 5 ^ symbol;
+    for (unsigned bit = 0; bit < 5; ++bit)
+      remainder_ ^= mask_if_equal(overflow >> bit & 1, 1) & kGenerator[bit];
+  }
+
+  // Zero after a whole, valid text.
+  uint32_t residue() const { return remainder_ ^ 1; }
+
+ private:
+  uint32_t remainder_ = 1;
+};
+
+}  // namespace
+
+SecretBytes bech32_encode(std::string_view prefix, std::span<const uint8_t, kKeySize> bytes) {
+  Secret<kDataSymbols + kCheckSymbols> symbols;
+  for (size_t bit = 0; bit < 8 * kKeySize; ++bit) {
+    symbols[bit / 5] |= static_cast<uint8_t>((bytes[bit / 8] >> (7 - bit % 8) & 1) << (4 - bit % 5));
+  }
+  Checksum checksum(prefix);
+  for (const uint8_t symbol : symbols) checksum.absorb(symbol);
+  for (size_t i = 0; i < kCheckSymbols; ++i) {
+    symbols[kDataSymbols + i] = checksum.residue() >> 5 * (kCheckSymbols - 1 - i) & 31;
+  }
+
+  SecretBytes text(prefix.begin(), prefix.end());
+  text.push_back('1');
+  const uint32_t upper = mask_if_between(text.front(), 'A', 'Z');
+  for (const uint8_t symbol : symbols) {
+    uint32_t character = 0;
+    for (uint32_t i = 0; i < kAlphabet.size(); ++i)
+      character |= mask_if_equal(symbol, i) & as_bytes(kAlphabet)[i];
+    text.push_back(
+        static_cast<uint8_t>(character ^ (upper & mask_if_between(character, 'a', 'z') & kCaseBit)));
+  }
+  return text;
+}
+
+std::optional<Secret<kKeySize>> bech32_decode(std::string_view text, size_t prefix_size) {
+  Secret<kDataSymbols + kCheckSymbols> symbols;
+  if (text.size() != prefix_size + 1 + symbols.size()) return std::nullopt;
+
+  uint32_t has_upper = 0;
+  uint32_t has_lower = 0;
+  for (const uint8_t character : as_bytes(text)) {
+    has_upper |= mask_if_between(character, 'A', 'Z');
+    has_lower |= mask_if_between(character, 'a', 'z');
+  }
+  uint32_t faults = has_upper & has_lower;
+
+  Checksum checksum(text.substr(0, prefix_size));
+  for (size_t at = 0; at < symbols.size(); ++at) {
+    const uint32_t character = lower_case(as_bytes(text)[prefix_size + 1 + at]);
+    uint32_t known = 0;
+    for (uint32_t i = 0; i < kAlphabet.size(); ++i) {
+      const uint32_t match = mask_if_equal(character, as_bytes(kAlphabet)[i]);
+      known |= match;
+      symbols[at] |= static_cast<uint8_t>(match & i);
+    }
+    faults |= ~known;
+    checksum.absorb(symbols[at]);
+  }
+  const uint32_t padding = symbols[kDataSymbols - 1] & 15U;
+  if ((faults | checksum.residue() | padding) != 0) return std::nullopt;
+
+  Secret<kKeySize> bytes;
+  for (size_t bit = 0; bit < 8 * kKeySize; ++bit) {
+    bytes[bit / 8] |= static_cast<uint8_t>((symbols[bit / 5] >> (4 - bit % 5) & 1) << (7 - bit % 8));
+  }
+  return bytes;
+}
+
+}  // namespace gcmcrypt::keys

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# What every bats file loads: assertions, and a scratch directory to work in.
+
+bats_require_minimum_version 1.5.0
+BATS_LIB_PATH=${BATS_LIB_PATH:-/usr/lib/bats}
+bats_load_library bats-support
+bats_load_library bats-assert
+
+PROJECT=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
+export PROJECT
+export GCMCRYPT_BUILD=${GCMCRYPT_BUILD:-$PROJECT/build/release}
+export GCMCRYPT_VECTORS=${GCMCRYPT_VECTORS:-$PROJECT/../shared/vectors}
+PATH=$GCMCRYPT_BUILD/bin:$PATH
+
+# A file with a setup of its own calls this first.
+enter_scratch() {
+  mkdir "$BATS_TEST_TMPDIR/scratch"
+  cd "$BATS_TEST_TMPDIR/scratch" || return
+}
+
+setup() { enter_scratch; }
+
+# Sanitizers reserve terabytes of address space, and cannot run under qemu or valgrind.
+skip_if_sanitized() {
+  if grep -q '^GCMCRYPT_SANITIZERS:STRING=.' "$GCMCRYPT_BUILD/CMakeCache.txt"; then
+    skip "not possible in a sanitizer build"
+  fi
+}
+
+# wait_until COMMAND...: retries for up to 30 seconds.
+wait_until() {
+  local deadline=$((SECONDS + 30))
+  until "$@"; do
+    ((SECONDS < deadline)) || fail "still false after 30 seconds: $*" || return
+    sleep 0.02
+  done
+}
