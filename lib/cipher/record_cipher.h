@@ -24,11 +24,14 @@ class RecordCipher {
   [[nodiscard]] bool open(uint64_t number, ByteView sealed, MutableBytes plaintext);
 
  private:
+  void set_key(Key key, BaseIv base_iv);
   void set_number(uint64_t number);
+  bool can_use_table(size_t size) const;
 
   kernels::GcmKey key_;
   kernels::Block first_j0_;  // of record 0
   kernels::Block j0_;
+  uint64_t generation_;
   const kernels::Kernel* kernel_;
 };
 

@@ -4,6 +4,8 @@ target_link_libraries(gcmcrypt_kernels PUBLIC gcmcrypt_base)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(gcmcrypt_kernels PRIVATE software/bitsliced.cpp)
-  target_sources(gcmcrypt_kernels PRIVATE x86/aesni.cpp)
-  set_source_files_properties(x86/aesni.cpp PROPERTIES COMPILE_OPTIONS "-msse4.1;-maes;-mpclmul")
+  set(x86_kernels x86/aesni.cpp x86/avx2.cpp x86/avx512.cpp)
+  target_sources(gcmcrypt_kernels PRIVATE ${x86_kernels})
+  # In every build type: without the optimiser, round keys and key stream would be left on the stack.
+  set_source_files_properties(${x86_kernels} PROPERTIES COMPILE_OPTIONS -O3)
 endif()

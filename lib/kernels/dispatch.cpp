@@ -28,12 +28,30 @@ struct Cpuid {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
 };
 
+// XCR0: the registers that the operating system saves when it switches threads.
+constexpr unsigned kYmmState = 0x06;
+constexpr unsigned kZmmState = 0xe6;
+
+unsigned saved_registers() {
+  unsigned low = 0, high = 0;
+  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return low;
+}
+
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
 void add_hardware_kernels(KernelList& list) {
   const Cpuid basic(1);
   const bool aesni = has_all(basic.ecx, bit_SSSE3 | bit_SSE4_1 | bit_AES | bit_PCLMUL);
+  const Cpuid extended(7);
+  const unsigned saved = has_all(basic.ecx, bit_OSXSAVE) ? saved_registers() : 0;
+  const bool avx2 = aesni && has_all(saved, kYmmState) && has_all(basic.ecx, bit_AVX) &&
+                    has_all(extended.ebx, bit_AVX2) && has_all(extended.ecx, bit_VAES | bit_VPCLMULQDQ);
+  const bool avx512 = avx2 && has_all(saved, kZmmState) &&
+                      has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_BMI2);
 
+  list.add_if(avx512, kAvx512);
+  list.add_if(avx2, kAvx2);
   list.add_if(aesni, kAesni);
   list.add_if(has_all(basic.ecx, bit_SSSE3), kBitsliced);
 }

@@ -21,7 +21,7 @@ struct alignas(64) AesKey {
 };
 
 struct alignas(64) HashKey {
-  uint8_t powers[1024];
+  uint8_t powers[1344];
 };
 
 struct GcmKey {
@@ -55,7 +55,7 @@ struct Kernel {
   void (*ecb_encrypt)(const AesKey& key, const uint8_t* in, uint8_t* out, size_t blocks);
   void (*ecb_decrypt)(const AesKey& key, const uint8_t* in, uint8_t* out, size_t blocks);
 
-  // The block's last four bytes count, big-endian, and wrap as in GCM.
+  // The block's last four bytes count, big-endian, and wrap as in GCM. Unlike J0, they are public.
   void (*ctr)(const AesKey& key, const Block& first_counter, const uint8_t* in, uint8_t* out, size_t size);
 
   // `chain` holds the IV, and afterwards the last ciphertext block.

@@ -14,3 +14,4 @@ function(add_unit_tests folder)
 endfunction()
 
 add_unit_tests(kernels gcmcrypt_kernels OpenSSL::Crypto)
+add_unit_tests(cipher gcmcrypt_cipher OpenSSL::Crypto)

@@ -1,0 +1,48 @@
+// Keeps a kernel's cached counter rounds for the records that a thread is working on.
+//
+// A stale table gives wrong text under a valid tag, so a table is known only by a generation, which no two
+// keys ever share, and by public record numbers. Tables belong to threads, not to keys, so an idle
+// connection holds none.
+#pragma once
+
+#include "kernels/kernel.h"
+
+namespace gcmcrypt::cipher {
+
+// Names one key and base IV on one kernel. Never zero.
+uint64_t new_generation();
+
+class CounterTable {
+ public:
+  // A thread has one for each direction, so that a tunnel's two keys do not evict each other.
+  static CounterTable& for_sealing();
+  static CounterTable& for_opening();
+
+  // Wipes this thread's tables of that generation. Another thread's go when it replaces them, or ends.
+  static void forget(uint64_t generation);
+
+  // Shorter records gain nothing from a table.
+  static constexpr size_t kMinRecordSize = 512;
+
+  // The table for this record, or null while filling one would not pay.
+  const kernels::CounterCache* find(const kernels::Kernel& kernel, const kernels::AesKey& key,
+                                    uint64_t generation, uint64_t number, const kernels::Block& j0,
+                                    size_t size);
+
+ private:
+  // Records that differ only in their number's last byte have the same IV bytes 0, 5 and 10.
+  struct Identity {
+    uint64_t generation = 0;
+    uint64_t group = 0;
+    bool operator==(const Identity&) const = default;
+  };
+
+  void clear();
+
+  kernels::CounterCache cache_{};
+  Identity held_;
+  Identity wanted_;
+  size_t wanted_bytes_ = 0;  // of the latest misses, all of which were for `wanted_`
+};
+
+}  // namespace gcmcrypt::cipher

@@ -1,0 +1,139 @@
+// Multi-buffer CBC encryption: each lane of each vector carries a stream of its own, with its own key.
+#pragma once
+
+#include "kernels/x86/cbc.h"
+
+namespace gcmcrypt::kernels {
+namespace {
+
+template <class V>
+class CbcLanes {
+ public:
+  // As many as keep the AES units busy: 512-bit rounds issue at half the rate of narrower ones.
+  static constexpr size_t kVectors = V::kLanes == 4 ? 4 : 8;
+  static constexpr size_t kLanes = kVectors * V::kLanes;
+
+  GCMCRYPT_INLINE explicit CbcLanes(size_t rounds) : rounds_(rounds) {}
+  GCMCRYPT_INLINE ~CbcLanes() {
+    V::wipe_registers();
+    wipe(round_keys_, sizeof round_keys_);
+  }
+
+  // Advances each of `count` streams by `size` bytes, on as few vectors as hold them.
+  template <size_t kUsed = kVectors>
+  GCMCRYPT_INLINE void advance(CbcStream* const* streams, size_t count, size_t size) {
+    if constexpr (kUsed > 1) {
+      if (count <= kUsed / 2 * V::kLanes) return advance<kUsed / 2>(streams, count, size);
+    }
+    // Spare lanes repeat the last stream, and store the same bytes again.
+    for (size_t lane = 0; lane < kUsed * V::kLanes; ++lane) assign(lane, *streams[std::min(lane, count - 1)]);
+    encrypt<kUsed>(size);
+    for (size_t lane = 0; lane < count; ++lane) {
+      CbcStream& stream = *streams[lane];
+      stream.in += size;
+      stream.out += size;
+      stream.blocks -= size / kBlockSize;
+      std::memcpy(stream.chain.data(), chains_ + lane * kBlockSize, kBlockSize);
+    }
+  }
+
+ private:
+  GCMCRYPT_INLINE void assign(size_t lane, const CbcStream& stream) {
+    in_[lane] = stream.in;
+    out_[lane] = stream.out;
+    std::memcpy(chains_ + lane * kBlockSize, stream.chain.data(), kBlockSize);
+    if (keys_[lane] == stream.key) return;
+    keys_[lane] = stream.key;
+    for (size_t round = 0; round <= rounds_; ++round) {
+      round_key<Vec128>(*stream.key, round).store(round_keys_[round] + lane * kBlockSize);
+    }
+  }
+
+  GCMCRYPT_INLINE V lane_keys(size_t round, size_t vector) const {
+    return V::load(round_keys_[round] + vector * V::kSize);
+  }
+
+  template <size_t kUsed>
+  [[gnu::noinline]] void encrypt(size_t size) {
+    V state[kUsed];
+    GCMCRYPT_UNROLL
+    for (size_t v = 0; v < kUsed; ++v) state[v] = V::load(chains_ + v * V::kSize);
+    size_t done = 0;
+    for (; size - done >= V::kSize; done += V::kSize) step<V::kLanes>(state, done);
+    for (; done < size; done += kBlockSize) step<1>(state, done);
+    GCMCRYPT_UNROLL
+    for (size_t v = 0; v < kUsed; ++v) state[v].store(chains_ + v * V::kSize);
+  }
+
+  // kBlocks blocks of every stream. Reading a vector from each and transposing takes fewer shuffles than
+  // gathering blocks, and visits a cache line less often: the streams' lines may all compete for one set.
+  template <size_t kBlocks, size_t kUsed>
+  GCMCRYPT_INLINE void step(V (&state)[kUsed], size_t at) {
+    V text[kUsed][V::kLanes];
+    GCMCRYPT_UNROLL
+    for (size_t v = 0; v < kUsed; ++v) {
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < V::kLanes; ++i)
+        text[v][i] = V::load_first(in_[v * V::kLanes + i] + at, kBlocks * kBlockSize);
+      V::transpose(text[v]);
+    }
+    GCMCRYPT_UNROLL
+    for (size_t block = 0; block < kBlocks; ++block) {
+      GCMCRYPT_UNROLL
+      for (size_t v = 0; v < kUsed; ++v) state[v] = state[v].xor3(text[v][block], lane_keys(0, v));
+      GCMCRYPT_UNROLL
+      for (size_t round = 1; round < 14; ++round) {
+        if (round >= 10 && (round & ~size_t{1}) >= rounds_) continue;
+        GCMCRYPT_UNROLL
+        for (size_t v = 0; v < kUsed; ++v) {
+          state[v] = state[v].encrypt_round(lane_keys(round, v));
+          state[v].pin();
+        }
+      }
+      GCMCRYPT_UNROLL
+      for (size_t v = 0; v < kUsed; ++v)
+        text[v][block] = state[v] = state[v].encrypt_last(lane_keys(rounds_, v));
+      // Keeps the compiler from holding round keys for the next block, and so from spilling them.
+      asm volatile("" ::: "memory");
+    }
+    GCMCRYPT_UNROLL
+    for (size_t v = 0; v < kUsed; ++v) {
+      V::transpose(text[v]);
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < V::kLanes; ++i)
+        text[v][i].store_first(out_[v * V::kLanes + i] + at, kBlocks * kBlockSize);
+    }
+  }
+
+  alignas(64) uint8_t round_keys_[15][kLanes * kBlockSize];
+  alignas(64) uint8_t chains_[kLanes * kBlockSize];
+  const AesKey* keys_[kLanes] = {};
+  const uint8_t* in_[kLanes];
+  uint8_t* out_[kLanes];
+  size_t rounds_;
+};
+
+template <class V>
+void cbc_encrypt_streams(std::span<CbcStream> streams) {
+  if (streams.empty()) return;
+  CbcLanes<V> lanes(streams.front().key->rounds);
+  CbcStream* active[CbcLanes<V>::kLanes];
+  size_t count = 0;
+  for (size_t next = 0;;) {
+    for (; count < CbcLanes<V>::kLanes && next < streams.size(); ++next) {
+      if (streams[next].blocks != 0) active[count++] = &streams[next];
+    }
+    if (count == 0) return;
+
+    size_t blocks = active[0]->blocks;
+    for (size_t i = 1; i < count; ++i) blocks = std::min(blocks, active[i]->blocks);
+    lanes.advance(active, count, blocks * kBlockSize);
+
+    for (size_t i = count; i-- != 0;) {
+      if (active[i]->blocks == 0) active[i] = active[--count];
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gcmcrypt::kernels

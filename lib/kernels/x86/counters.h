@@ -1,0 +1,113 @@
+// Two sources of AES states for counter mode.
+//
+// Cached rounds. The counter's last byte b enters round 1 in column 0, with block bytes 0, 5 and 10, and
+// round 2 is a XOR of one term for each column. So the state R after round 2 splits:
+//
+//     R(block ending in b) = R(block ending in 0) XOR T[b]
+//
+// The first term lasts for a page of 256 blocks, and T while the key and those three bytes do. One XOR then
+// replaces the increment, the byte swap, the whitening and two rounds.
+#pragma once
+
+#include "kernels/x86/aes.h"
+
+namespace gcmcrypt::kernels {
+namespace {
+
+// Counters are kept with their bytes reversed, where adding to the low 32 bits wraps as GCM does.
+GCMCRYPT_INLINE Vec128 load_counter(const Block& block, size_t ahead) {
+  return Vec128::load(block.data()).reverse_bytes().add32(Vec128::of(0, static_cast<uint32_t>(ahead)));
+}
+
+// Counts from any block, even a secret one.
+template <class V>
+class PlainCounters {
+ public:
+  static constexpr size_t kNextRound = 1;
+
+  GCMCRYPT_INLINE PlainCounters(const AesKey& key, Vec128 first)
+      : key_(key), counters_(V::broadcast(first).add32(V::lane_numbers())) {}
+
+  template <size_t kCount>
+  GCMCRYPT_INLINE void next(V (&state)[kCount]) {
+    const V whitening = round_key<V>(key_, 0);
+    GCMCRYPT_UNROLL
+    for (size_t i = 0; i < kCount; ++i) {
+      state[i] = counters_.reverse_bytes() ^ whitening;
+      counters_ = counters_.add32(V::broadcast(Vec128::of(0, V::kLanes)));
+      counters_.pin();
+    }
+  }
+
+ private:
+  const AesKey& key_;
+  V counters_;
+};
+
+// GCM's text starts at counter 2, so the table starts at T[2] and its last two entries are on the next page.
+inline constexpr size_t kFirstCachedCounter = 2;
+
+// R of the block that ends in 0, so many pages after the counter's own.
+GCMCRYPT_INLINE Vec128 page_term(const AesKey& key, const Block& counter, size_t pages) {
+  const Vec128 block{load_counter(counter, pages << 8).raw & Vec128::of(~uint64_t{0}, ~uint64_t{0xff}).raw};
+  return (block.reverse_bytes() ^ round_key<Vec128>(key, 0))
+      .encrypt_round(round_key<Vec128>(key, 1))
+      .encrypt_round(round_key<Vec128>(key, 2));
+}
+
+template <class V>
+void fill_counter_cache(CounterCache& cache, const AesKey& key, const Block& counter) {
+  const Vec128 zero_byte{Vec128::load(counter.data()).raw & Vec128::of(~uint64_t{0} >> 8, ~uint64_t{0}).raw};
+  const V whitened = V::broadcast(zero_byte) ^ round_key<V>(key, 0);
+  const V first_key = round_key<V>(key, 1);
+  // Round 2 with R(block ending in 0) added to its key yields T itself.
+  const V second_key = round_key<V>(key, 2) ^ V::broadcast(page_term(key, counter, 0));
+  // Only the last byte counts, and its carry falls off the end.
+  V last_bytes = V::lane_numbers().add32(V::broadcast(Vec128::of(0, kFirstCachedCounter))).reverse_bytes();
+  for (size_t at = 0; at < sizeof cache.terms; at += V::kSize) {
+    (whitened ^ last_bytes).encrypt_round(first_key).encrypt_round(second_key).store(cache.terms + at);
+    last_bytes = last_bytes.add32(V::broadcast(Vec128::of(uint64_t{V::kLanes} << 56, 0)));
+  }
+  V::wipe_registers();
+}
+
+// Counts in whole batches, from the block that is like `counter` but ends in kFirstCachedCounter.
+template <class V>
+class CachedCounters {
+ public:
+  static constexpr size_t kNextRound = 3;
+
+  GCMCRYPT_INLINE CachedCounters(const AesKey& key, const CounterCache& cache, const Block& counter)
+      : key_(key), cache_(cache), counter_(counter), page_term_(V::broadcast(page_term(key, counter, 0))) {}
+
+  GCMCRYPT_INLINE void next(V (&state)[kBatch]) {
+    const uint8_t* terms = cache_.terms + done_ % sizeof cache_.terms;
+    GCMCRYPT_UNROLL
+    for (size_t i = 0; i < kBatch; ++i) state[i] = page_term_ ^ V::load(terms + i * V::kSize);
+    done_ += kBatch * V::kSize;
+    if (done_ % sizeof cache_.terms == 0) [[unlikely]]
+      turn_page(state);
+  }
+
+ private:
+  GCMCRYPT_INLINE void turn_page(V (&state)[kBatch]) {
+    const V change = page_term_ ^ V::broadcast(page_term(key_, counter_, done_ / sizeof cache_.terms));
+    page_term_ = page_term_ ^ change;
+    if constexpr (V::kLanes > kFirstCachedCounter) {
+      state[kBatch - 1] =
+          state[kBatch - 1].xor3(change, change.keep_first(V::kSize - kFirstCachedCounter * kBlockSize));
+    } else {
+      GCMCRYPT_UNROLL
+      for (size_t i = kBatch - kFirstCachedCounter / V::kLanes; i < kBatch; ++i) state[i] = state[i] ^ change;
+    }
+  }
+
+  const AesKey& key_;
+  const CounterCache& cache_;
+  const Block& counter_;
+  V page_term_;
+  size_t done_ = 0;  // bytes
+};
+
+}  // namespace
+}  // namespace gcmcrypt::kernels

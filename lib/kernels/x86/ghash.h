@@ -1,0 +1,238 @@
+// GHASH on a carry-less multiplier.
+//
+// The field. Reversing a block's bytes turns GCM's bit order into a polynomial modulo
+// P = x^128 + x^127 + x^126 + x^121 + 1, where GCM's product of a and b is a * (b x) / x^128. So a power of
+// H is stored times x, and each product is divided by x^64 twice. One division is a fold: one multiply.
+//
+// One fold (Ozturk, Kantecki and Yap). With a = a0 + a1 x^64 and a stored K = h / x^64,
+//
+//     a h / x^128 = (a0 K + a1 h) / x^64 = fold(low) + high,
+//     low = a0 K0 + a1 h0,   high = a0 K1 + a1 h1.
+//
+// Sums of lows and highs share one fold (Gueron and Kounavis's aggregated reduction).
+//
+// Three multiplies. Both sums are inner products with a fixed vector, so Winograd's identity applies:
+//
+//     a0 K0 + a1 h0 = (a0 + h0)(a1 + K0) + a0 a1 + h0 K0.
+//
+// a0 a1 serves low and high alike, and the terms h0 K0 of a whole batch add up to a constant of the key, the
+// bias. Karatsuba also takes three multiplies, but needs a shuffle for each vector and a second fold. Outside
+// whole batches the bias would vary, so those use four.
+//
+// Lanes. All text so far is held as one pending vector that hashes to the same value. A batch multiplies
+// every lane by the same powers, so lanes are summed only once, at the end.
+#pragma once
+
+#include "kernels/x86/aes.h"
+
+namespace gcmcrypt::kernels {
+namespace {
+
+GCMCRYPT_INLINE Vec128 polynomial() { return Vec128::of(0xc200000000000000, 1); }
+
+// Divides by x^64.
+template <class V>
+GCMCRYPT_INLINE V fold(V value) {
+  return value.swap_halves() ^ value.low_times_high(V::broadcast(polynomial()));
+}
+
+// A power of H, ready to multiply by.
+template <class V>
+struct Factor {
+  GCMCRYPT_INLINE static Factor of(V h) {
+    const V k = fold(h);
+    return {h.low_halves(k), h.high_halves(k)};
+  }
+
+  V low;   // h0 and K0
+  V high;  // h1 and K1
+};
+
+// A sum of products that is not yet folded.
+template <class V>
+struct Products {
+  GCMCRYPT_INLINE static Products none() { return {V::zero(), V::zero()}; }
+
+  GCMCRYPT_INLINE void add(V a, const Factor<V>& factor) {
+    low = low.xor3(a.low_times_high(factor.low), factor.low.low_times_high(a));
+    high = high.xor3(a.low_times_high(factor.high), factor.high.low_times_high(a));
+  }
+  GCMCRYPT_INLINE V reduce() const { return fold(low) ^ high; }
+
+  V low, high;
+};
+
+template <class V>
+GCMCRYPT_INLINE V multiply(V a, const Factor<V>& factor) {
+  Products<V> product = Products<V>::none();
+  product.add(a, factor);
+  return product.reduce();
+}
+
+// A HashKey holds the low parts of the factors, from the highest power down to H^0; their high parts; and
+// the bias. The longest run that needs them is a pending vector, a batch and GCM's block of lengths.
+template <class V>
+struct Powers {
+  static constexpr size_t kVectors = kBatch + 1 + (V::kLanes == 1 ? 2 : 1);
+  static constexpr size_t kHighParts = kVectors * V::kSize;
+  static constexpr size_t kBias = 2 * kHighParts;
+  static_assert(kBias + V::kSize <= sizeof(HashKey));
+
+  static constexpr size_t offset(size_t power) { return kHighParts - (power + 1) * kBlockSize; }
+
+  // H^power in the first lane, and one power less in each next. Lanes past H^0 must meet zeros.
+  GCMCRYPT_INLINE static Factor<V> descending(const HashKey& key, size_t power) {
+    return {V::load(key.powers + offset(power)), V::load(key.powers + kHighParts + offset(power))};
+  }
+  template <class Wide = V>
+  GCMCRYPT_INLINE static Factor<Wide> in_all_lanes(const HashKey& key, size_t power) {
+    return {Wide::broadcast(Vec128::load(key.powers + offset(power))),
+            Wide::broadcast(Vec128::load(key.powers + kHighParts + offset(power)))};
+  }
+};
+
+GCMCRYPT_INLINE Vec128 times_x(Vec128 value) {
+  const __m128i overflow = _mm_srai_epi32(_mm_shuffle_epi32(value.raw, 0xff), 31);
+  const __m128i carry = _mm_slli_si128(_mm_srli_epi64(value.raw, 63), 8);
+  return {_mm_slli_epi64(value.raw, 1) ^ carry ^ (overflow & polynomial().raw)};
+}
+
+template <class V>
+void expand_hash_key(HashKey& expanded, const Block& h) {
+  const auto by_h = Factor<Vec128>::of(times_x(Vec128::load(h.data()).reverse_bytes()));
+  Vec128 lowest[V::kLanes];
+  Vec128 power = polynomial();  // H^0: GCM's one is x^127
+  GCMCRYPT_UNROLL
+  for (size_t i = 0; i < V::kLanes; ++i) {
+    lowest[V::kLanes - 1 - i] = power;
+    power = multiply(power, by_h);
+  }
+
+  const auto step = Factor<V>::of(V::broadcast(power));
+  V powers = V::from_lanes(lowest);
+  for (size_t at = Powers<V>::kHighParts; at != 0; powers = multiply(powers, step)) {
+    at -= V::kSize;
+    const auto factor = Factor<V>::of(powers);
+    factor.low.store(expanded.powers + at);
+    factor.high.store(expanded.powers + Powers<V>::kHighParts + at);
+  }
+
+  auto bias = Products<Vec128>::none();
+  for (size_t i = 1; i <= kBatch; ++i) {
+    const auto factor = Powers<V>::template in_all_lanes<Vec128>(expanded, i * V::kLanes);
+    bias = {bias.low ^ factor.low.low_times_high(factor.low),
+            bias.high ^ factor.high.low_times_high(factor.high)};
+  }
+  V::broadcast(bias.reduce()).store(expanded.powers + Powers<V>::kBias);
+  V::wipe_registers();
+}
+
+// Absorbs one batch of text into the pending vector, in steps that GCM spreads among its AES rounds.
+template <class V>
+class BatchHash {
+ public:
+  static constexpr size_t kSteps = kBatch + 1;
+
+  GCMCRYPT_INLINE BatchHash(const HashKey& key, const uint8_t* text, V& pending)
+      : key_(key), text_(text), pending_(pending), low_(V::zero()), high_(V::zero()), shared_(V::zero()) {}
+
+  GCMCRYPT_INLINE void step(size_t number) {
+    if (number < kBatch) {
+      add(number == 0 ? pending_ : vector(number - 1), (kBatch - number) * V::kLanes);
+    } else {
+      const V sum = Products<V>{low_ ^ shared_, high_ ^ shared_}.reduce();
+      pending_ = sum.xor3(vector(kBatch - 1), V::load(key_.powers + Powers<V>::kBias));
+      pending_.pin();
+    }
+  }
+
+  GCMCRYPT_INLINE void all_steps() {
+    GCMCRYPT_UNROLL
+    for (size_t number = 0; number < kSteps; ++number) step(number);
+  }
+
+ private:
+  GCMCRYPT_INLINE V vector(size_t index) const { return V::load(text_ + index * V::kSize).reverse_bytes(); }
+  GCMCRYPT_INLINE static V product_of_halves(V value) { return value.low_times_high(value); }
+
+  GCMCRYPT_INLINE void add(V a, size_t power) {
+    const Factor<V> factor = Powers<V>::in_all_lanes(key_, power);
+    if constexpr (V::kHasXor3) {
+      const V shared = product_of_halves(a);
+      low_ = low_.xor3(product_of_halves(a ^ factor.low), shared);
+      high_ = high_.xor3(product_of_halves(a ^ factor.high), shared);
+      low_.pin();
+      high_.pin();
+    } else {
+      low_ = low_ ^ product_of_halves(a ^ factor.low);
+      low_.pin();
+      high_ = high_ ^ product_of_halves(a ^ factor.high);
+      high_.pin();
+      shared_ = shared_ ^ product_of_halves(a);
+      shared_.pin();
+    }
+  }
+
+  const HashKey& key_;
+  const uint8_t* text_;
+  V& pending_;
+  V low_, high_, shared_;
+};
+
+// Hashes the pending vector and then `size` bytes, at most a batch, with one fold. The last block is
+// multiplied by H^last_power, which is at most H^2.
+template <class V>
+class TailHash {
+ public:
+  GCMCRYPT_INLINE TailHash(const HashKey& key, size_t size, size_t last_power)
+      : key_(key),
+        power_(V::kLanes + (size + kBlockSize - 1) / kBlockSize + last_power - 1),
+        sum_(Products<V>::none()) {}
+
+  // The first call is one of these two.
+  GCMCRYPT_INLINE void add_pending(V pending) {
+    sum_.add(pending, Powers<V>::descending(key_, power_));
+    power_ -= V::kLanes;
+  }
+  GCMCRYPT_INLINE void skip_pending() { power_ -= V::kLanes; }
+
+  // The last vector is padded with zeros.
+  GCMCRYPT_INLINE void add_text(V text) { add_pending(text.reverse_bytes()); }
+
+  GCMCRYPT_INLINE Products<Vec128> sum() const { return {sum_.low.sum_of_lanes(), sum_.high.sum_of_lanes()}; }
+
+ private:
+  const HashKey& key_;
+  size_t power_;  // for the next block
+  Products<V> sum_;
+};
+
+// The hash of the block `first`, whose bytes are already reversed, and then of the text.
+template <class V>
+[[gnu::noinline]] Vec128 hash_text(const HashKey& key, Vec128 first, const uint8_t* text, size_t size,
+                                   size_t last_power) {
+  V pending = V::in_last_lane(first);
+  for (; size >= kBatch * V::kSize; size -= kBatch * V::kSize, text += kBatch * V::kSize) {
+    // Keeps the compiler from loading all factors before the loop, and so from spilling them.
+    asm volatile("" ::: "memory");
+    BatchHash<V>(key, text, pending).all_steps();
+  }
+  TailHash<V> tail(key, size, last_power);
+  tail.add_pending(pending);
+  for (size_t done = 0; done < size; done += V::kSize) tail.add_text(V::load_first(text + done, size - done));
+  return tail.sum().reduce();
+}
+
+template <class V>
+void ghash(const HashKey& key, Block& state, ByteView data) {
+  if (data.empty()) return;
+  const size_t head = std::min(data.size(), kBlockSize);
+  const Vec128 first = Vec128::load(state.data()) ^ Vec128::load_first(data.data(), head);
+  hash_text<V>(key, first.reverse_bytes(), data.data() + head, data.size() - head, 1)
+      .reverse_bytes()
+      .store(state.data());
+  V::wipe_registers();
+}
+
+}  // namespace
+}  // namespace gcmcrypt::kernels
