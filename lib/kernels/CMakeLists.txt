@@ -1,5 +1,6 @@
 add_layer(kernels dispatch.cpp known_answers.cpp)
-target_sources(gcmcrypt_kernels PRIVATE software/ghash_multiply.cpp software/key_schedule.cpp software/portable.cpp)
+target_sources(gcmcrypt_kernels PRIVATE software/key_schedule.cpp software/portable.cpp)
+set_source_files_properties(software/bitsliced.cpp software/portable.cpp PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(gcmcrypt_kernels PUBLIC gcmcrypt_base)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
@@ -8,4 +9,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(gcmcrypt_kernels PRIVATE ${x86_kernels})
   # In every build type: without the optimiser, round keys and key stream would be left on the stack.
   set_source_files_properties(${x86_kernels} PROPERTIES COMPILE_OPTIONS -O3)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  target_sources(gcmcrypt_kernels PRIVATE arm/armv8.cpp)
+  # The compiler uses these instructions only where their intrinsics ask, so shared inline code stays safe.
+  set_source_files_properties(arm/armv8.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=armv8-a+crypto")
 endif()

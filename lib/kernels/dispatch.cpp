@@ -4,6 +4,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__AARCH64EL__)
+#include <sys/auxv.h>
 #endif
 
 namespace gcmcrypt::kernels {
@@ -54,6 +56,13 @@ void add_hardware_kernels(KernelList& list) {
   list.add_if(avx2, kAvx2);
   list.add_if(aesni, kAesni);
   list.add_if(has_all(basic.ecx, bit_SSSE3), kBitsliced);
+}
+
+#elif defined(__AARCH64EL__)
+
+void add_hardware_kernels(KernelList& list) {
+  constexpr unsigned long kNeeded = HWCAP_AES | HWCAP_PMULL;
+  list.add_if((getauxval(AT_HWCAP) & kNeeded) == kNeeded, kArmv8);
 }
 
 #else

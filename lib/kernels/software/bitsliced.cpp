@@ -44,6 +44,11 @@ struct EightLanes {
     return shuffle(x, _mm_setr_epi8(0, 1, 2, 3, 7, 4, 5, 6, 10, 11, 8, 9, 13, 14, 15, 12));
   }
 
+  static void add_product(Plane& sum, Plane a, Plane b) {
+    sum ^= reinterpret_cast<Plane>(_mm_mul_epu32(reinterpret_cast<__m128i>(a), reinterpret_cast<__m128i>(b)));
+    asm("" : "+x"(sum));  // or GCC does all the multiplications first, and spills their results
+  }
+
  private:
   static Plane swap_rows_and_columns(Plane x) {
     return shuffle(x, _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));

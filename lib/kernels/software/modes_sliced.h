@@ -16,7 +16,7 @@ class SlicedModes {
         .name = name,
         .expand_encryption_key = Aes::expand_key,
         .expand_decryption_key = Aes::expand_key,
-        .expand_hash_key = expand_hash_key,
+        .expand_hash_key = Hash::expand_key,
         .ecb_encrypt = ecb<Aes::encrypt_batch>,
         .ecb_decrypt = ecb<Aes::decrypt_batch>,
         .ctr = ctr,
@@ -24,7 +24,7 @@ class SlicedModes {
         .cbc_decrypt = cbc_decrypt,
         .cbc_encrypt_streams = cbc_encrypt_streams,
         .cbc_lanes = kLanes,
-        .ghash = ghash,
+        .ghash = Hash::ghash,
         .gcm_seal = gcm_seal,
         .gcm_open = gcm_open,
     };
@@ -32,6 +32,7 @@ class SlicedModes {
 
  private:
   using Aes = SlicedAes<Layout>;
+  using Hash = MultiplyGhash<Layout>;
   static constexpr size_t kLanes = Aes::kLanes;
   static constexpr size_t kBatchSize = Aes::kBatchSize;
   using Batch = Secret<kBatchSize>;
@@ -165,9 +166,9 @@ class SlicedModes {
     Block lengths, tag{};
     std::memcpy(&lengths[0], big_endian(uint64_t{8} * aad.size()).data(), 8);
     std::memcpy(&lengths[8], big_endian(uint64_t{8} * ciphertext.size()).data(), 8);
-    ghash(key, tag, aad);
-    ghash(key, tag, ciphertext);
-    ghash(key, tag, lengths);
+    Hash::ghash(key, tag, aad);
+    Hash::ghash(key, tag, ciphertext);
+    Hash::ghash(key, tag, lengths);
     xor_bytes(tag.data(), mask.data(), tag.data(), kBlockSize);
     return tag;
   }

@@ -51,6 +51,11 @@ struct FourLanes {
     return (x & 0xffff0000ffff0000) | (x & 0x00000fff00000fff) << 4 | (x >> 12 & 0x0000000f0000000f);
   }
 
+  static void add_product(Plane& sum, Plane a, Plane b) {
+    sum ^= a * b;
+    asm("" : "+r"(sum));  // or GCC does all the multiplications first, and spills their results
+  }
+
  private:
   static constexpr Plane kSecondQuarter = 0x00000000ffff0000;
   static constexpr Plane kSecondBytes = 0x0000ff000000ff00;

@@ -137,6 +137,21 @@ TEST_P(KernelTest, CounterCarriesAndWraps) {
   }
 }
 
+// Long inputs may take another path, which looks up the counter's last byte in a table.
+TEST_P(KernelTest, LongCounterRunsFromEveryLastByte) {
+  Samples samples(12);
+  for (uint32_t last_byte = 0; last_byte < 256; ++last_byte) {
+    const Bytes key = samples.bytes(kKeySizes[last_byte % 3]);
+    const Bytes text = samples.bytes(12 * kKiB + samples.below(5 * kKiB));
+    const uint32_t near_wrap = 0xfffffd00 + 0x100 * static_cast<uint32_t>(samples.below(3));
+    const Block counter = with_count(samples.block(), near_wrap + last_byte);
+    ASSERT_TRUE(check_ctr(key, counter, text, openssl_ctr32(key, counter, text))) << last_byte;
+    if (last_byte % 15 != 0) continue;
+    const Block iv = iv_for(counter, field_invert(to_block(openssl_ecb(key, Block{}))));
+    ASSERT_TRUE(check_gcm(key, iv, {}, text, openssl_gcm(key, iv, {}, text))) << last_byte;
+  }
+}
+
 TEST_P(KernelTest, GhashAtEveryLength) {
   Samples samples(10);
   const Block h = samples.block(), state = samples.block();

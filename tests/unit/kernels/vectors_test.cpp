@@ -8,8 +8,6 @@
 namespace gcmcrypt::test {
 namespace {
 
-constexpr const char* kNoNistFiles = "NIST's files are missing: set GCMCRYPT_VECTORS";
-
 Bytes joined(Bytes first, ByteView second) {
   append(first, second);
   return first;

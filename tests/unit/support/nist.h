@@ -19,6 +19,8 @@ struct NistCase {
   const Bytes& operator[](const std::string& name) const { return fields.at(name); }
 };
 
+inline constexpr const char* kNoNistFiles = "NIST's files are missing: set GCMCRYPT_VECTORS";
+
 inline bool have_nist_files() { return std::filesystem::exists(vector_path("nist")); }
 
 // The cases of every file whose name starts with `prefix`.
