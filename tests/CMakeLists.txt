@@ -1,1 +1,3 @@
 add_subdirectory(unit)
+add_subdirectory(bench/software)
+add_subdirectory(leaks)

@@ -15,3 +15,4 @@ endfunction()
 
 add_unit_tests(kernels gcmcrypt_kernels OpenSSL::Crypto)
 add_unit_tests(cipher gcmcrypt_cipher OpenSSL::Crypto)
+add_unit_tests(ghash_methods ghash_methods OpenSSL::Crypto)

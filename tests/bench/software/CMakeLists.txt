@@ -1,0 +1,12 @@
+add_library(ghash_methods STATIC ghash_methods.cpp)
+target_include_directories(ghash_methods PUBLIC .)
+target_link_libraries(ghash_methods PUBLIC gcmcrypt_kernels)
+
+find_library(BEARSSL_LIBRARY bearssl)
+if(BEARSSL_LIBRARY)
+  add_executable(bench_software bench_software.cpp)
+  target_include_directories(bench_software PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+  target_link_libraries(bench_software PRIVATE ghash_methods gcmcrypt_cipher ${BEARSSL_LIBRARY})
+else()
+  message(STATUS "BearSSL is missing: bench_software will not be built")
+endif()

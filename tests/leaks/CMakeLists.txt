@@ -1,0 +1,15 @@
+add_library(leak_operations STATIC operations.cpp)
+target_include_directories(leak_operations PUBLIC ${PROJECT_SOURCE_DIR}/tests/unit)
+target_link_libraries(leak_operations PUBLIC gcmcrypt_cipher)
+
+add_executable(check_timing check_timing.cpp)
+target_link_libraries(check_timing PRIVATE leak_operations)
+
+find_path(VALGRIND_INCLUDE_DIR valgrind/memcheck.h)
+if(VALGRIND_INCLUDE_DIR)
+  add_executable(check_taint check_taint.cpp)
+  target_include_directories(check_taint SYSTEM PRIVATE ${VALGRIND_INCLUDE_DIR})
+  target_link_libraries(check_taint PRIVATE leak_operations)
+else()
+  message(STATUS "valgrind is missing: check_taint will not be built")
+endif()
