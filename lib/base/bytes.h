@@ -29,7 +29,10 @@ inline std::string_view as_text(ByteView bytes) {
 
 template <class Container>
 void append(Container& to, ByteView bytes) {
-  to.insert(to.end(), bytes.begin(), bytes.end());
+  // Not insert(), of which GCC 12 wrongly warns.
+  const size_t size = to.size();
+  to.resize(size + bytes.size());
+  std::copy(bytes.begin(), bytes.end(), to.data() + size);
 }
 
 template <std::unsigned_integral T>

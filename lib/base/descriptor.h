@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <compare>
+#include <cerrno>
 #include <string>
 #include <utility>
 
@@ -42,6 +42,11 @@ struct FileId {
   dev_t device;
   ino_t inode;
 };
+
+// Seconds and nanoseconds, in a form that compares.
+inline std::pair<time_t, long> mtime_of(const struct stat& status) {
+  return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
 
 // A descriptor with the name that its errors carry. Calls retry after a signal, and wait where a
 // descriptor was left non-blocking.

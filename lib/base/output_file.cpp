@@ -25,9 +25,8 @@ bool unsupported(int error) { return error == EINVAL || error == ENOSYS || error
 
 }  // namespace
 
-Error output_exists(const std::string& path) {
-  return {Exit::kSystem, printable(path) + ": the output already exists",
-          "use -f to replace it, or -o to choose another name"};
+Error output_exists(const std::string& path, const std::string& hint) {
+  return {Exit::kSystem, printable(path) + ": the output already exists", hint};
 }
 
 OutputFile::OutputFile(std::string path, mode_t mode) : path_(std::move(path)), file_(open(mode), path_) {}
@@ -94,14 +93,16 @@ void OutputFile::create(bool durable) {
   if (durable) file_.sync();
   file_.flush();
   if (!(temporary_cleanup_ ? rename_unless_taken() : link_as(path_.c_str()))) {
-    throw errno == EEXIST ? output_exists(path_) : file_error(path_, "cannot create");
+    throw errno == EEXIST ? output_exists(path_, "something else made it meanwhile")
+                          : file_error(path_, "cannot create");
   }
   if (durable) sync_name_or_undo([&] { unlink(path_.c_str()); });
 }
 
-void OutputFile::replace() {
+void OutputFile::replace(const std::function<void()>& last_check) {
   file_.sync();
   file_.flush();
+  if (last_check) last_check();
   if (!temporary_cleanup_) take_temporary_name([&](const char* name) { return link_as(name); });
   // An exchange keeps the old file, under the temporary name, until the new one is known to be on disk.
   const bool exchanged = rename_with(RENAME_EXCHANGE, temporary_path_, path_);

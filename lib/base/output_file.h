@@ -20,8 +20,9 @@ class OutputFile {
 
   // Fails if the path is taken. With `durable`, the file and its name are on disk afterwards.
   void create(bool durable);
-  // Takes the place of what is at the path, atomically and durably.
-  void replace();
+  // Takes the place of what is at the path, atomically and durably. `last_check` runs after the slow
+  // part, and may throw to call it off.
+  void replace(const std::function<void()>& last_check = {});
 
  private:
   Descriptor open(mode_t mode);
@@ -37,6 +38,6 @@ class OutputFile {
   File file_;
 };
 
-Error output_exists(const std::string& path);
+Error output_exists(const std::string& path, const std::string& hint);
 
 }  // namespace gcmcrypt

@@ -163,8 +163,6 @@ std::optional<SecretBytes> from_hex(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) {
-  // Text pasted from the web brings no-break and zero-width spaces; joined files, byte order marks.
-  constexpr std::string_view kBlanks[] = {" ", "\t", "\r", "\n", "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
   for (size_t before = 0; before != text.size();) {
     before = text.size();
     for (const std::string_view blank : kBlanks) {

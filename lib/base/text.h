@@ -44,6 +44,10 @@ std::string to_hex(ByteView bytes);
 // Gives nothing unless `text` is pairs of digits, in either case. Constant-time.
 std::optional<SecretBytes> from_hex(std::string_view text);
 
+// Text pasted from the web brings no-break and zero-width spaces; joined files, byte order marks.
+inline constexpr std::string_view kBlanks[] = {" ",        "\t",           "\r",          "\n",
+                                               "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+
 std::string_view trim(std::string_view text);
 
 }  // namespace gcmcrypt

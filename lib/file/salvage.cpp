@@ -1,0 +1,55 @@
+#include "file/salvage.h"
+
+#include <algorithm>
+
+namespace gcmcrypt::file {
+namespace {
+
+// Returns the record's size. A bad sector reads as zeros, which cannot verify.
+size_t read_record_at(const Source& source, uint64_t source_size, uint64_t offset, MutableBytes record) try {
+  return source.read_at(offset, record);
+} catch (const Error&) {
+  std::ranges::fill(record, 0);
+  return std::min<uint64_t>(record.size(), source_size - std::min(offset, source_size));
+}
+
+// Armor that breaks off ends the stream there.
+size_t read_next_record(Source& source, MutableBytes record) {
+  const uint64_t start = source.position();
+  try {
+    source.read(record);
+  } catch (const Error& error) {
+    if (error.code() != Exit::kDamaged) throw;
+  }
+  return source.position() - start;
+}
+
+}  // namespace
+
+void salvage(const UnlockedFile& file, Sink& out, const std::function<void(const Gap&)>& report) {
+  Source& source = file.records();
+  const std::optional<uint64_t> source_size = source.size();
+  RecordOpener opener = file.opener();
+  SecretBytes buffer(kRecordSize);
+  const Bytes zeros(kChunkSize);
+  uint64_t gap_size = 0;
+
+  for (uint64_t number = 0;; ++number) {
+    const size_t size = source_size ? read_record_at(source, *source_size, opener.offset_of(number), buffer)
+                                    : read_next_record(source, buffer);
+    const auto chunk = opener.try_open(number, ByteView(buffer).first(size), buffer);
+    if (!chunk && size == kRecordSize) {
+      out.write(zeros);
+      gap_size += kChunkSize;
+      continue;
+    }
+    const uint64_t position = number * kChunkSize;
+    if (gap_size != 0) report({position - gap_size, gap_size});
+    gap_size = 0;
+    if (!chunk) return report({position, std::nullopt});
+    out.write(*chunk);
+    if (size < kRecordSize) return;
+  }
+}
+
+}  // namespace gcmcrypt::file
