@@ -14,6 +14,8 @@ add_subdirectory(lib/base)
 add_subdirectory(lib/kernels)
 add_subdirectory(lib/cipher)
 add_subdirectory(lib/keys)
+add_subdirectory(lib/file)
+add_subdirectory(cmd)
 
 if(BUILD_TESTING)
   enable_testing()

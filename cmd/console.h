@@ -1,0 +1,31 @@
+// What the user sees. Any thread may call these; lines never interleave.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "base/error.h"
+
+namespace gcmcrypt::cmd {
+
+// Results, on standard output. A failed write throws.
+void print(std::string_view text);
+
+// The rest go to standard error, above the status line if there is one.
+void report(const Error& error);
+void write_message(const std::string& line);
+// These two are silent after be_quiet().
+void inform(const std::string& message);
+void warn(const std::string& message);
+void be_quiet();
+
+// Redraws a terminal's last line; an empty one erases it.
+void show_status(const std::string& line);
+
+// Erases the status line and holds back all messages, as a prompt needs.
+std::unique_lock<std::mutex> hold_console();
+
+// The exception being handled, whatever its type.
+Error current_error();
+
+}  // namespace gcmcrypt::cmd

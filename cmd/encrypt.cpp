@@ -1,0 +1,93 @@
+#include "cmd/batch.h"
+#include "cmd/key_options.h"
+#include "cmd/subcommands.h"
+#include "file/command_source.h"
+#include "file/whole_file.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+FILE becomes FILE.gcm. With no FILE, or -, it encrypts standard input to standard output.
+
+Examples:
+  gcmcrypt encrypt -k my.key notes.txt
+  echo secret | gcmcrypt encrypt -a -r gcm1...
+  gcmcrypt encrypt -R team.pub -o db.gcm --exec -- pg_dump shop
+  gcmcrypt encrypt -k my.key --recursive --update photos --output-dir /backup/photos
+)";
+
+bool holds_data_of_size(const std::string& path, uint64_t size) try {
+  file::FileSource source(File::open(path));
+  return file::Reader(source).measure_data() == size;
+} catch (const Error&) {
+  return false;
+}
+
+struct Encryptor {
+  Content content() const { return armor ? Content::kArmor : Content::kCiphertext; }
+
+  void write(file::Source& input, file::Sink& out) const {
+    const Batch::Threads threads = batch.threads_for(input);
+    file::write_armored_if(armor, out,
+                           [&](file::Sink& sink) { file::encrypt(input, sink, audience, threads.count); });
+  }
+
+  Outcome encrypt_file(const Job& job) const {
+    file::FileSource input(batch.open_input(job), batch.meter());
+    Output output = batch.examine_output(job, content(), &input);
+    if (output.may_skip(input) && holds_data_of_size(job.output, input.size().value_or(0)))
+      return batch.skip(input);
+    write(input, output.open());
+    output.commit_whole(input);
+    return Outcome::kDone;
+  }
+
+  Outcome encrypt_command(const Job& job, const Words& words) const {
+    Output output = batch.examine_output(job, content(), nullptr);
+    // The command starts only once its output has somewhere to go.
+    file::Sink& out = output.open();
+    file::CommandSource input(words, batch.meter());
+    write(input, out);
+    output.commit();
+    return Outcome::kDone;
+  }
+
+  Batch& batch;
+  const file::Audience& audience;
+  bool armor;
+};
+
+}  // namespace
+
+Exit encrypt(Command& command) {
+  command.describe("KEYS [OPTION...] [FILE... | --exec -- COMMAND...]", kDetails);
+  KeyOptions keys(command);
+  CostOptions cost_options(command);
+  bool hide_recipients = false;
+  command.flag("--hide-recipients", hide_recipients, "do not tell readers who else can read it");
+  OutputOptions output;
+  output.add_to(command);
+  bool armor = false;
+  command.flag("-a,--armor", armor, "write text, for mail or a ticket");
+  BatchOptions options(command);
+  bool exec = false;
+  command.flag("--exec", exec, "encrypt a command's output; valid only if it exits 0");
+  const Words operands = command.parse();
+
+  if (exec && operands.empty()) throw command.usage_error("--exec needs a command after --");
+  if (exec && (options.recursive || output.directory || output.remove)) {
+    throw command.usage_error("--exec does not go with --recursive, --output-dir or --remove");
+  }
+  JobPlan plan = options.plan(exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, output);
+  file::Audience audience = keys.audience(cost_options.cost());
+  audience.hide_recipients = hide_recipients;
+
+  Batch batch(std::move(plan), options, output, keys.sources());
+  const Encryptor encryptor{batch, audience, armor};
+  return batch.run("encrypted", [&](const Job& job) {
+    return exec ? encryptor.encrypt_command(job, operands) : encryptor.encrypt_file(job);
+  });
+}
+
+}  // namespace gcmcrypt::cmd

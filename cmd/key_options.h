@@ -1,0 +1,45 @@
+// The KEYS and NEW-KEYS options, and the keys that they name.
+#pragma once
+
+#include "cmd/unlocker.h"
+#include "file/reader.h"
+
+namespace gcmcrypt::cmd {
+
+// -k, -r and -R, or with the prefix "new-" their --new- forms.
+struct KeyList {
+  KeyList(Command& command, const std::string& prefix);
+
+  bool empty() const { return key_files.empty() && recipients.empty() && recipient_files.empty(); }
+  // Each key once, and no passphrase yet.
+  file::Audience audience(Unlocker& unlocker, KeySources& sources) const;
+
+  std::string recipient_option;
+  Words key_files;
+  Words recipients;
+  Words recipient_files;
+};
+
+class KeyOptions {
+ public:
+  explicit KeyOptions(Command& command);
+
+  bool given() { return !list_.empty() || unlocker_.passphrase().given(); }
+  KeySources& sources() { return sources_; }
+  Unlocker& unlocker() { return unlocker_; }
+
+  // For writing.
+  file::Audience audience(keys::Argon2Cost cost);
+  // For reading. With no keys given, it prompts for a file that has a passphrase.
+  file::Keyring keyring();
+  // Exit::kUsage if no keys were given and the file has no passphrase to ask for.
+  file::UnlockedFile unlock(file::Reader& reader, const file::Keyring& keyring);
+
+ private:
+  Command& command_;
+  KeySources sources_;
+  KeyList list_;
+  Unlocker unlocker_;
+};
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,59 @@
+#include "base/descriptor.h"
+#include "base/signals.h"
+#include "cipher/active_kernel.h"
+#include "cmd/console.h"
+#include "cmd/subcommands.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr Command::Choice kSubcommands[] = {
+    {"keygen", "Make a key", keygen},
+    {"pubkey", "Print the public keys of a secret key file", pubkey},
+    {"encrypt", "Encrypt files, a pipe or a command's output", encrypt},
+    {"decrypt", "Decrypt files or a pipe, whole or in part", decrypt},
+    {"verify", "Check that files are whole and authentic, and write nothing", verify},
+    {"inspect", "Show what a file is and who can read it", inspect},
+    {"rekey", "Encrypt files again, in place, for a new set of keys", rekey},
+    {"bench", "Measure this CPU's kernels", bench},
+};
+
+constexpr const char* kDetails = R"(
+Examples:
+  gcmcrypt keygen -o my.key
+  gcmcrypt encrypt -k my.key notes.txt            writes notes.txt.gcm
+  gcmcrypt decrypt -k my.key notes.txt.gcm        writes notes.txt
+  tar c photos | gcmcrypt encrypt -p > photos.tar.gcm
+
+Exit codes: 0 done, 1 the system failed, 2 usage, 3 wrong key, 4 damaged input.
+`gcmcrypt COMMAND --help` shows a command's options.
+)";
+
+Exit run(Words arguments) {
+  if (arguments == Words{"--version"}) {
+    print("gcmcrypt " GCMCRYPT_VERSION "\nkernel: " + std::string(cipher::active_kernel().name) + "\n");
+    return Exit::kOk;
+  }
+  Command command("gcmcrypt", "Encrypt files, pipes and sockets with AES-256-GCM", std::move(arguments));
+  command.describe("COMMAND [OPTION...] | --version | --help", kDetails);
+  return command.dispatch(kSubcommands);
+}
+
+}  // namespace
+}  // namespace gcmcrypt::cmd
+
+int main(int argc, char** argv) {
+  using namespace gcmcrypt;
+  try {
+    forbid_core_dumps();
+    reserve_standard_descriptors();
+    install_signal_cleanup();
+    return static_cast<int>(cmd::run({argv + std::min(argc, 1), argv + argc}));
+  } catch (const cmd::HelpShown&) {
+    return 0;
+  } catch (const std::exception&) {
+    const Error error = cmd::current_error();
+    cmd::report(error);
+    return static_cast<int>(error.code());
+  }
+}

@@ -1,0 +1,116 @@
+#include "cmd/passphrase_option.h"
+
+#include <climits>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "cmd/console.h"
+#include "cmd/numbers.h"
+#include "cmd/prompt.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+bool is_whole_line(ByteView bytes) {
+  const Encoding encoding = Encoding::of(bytes);
+  const size_t unit = encoding.unit_size();
+  return !bytes.empty() && bytes.size() % unit == 0 && encoding.unit_at(bytes.last(unit).data()) == '\n';
+}
+
+// One byte at a time: what follows the line may be the data, or another passphrase.
+SecretBytes read_line(const File& file) {
+  SecretBytes line;
+  for (Secret<1> next; !is_whole_line(line) && file.read_some(next) != 0;) {
+    line.push_back(next[0]);
+    const bool is_binary = line.size() >= 8 && std::ranges::count(ByteView(line).last(4), 0) == 4;
+    if (is_binary) break;
+    if (line.size() > keys::kMaxKeyFileSize) {
+      throw Error(Exit::kUsage, file.name() + ": too long for a passphrase (the limit is 4 MiB)");
+    }
+  }
+  return line;
+}
+
+}  // namespace
+
+PassphraseOption::PassphraseOption(Command& command, KeySources& sources, const std::string& prefix)
+    : command_(command), sources_(sources), option_("--" + prefix + "passphrase"), is_new_(!prefix.empty()) {
+  command.flag((is_new_ ? "" : "-p,") + option_, prompt_, "ask for a passphrase on the terminal");
+  command.option(option_ + "-file", "FILE", file_, "take it from the first line of FILE");
+  command.option(option_ + "-env", "NAME", variable_, "take it from an environment variable");
+  command.option(option_ + "-fd", "N", descriptor_, "take it from the first line of descriptor N");
+}
+
+bool PassphraseOption::given() const {
+  const int forms =
+      int{prompt_} + int{file_.has_value()} + int{variable_.has_value()} + int{descriptor_.has_value()};
+  if (forms > 1)
+    throw command_.usage_error("give only one of " + option_ + " and its -file, -env and -fd forms");
+  return forms == 1;
+}
+
+PassphraseOption::Raw PassphraseOption::read_raw(Ask ask) {
+  if (descriptor_) return read_descriptor(*descriptor_);
+  if (file_) {
+    keys::KeyFile file = sources_.read(*file_);
+    return {std::move(file.content), file.name, true};
+  }
+  if (!variable_) return read_terminal(ask);
+  const char* value = std::getenv(variable_->c_str());
+  // Unnamed, since the usual slip is to give the passphrase itself.
+  if (value == nullptr) throw command_.usage_error(option_ + "-env: no environment variable has that name");
+  const ByteView bytes = as_bytes(value);
+  return {{bytes.begin(), bytes.end()}, "$" + printable(*variable_), false};
+}
+
+PassphraseOption::Raw PassphraseOption::read_descriptor(const std::string& number) try {
+  const auto descriptor = static_cast<int>(parse_count(number, option_ + "-fd", 0, INT_MAX));
+  const File file = File::duplicate(descriptor, "descriptor " + number);
+  sources_.add(file.status());
+  return {read_line(file), file.name(), true};
+} catch (const Error& error) {
+  throw Error(Exit::kUsage, error.what());
+}
+
+PassphraseOption::Raw PassphraseOption::read_terminal(Ask ask) const {
+  SecretBytes line = prompt_for_secret(is_new_ ? "New passphrase: " : "Passphrase: ");
+  if (ask == Ask::kTwice && !line.empty() &&
+      !equal_in_constant_time(line, prompt_for_secret("Confirm passphrase: "))) {
+    throw Error(Exit::kUsage, "the two passphrases do not match");
+  }
+  return {std::move(line), "terminal", false};
+}
+
+keys::Passphrase& PassphraseOption::get(Ask ask) {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  if (passphrase_) return *passphrase_;
+  try {
+    const Raw raw = read_raw(ask);
+    return passphrase_.emplace(raw.from_file ? keys::first_line(raw.bytes, raw.where) : raw.bytes, raw.where);
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+CostOptions::CostOptions(Command& command) {
+  command.option("--kdf-memory", "SIZE", memory_, "Argon2 memory for a new passphrase (256M)");
+  command.option("--kdf-passes", "N", passes_, "Argon2 passes for a new passphrase (3)");
+}
+
+keys::Argon2Cost CostOptions::cost() const {
+  keys::Argon2Cost cost;
+  if (passes_) cost.passes = static_cast<uint32_t>(parse_count(*passes_, "--kdf-passes", 1, UINT32_MAX));
+  if (memory_) {
+    const uint64_t kib = parse_size(*memory_, "--kdf-memory") / kKiB;
+    cost.memory_kib = kib <= UINT32_MAX ? static_cast<uint32_t>(kib) : 0;
+    if (!cost.is_valid()) {
+      throw Error(Exit::kUsage, "--kdf-memory must be at least 8K and under 4T", "give a unit, as in 256M");
+    }
+  }
+  if (cost.is_costly()) warn("at this Argon2 cost, readers will need --allow-costly-kdf");
+  return cost;
+}
+
+}  // namespace gcmcrypt::cmd
