@@ -53,21 +53,27 @@ struct Moments {
   double count = 0, mean = 0, squares = 0;
 };
 
+struct Difference {
+  double ticks = 0;  // between the means
+  double t = 0;
+};
+
 // Interrupts give the timings a long tail that hides small differences, so they are also compared with the
-// slowest cut off. Returns the largest |t|.
-double largest_t(std::vector<Timing> timings) {
+// slowest cut off. Returns the clearest difference.
+Difference compare_classes(std::vector<Timing> timings) {
   // Stable, so that equal times stay in their random order.
   std::stable_sort(timings.begin(), timings.end(), [](Timing a, Timing b) { return a.ticks < b.ticks; });
-  double largest = 0;
+  Difference clearest;
   for (const size_t percent : {25U, 50U, 75U, 90U, 99U, 100U}) {
     Moments classes[2];
     for (const Timing& timing : std::span(timings).first(timings.size() * percent / 100)) {
       classes[timing.random ? 1 : 0].add(static_cast<double>(timing.ticks));
     }
     const double error = std::sqrt(classes[0].variance_of_mean() + classes[1].variance_of_mean());
-    if (error > 0) largest = std::max(largest, std::abs(classes[0].mean - classes[1].mean) / error);
+    const double gap = std::abs(classes[0].mean - classes[1].mean);
+    if (error > 0 && gap / error > clearest.t) clearest = {gap, gap / error};
   }
-  return largest;
+  return clearest;
 }
 
 std::vector<Timing> measure(const kernels::Kernel& kernel, const Operation& operation, size_t size,
@@ -100,9 +106,9 @@ std::vector<Timing> measure(const kernels::Kernel& kernel, const Operation& oper
 
 bool differs(const kernels::Kernel& kernel, const Operation& operation, size_t size, double seconds) {
   const std::vector<Timing> timings = measure(kernel, operation, size, seconds);
-  const double t = largest_t(timings);
-  std::printf("%-16s %6zu bytes %9zu timings  |t| %6.1f%s\n", operation.name, size, timings.size(), t,
-              t > kThreshold ? "  DIFFERS" : "");
+  const auto [gap, t] = compare_classes(timings);
+  std::printf("%-16s %6zu bytes %9zu timings %8.2f ticks apart  |t| %6.1f%s\n", operation.name, size,
+              timings.size(), gap, t, t > kThreshold ? "  DIFFERS" : "");
   return t > kThreshold;
 }
 
@@ -116,7 +122,7 @@ int check(const kernels::Kernel& kernel, double seconds) {
   }
   for (const Operation& operation : leaky_operations()) sensitive &= differs(kernel, operation, 100, seconds);
   if (leaks) {
-    std::puts("The time depends on the secrets.");
+    std::puts("The classes differ: docs/constant-time.md says how to read the size of a difference.");
     return 1;
   }
   std::puts(sensitive ? "Only the deliberate leaks were found."
@@ -128,7 +134,7 @@ int check(const kernels::Kernel& kernel, double seconds) {
 }  // namespace gcmcrypt::test
 
 int main(int argc, char** argv) try {
-  const double seconds = argc == 3 ? std::atof(argv[2]) : 1;
+  const double seconds = argc == 3 ? std::strtod(argv[2], nullptr) : 1;
   if (argc < 2 || argc > 3 || !(seconds > 0)) {
     std::fprintf(stderr, "usage: check_timing KERNEL [SECONDS]\n");
     return 2;

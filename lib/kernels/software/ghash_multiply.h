@@ -55,7 +55,7 @@ class MultiplyGhash {
 
  private:
   using Plane = typename Layout::Plane;
-  static constexpr size_t kWords = sizeof(Plane) / sizeof(uint64_t);
+  static constexpr size_t kWords = sizeof(Plane) / 8;
   static constexpr size_t kPowers = 16;
 
   struct Wide {
