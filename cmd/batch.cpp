@@ -86,10 +86,10 @@ const JobPlan& Batch::with_output_directory() const {
 }
 
 unsigned Batch::thread_count() const {
-  if (requested_threads_ != 0) return requested_threads_;
+  if (requested_threads_ != 0) return std::min(requested_threads_, most_threads_);
   // Asked only when it matters: reading the cgroup would slow the start for one small file.
   static const unsigned cpus = std::min(available_cpus(), kMostThreadsUnasked);
-  return cpus;
+  return std::min(cpus, most_threads_);
 }
 
 Batch::Threads Batch::threads_for(const file::Source& input) {

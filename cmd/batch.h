@@ -1,6 +1,7 @@
 // One run over any number of files: threads, progress, the summary and the exit code.
 #pragma once
 
+#include <climits>
 #include <mutex>
 #include <stop_token>
 
@@ -57,8 +58,11 @@ class Batch {
   };
   Threads threads_for(const file::Source& input);
 
- private:
   unsigned thread_count() const;
+  // Binds -j too. Call it before the run.
+  void limit_threads(unsigned most) { most_threads_ = most; }
+
+ private:
   const JobPlan& with_output_directory() const;
   std::optional<uint64_t> measure_inputs(const std::stop_token& stop) const;
   void summarise(const std::string& verb) const;
@@ -69,6 +73,7 @@ class Batch {
   const KeySources& key_sources_;
   bool is_many_;
   unsigned requested_threads_;  // 0 for one on each CPU
+  unsigned most_threads_ = UINT_MAX;
   std::set<FileId> named_inputs_;
   JobList jobs_;
   std::mutex jobs_mutex_;
