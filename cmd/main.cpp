@@ -15,6 +15,7 @@ constexpr Command::Choice kSubcommands[] = {
     {"verify", "Check that files are whole and authentic, and write nothing", verify},
     {"inspect", "Show what a file is and who can read it", inspect},
     {"rekey", "Encrypt files again, in place, for a new set of keys", rekey},
+    {"cbc", "Encrypt and decrypt in the format of `openssl enc -aes-*-cbc`", cbc},
     {"bench", "Measure this CPU's kernels", bench},
 };
 

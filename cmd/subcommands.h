@@ -12,6 +12,7 @@ Exit decrypt(Command& command);
 Exit verify(Command& command);
 Exit inspect(Command& command);
 Exit rekey(Command& command);
+Exit cbc(Command& command);
 Exit bench(Command& command);
 
 }  // namespace gcmcrypt::cmd

@@ -1,45 +1,12 @@
 #include "keys/derive.h"
 
-#include <sodium.h>
-
 #include <algorithm>
 #include <stdexcept>
 
+#include "keys/hashes.h"
+
 namespace gcmcrypt::keys {
 namespace {
-
-// Absorbs the key once; a copy then costs no more than its message.
-template <class State, size_t N, auto Init, auto Update, auto Final>
-class Hmac {
- public:
-  static constexpr size_t kSize = N;
-
-  explicit Hmac(ByteView key) {
-    const uint8_t none = 0;  // libsodium takes no null pointer, even for no bytes
-    Init(&state_, key.empty() ? &none : key.data(), key.size());
-  }
-  Hmac(const Hmac&) = default;
-  ~Hmac() { wipe(&state_, sizeof state_); }
-
-  Hmac& absorb(Parts message) {
-    for (const ByteView part : message) Update(&state_, part.data(), part.size());
-    return *this;
-  }
-
-  Secret<N> finish() {
-    Secret<N> mac;
-    Final(&state_, mac.data());
-    return mac;
-  }
-
- private:
-  State state_{};
-};
-
-using HmacSha256 = Hmac<crypto_auth_hmacsha256_state, 32, crypto_auth_hmacsha256_init,
-                        crypto_auth_hmacsha256_update, crypto_auth_hmacsha256_final>;
-using HmacSha512 = Hmac<crypto_auth_hmacsha512_state, 64, crypto_auth_hmacsha512_init,
-                        crypto_auth_hmacsha512_update, crypto_auth_hmacsha512_final>;
 
 template <class Mac>
 void expand(ByteView prk, Parts info, MutableBytes out) {
@@ -53,17 +20,6 @@ void expand(ByteView prk, Parts info, MutableBytes out) {
     std::copy_n(block.begin(), size, out.begin());
     out = out.subspan(size);
   }
-}
-
-// libsodium wipes the state in its final step.
-template <class State, size_t N, auto Init, auto Update, auto Final>
-Secret<N> hash(Parts message) {
-  State state;
-  Init(&state);
-  for (const ByteView part : message) Update(&state, part.data(), part.size());
-  Secret<N> digest;
-  Final(&state, digest.data());
-  return digest;
 }
 
 }  // namespace
