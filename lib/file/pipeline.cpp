@@ -15,6 +15,23 @@ constexpr size_t kBatchUnits = 16;
 // Below this, starting a thread costs more than it saves.
 constexpr uint64_t kBatchesPerThread = 4;
 
+// Starts on a cache line. The kernel's copies to and from the page cache, and our vector loads, are
+// slower at the 16 bytes past one that the allocator would give.
+class Buffer {
+ public:
+  explicit Buffer(size_t size) : storage_(size + kCacheLine) {
+    const size_t past_line = reinterpret_cast<uintptr_t>(storage_.data()) % kCacheLine;
+    bytes = MutableBytes(storage_).subspan(kCacheLine - past_line, size);
+  }
+  Buffer(const Buffer&) = delete;
+
+  MutableBytes bytes;
+
+ private:
+  static constexpr size_t kCacheLine = 64;
+  SecretBytes storage_;
+};
+
 // One thread's buffers and step.
 class Worker {
  public:
@@ -24,20 +41,19 @@ class Worker {
         in_(units * conversion.in_size),
         out_(units * conversion.out_size) {}
 
-  MutableBytes input() { return in_; }
+  MutableBytes input() { return in_.bytes; }
 
   ByteView convert_units(uint64_t first, size_t count) {
     const auto [in_size, out_size] = std::pair(conversion_.in_size, conversion_.out_size);
     for (size_t i = 0; i < count; ++i) {
-      step_(first + i, input().subspan(i * in_size, in_size),
-            MutableBytes(out_).subspan(i * out_size, out_size));
+      step_(first + i, input().subspan(i * in_size, in_size), out_.bytes.subspan(i * out_size, out_size));
     }
-    return ByteView(out_).first(count * out_size);
+    return out_.bytes.first(count * out_size);
   }
 
   ByteView convert_last(uint64_t number, size_t size) {
     const size_t missing = std::min(conversion_.in_size - size, conversion_.out_size);
-    const MutableBytes out = MutableBytes(out_).first(conversion_.out_size - missing);
+    const MutableBytes out = out_.bytes.first(conversion_.out_size - missing);
     step_(number, input().first(size), out);
     return out;
   }
@@ -45,8 +61,8 @@ class Worker {
  private:
   const Conversion& conversion_;
   Conversion::Step step_;
-  SecretBytes in_;
-  SecretBytes out_;
+  Buffer in_;
+  Buffer out_;
 };
 
 // Hands out batches, orders their writes where that is needed, and keeps the earliest failure.
