@@ -11,19 +11,12 @@ namespace {
 // when keys take turns or records come at random.
 constexpr size_t kBreakEvenBytes = 8 * kKiB;
 
-// These have no destructor, so a cipher that outlives its thread's other objects can still look at them.
-constinit thread_local CounterTable sealing_table;
-constinit thread_local CounterTable opening_table;
-
 }  // namespace
 
 uint64_t new_generation() {
   static std::atomic<uint64_t> last{0};
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
-
-CounterTable& CounterTable::for_sealing() { return sealing_table; }
-CounterTable& CounterTable::for_opening() { return opening_table; }
 
 void CounterTable::forget(uint64_t generation) {
   for (CounterTable* table : {&sealing_table, &opening_table}) {
@@ -36,12 +29,9 @@ void CounterTable::clear() {
   held_ = {};
 }
 
-const kernels::CounterCache* CounterTable::find(const kernels::Kernel& kernel, const kernels::AesKey& key,
-                                                uint64_t generation, uint64_t number,
-                                                const kernels::Block& j0, size_t size) {
-  const Identity identity{generation, number >> 8};
-  if (identity == held_) return &cache_;
-
+const kernels::CounterCache* CounterTable::miss(const kernels::Kernel& kernel, const kernels::AesKey& key,
+                                                Identity identity, const kernels::Block& j0, size_t size) {
+  if (kernel.fill_counter_cache == nullptr) return nullptr;
   wanted_bytes_ = (identity == wanted_ ? wanted_bytes_ : 0) + size;
   wanted_ = identity;
   if (wanted_bytes_ < kBreakEvenBytes) return nullptr;

@@ -14,22 +14,22 @@ uint64_t new_generation();
 
 class CounterTable {
  public:
-  // A thread has one for each direction, so that a tunnel's two keys do not evict each other.
-  static CounterTable& for_sealing();
-  static CounterTable& for_opening();
-
   // Wipes this thread's tables of that generation. Another thread's go when it replaces them, or ends.
   static void forget(uint64_t generation);
-
-  // Shorter records gain nothing from a table.
-  static constexpr size_t kMinRecordSize = 512;
 
   // The table for this record, or null while filling one would not pay.
   const kernels::CounterCache* find(const kernels::Kernel& kernel, const kernels::AesKey& key,
                                     uint64_t generation, uint64_t number, const kernels::Block& j0,
-                                    size_t size);
+                                    size_t size) {
+    if (size < kMinRecordSize) return nullptr;
+    const Identity identity{generation, number >> 8};
+    return identity == held_ ? &cache_ : miss(kernel, key, identity, j0, size);
+  }
 
  private:
+  // Shorter records gain nothing from a table.
+  static constexpr size_t kMinRecordSize = 512;
+
   // Records that differ only in their number's last byte have the same IV bytes 0, 5 and 10.
   struct Identity {
     uint64_t generation = 0;
@@ -37,6 +37,8 @@ class CounterTable {
     bool operator==(const Identity&) const = default;
   };
 
+  const kernels::CounterCache* miss(const kernels::Kernel& kernel, const kernels::AesKey& key,
+                                    Identity identity, const kernels::Block& j0, size_t size);
   void clear();
 
   kernels::CounterCache cache_{};
@@ -44,5 +46,10 @@ class CounterTable {
   Identity wanted_;
   size_t wanted_bytes_ = 0;  // of the latest misses, all of which were for `wanted_`
 };
+
+// One for each direction, so that a tunnel's two keys do not evict each other. They have no destructor, so a
+// cipher that outlives its thread's other objects can still look at them.
+inline constinit thread_local CounterTable sealing_table;
+inline constinit thread_local CounterTable opening_table;
 
 }  // namespace gcmcrypt::cipher

@@ -24,8 +24,6 @@ class Gcm {
   [[nodiscard]] bool open(ByteView iv, ByteView aad, ByteView sealed, MutableBytes plaintext) const;
 
  private:
-  kernels::Block pre_counter_block(ByteView iv) const;
-
   kernels::GcmKey key_;
   const kernels::Kernel* kernel_;
 };

@@ -1,6 +1,8 @@
 // The steps around a kernel's GCM call, which Gcm and RecordCipher share.
 #pragma once
 
+#include <endian.h>
+
 #include <cstring>
 
 #include "base/secret.h"
@@ -14,6 +16,19 @@ inline void expand_gcm_key(const kernels::Kernel& kernel, kernels::GcmKey& expan
   Secret<kernels::kBlockSize> h;
   kernel.ecb_encrypt(expanded.aes, h.data(), h.data(), 1);
   kernel.expand_hash_key(expanded.hash, h);
+}
+
+// J0 for the IV `base` XOR the big-endian number. It is stored in one piece, since the kernel's load of a
+// block that was stored in several would wait until the previous record is done.
+inline void store_j0(kernels::Block& j0, std::span<const uint8_t, 12> base, uint64_t number) {
+  uint64_t first;
+  uint32_t last;
+  std::memcpy(&first, base.data(), 8);
+  std::memcpy(&last, base.data() + 8, 4);
+  using Words = uint64_t __attribute__((vector_size(16)));
+  const Words words = {first ^ htobe64(number >> 32),
+                       htobe64(uint64_t{be32toh(last) ^ static_cast<uint32_t>(number)} << 32 | 1)};
+  std::memcpy(j0.data(), &words, sizeof words);
 }
 
 inline void check_gcm_buffers(ByteView plaintext, ByteView sealed) {

@@ -1,6 +1,7 @@
 // AES-256-GCM for numbered records: no AAD, and the IV is a base XOR the big-endian number.
 #pragma once
 
+#include "base/secret.h"
 #include "cipher/gcm.h"
 
 namespace gcmcrypt::cipher {
@@ -25,12 +26,10 @@ class RecordCipher {
 
  private:
   void set_key(Key key, BaseIv base_iv);
-  void set_number(uint64_t number);
-  bool can_use_table(size_t size) const;
 
   kernels::GcmKey key_;
-  kernels::Block first_j0_;  // of record 0
-  kernels::Block j0_;
+  Secret<12> base_iv_;
+  Secret<kernels::kBlockSize> j0_;  // of the latest record
   uint64_t generation_;
   const kernels::Kernel* kernel_;
 };

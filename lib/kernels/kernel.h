@@ -21,7 +21,7 @@ struct alignas(64) AesKey {
 };
 
 struct alignas(64) HashKey {
-  uint8_t powers[1344];
+  uint8_t powers[2368];
 };
 
 struct GcmKey {

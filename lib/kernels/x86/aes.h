@@ -14,9 +14,18 @@ inline constexpr size_t kBatch = 8;
 
 enum class Direction { kEncrypt, kDecrypt };
 
+// Each round key is stored four times over: on Zen 4 a load that broadcasts takes a cycle from the AES unit.
+inline constexpr size_t kRoundKeyStride = 64;
+
 template <class V>
 GCMCRYPT_INLINE V round_key(const AesKey& key, size_t round) {
-  return V::broadcast(Vec128::load(key.schedule + round * kBlockSize));
+  return V::load(key.schedule + round * kRoundKeyStride);
+}
+
+GCMCRYPT_INLINE void set_round_key(AesKey& key, size_t round, Vec128 value) {
+  GCMCRYPT_UNROLL
+  for (size_t at = 0; at < kRoundKeyStride; at += kBlockSize)
+    value.store(key.schedule + round * kRoundKeyStride + at);
 }
 
 // With four equal columns ShiftRows does nothing, which leaves the S-box.
@@ -25,8 +34,7 @@ GCMCRYPT_INLINE uint32_t substitute(uint32_t word) {
   return static_cast<uint32_t>(_mm_cvtsi128_si32(columns.encrypt_last(Vec128::zero()).raw));
 }
 
-template <class V>
-void expand_encryption_key(AesKey& expanded, ByteView key) {
+inline void expand_encryption_key(AesKey& expanded, ByteView key) {
   const size_t key_words = key.size() / 4;
   expanded.rounds = static_cast<unsigned>(key_words + 6);
   std::memcpy(expanded.schedule, key.data(), key.size());
@@ -45,23 +53,23 @@ void expand_encryption_key(AesKey& expanded, ByteView key) {
     std::memcpy(expanded.schedule + 4 * i, &word, 4);
     if (++column == key_words) column = 0;
   }
-  V::wipe_registers();
+  for (size_t round = expanded.rounds + 1; round-- != 0;) {
+    set_round_key(expanded, round, Vec128::load(expanded.schedule + round * kBlockSize));
+  }
 }
 
 // The keys of the equivalent inverse cipher, in the order of their use.
-template <class V>
-void expand_decryption_key(AesKey& expanded, ByteView key) {
-  expand_encryption_key<V>(expanded, key);
+inline void expand_decryption_key(AesKey& expanded, ByteView key) {
+  expand_encryption_key(expanded, key);
   for (size_t low = 0, high = expanded.rounds; low <= high; ++low, --high) {
     Vec128 a = round_key<Vec128>(expanded, low), b = round_key<Vec128>(expanded, high);
     if (low != 0) {
       a.raw = _mm_aesimc_si128(a.raw);
       b.raw = _mm_aesimc_si128(b.raw);
     }
-    a.store(expanded.schedule + high * kBlockSize);
-    b.store(expanded.schedule + low * kBlockSize);
+    set_round_key(expanded, high, a);
+    set_round_key(expanded, low, b);
   }
-  V::wipe_registers();
 }
 
 template <Direction kDirection, class V, size_t kCount>
@@ -82,7 +90,7 @@ GCMCRYPT_INLINE void middle_rounds(const AesKey& key, size_t first, V (&state)[k
   for (size_t round = first; round < 10; ++round) one_round<kDirection>(key, round, state);
   GCMCRYPT_UNROLL
   for (size_t round = 10; round < 14; round += 2) {
-    if (round < rounds) {
+    if (round < rounds) [[likely]] {
       one_round<kDirection>(key, round, state);
       one_round<kDirection>(key, round + 1, state);
     }
@@ -125,7 +133,6 @@ void ecb(const AesKey& key, const uint8_t* in, uint8_t* out, size_t blocks) {
     all_rounds<kDirection>(key, state);
     state[0].store_first(out + done, size - done);
   }
-  V::wipe_registers();
 }
 
 }  // namespace

@@ -6,8 +6,7 @@
 namespace gcmcrypt::kernels {
 namespace {
 
-template <class V>
-void cbc_encrypt(const AesKey& key, Block& chain, const uint8_t* in, uint8_t* out, size_t blocks) {
+inline void cbc_encrypt(const AesKey& key, Block& chain, const uint8_t* in, uint8_t* out, size_t blocks) {
   if (blocks == 0) return;
   // The next block joins the last round key, so that the chain holds nothing but rounds.
   Vec128 state[] = {Vec128::load(chain.data()).xor3(Vec128::load(in), round_key<Vec128>(key, 0))};
@@ -19,7 +18,6 @@ void cbc_encrypt(const AesKey& key, Block& chain, const uint8_t* in, uint8_t* ou
     (state[0] ^ next).store(out + at);
   }
   state[0].store(chain.data());
-  V::wipe_registers();
 }
 
 template <class V>
@@ -54,7 +52,6 @@ void cbc_decrypt(const AesKey& key, Block& chain, const uint8_t* in, uint8_t* ou
     (state[0] ^ before).store_first(out + done, count);
   }
   previous.store(chain.data());
-  V::wipe_registers();
 }
 
 }  // namespace

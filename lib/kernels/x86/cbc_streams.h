@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/x86/cbc.h"
+#include "kernels/x86/wiping.h"
 
 namespace gcmcrypt::kernels {
 namespace {
@@ -15,8 +16,9 @@ class CbcLanes {
 
   GCMCRYPT_INLINE explicit CbcLanes(size_t rounds) : rounds_(rounds) {}
   GCMCRYPT_INLINE ~CbcLanes() {
-    V::wipe_registers();
+    wipe_stack<V, 2 * kSpillArea>();
     wipe(round_keys_, sizeof round_keys_);
+    wipe(chains_, sizeof chains_);
   }
 
   // Advances each of `count` streams by `size` bytes, on as few vectors as hold them.
@@ -33,7 +35,7 @@ class CbcLanes {
       stream.in += size;
       stream.out += size;
       stream.blocks -= size / kBlockSize;
-      std::memcpy(stream.chain.data(), chains_ + lane * kBlockSize, kBlockSize);
+      std::memcpy(stream.chain.data(), stream.out - kBlockSize, kBlockSize);
     }
   }
 
@@ -53,57 +55,86 @@ class CbcLanes {
     return V::load(round_keys_[round] + vector * V::kSize);
   }
 
+  // Text moves a whole vector of each stream at a time, and is transposed. That takes fewer shuffles than
+  // gathering blocks, and visits a cache line less often: the streams' lines may all compete for one set.
+  // Each state vector runs a block behind the one before, so that these moves are spread evenly among the
+  // rounds. Before its first block and after its last, it encrypts leftovers that nobody stores.
   template <size_t kUsed>
   [[gnu::noinline]] void encrypt(size_t size) {
-    V state[kUsed];
+    V state[kUsed] = {};
+    V text[kUsed][V::kLanes] = {};  // plaintext, replaced block by block with ciphertext
+    V held[kHeldRounds + 1][kUsed];
     GCMCRYPT_UNROLL
-    for (size_t v = 0; v < kUsed; ++v) state[v] = V::load(chains_ + v * V::kSize);
-    size_t done = 0;
-    for (; size - done >= V::kSize; done += V::kSize) step<V::kLanes>(state, done);
-    for (; done < size; done += kBlockSize) step<1>(state, done);
-    GCMCRYPT_UNROLL
-    for (size_t v = 0; v < kUsed; ++v) state[v].store(chains_ + v * V::kSize);
-  }
+    for (size_t i = 0; i < kHeldRounds * kUsed; ++i)
+      held[i / kUsed][i % kUsed] = lane_keys(kHeldEvery * (i / kUsed + 1), i % kUsed);
 
-  // kBlocks blocks of every stream. Reading a vector from each and transposing takes fewer shuffles than
-  // gathering blocks, and visits a cache line less often: the streams' lines may all compete for one set.
-  template <size_t kBlocks, size_t kUsed>
-  GCMCRYPT_INLINE void step(V (&state)[kUsed], size_t at) {
-    V text[kUsed][V::kLanes];
-    GCMCRYPT_UNROLL
-    for (size_t v = 0; v < kUsed; ++v) {
+    for (size_t at = 0;; at += V::kSize) {
       GCMCRYPT_UNROLL
-      for (size_t i = 0; i < V::kLanes; ++i)
-        text[v][i] = V::load_first(in_[v * V::kLanes + i] + at, kBlocks * kBlockSize);
-      V::transpose(text[v]);
-    }
-    GCMCRYPT_UNROLL
-    for (size_t block = 0; block < kBlocks; ++block) {
-      GCMCRYPT_UNROLL
-      for (size_t v = 0; v < kUsed; ++v) state[v] = state[v].xor3(text[v][block], lane_keys(0, v));
-      GCMCRYPT_UNROLL
-      for (size_t round = 1; round < 14; ++round) {
-        if (round >= 10 && (round & ~size_t{1}) >= rounds_) continue;
+      for (size_t block = 0; block < V::kLanes; ++block) {
+        GCMCRYPT_UNROLL
+        for (size_t v = block; v < kUsed; v += V::kLanes) exchange(v, state[v], text[v], at, size);
+        if (block + 1 == std::min(kUsed, V::kLanes) && at >= size) return;
+
+        GCMCRYPT_UNROLL
+        for (size_t v = 0; v < kUsed; ++v)
+          state[v] = state[v].xor3(text[v][(block - v) % V::kLanes], lane_keys(0, v));
+        GCMCRYPT_UNROLL
+        for (size_t round = 1; round < 14; ++round) {
+          if (round >= 10 && (round & ~size_t{1}) >= rounds_) [[unlikely]]
+            continue;
+          const bool is_held = round % kHeldEvery == 0 && round / kHeldEvery <= kHeldRounds;
+          GCMCRYPT_UNROLL
+          for (size_t v = 0; v < kUsed; ++v) {
+            state[v] =
+                state[v].encrypt_round(is_held ? held[round / kHeldEvery - 1][v] : lane_keys(round, v));
+            state[v].pin();
+          }
+        }
         GCMCRYPT_UNROLL
         for (size_t v = 0; v < kUsed; ++v) {
-          state[v] = state[v].encrypt_round(lane_keys(round, v));
-          state[v].pin();
+          text[v][(block - v) % V::kLanes] = state[v] = state[v].encrypt_last(lane_keys(rounds_, v));
         }
+        // Keeps the compiler from holding other round keys for the next block, and so from spilling them.
+        asm volatile("" ::: "memory");
       }
-      GCMCRYPT_UNROLL
-      for (size_t v = 0; v < kUsed; ++v)
-        text[v][block] = state[v] = state[v].encrypt_last(lane_keys(rounds_, v));
-      // Keeps the compiler from holding round keys for the next block, and so from spilling them.
-      asm volatile("" ::: "memory");
-    }
-    GCMCRYPT_UNROLL
-    for (size_t v = 0; v < kUsed; ++v) {
-      V::transpose(text[v]);
-      GCMCRYPT_UNROLL
-      for (size_t i = 0; i < V::kLanes; ++i)
-        text[v][i].store_first(out_[v * V::kLanes + i] + at, kBlocks * kBlockSize);
     }
   }
+
+  // Stores the ciphertext before `at` and loads the plaintext after it, for the streams of state vector `v`.
+  GCMCRYPT_INLINE void exchange(size_t v, V& state, V (&text)[V::kLanes], size_t at, size_t size) {
+    if (at != 0 && at + V::kSize <= size) [[likely]] {
+      V next[V::kLanes];
+      load(v, next, at, V::kSize);
+      store(v, text, at - V::kSize, V::kSize);
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < V::kLanes; ++i) text[i] = next[i];
+      return;
+    }
+    if (at == 0) {
+      state = V::load(chains_ + v * V::kSize);
+    } else {
+      store(v, text, at - V::kSize, size + V::kSize - at);
+    }
+    if (at < size) load(v, text, at, size - at);
+  }
+
+  GCMCRYPT_INLINE void load(size_t v, V (&text)[V::kLanes], size_t at, size_t size) const {
+    GCMCRYPT_UNROLL
+    for (size_t i = 0; i < V::kLanes; ++i)
+      text[i] = V::load_first(in_[v * V::kLanes + i] + at, size & -kBlockSize);
+    V::transpose(text);
+  }
+
+  GCMCRYPT_INLINE void store(size_t v, V (&text)[V::kLanes], size_t at, size_t size) const {
+    V::transpose(text);
+    GCMCRYPT_UNROLL
+    for (size_t i = 0; i < V::kLanes; ++i)
+      text[i].store_first(out_[v * V::kLanes + i] + at, size & -kBlockSize);
+  }
+
+  // Loads bound the 512-bit loop, so its spare registers hold the keys of a few rounds.
+  static constexpr size_t kHeldRounds = V::kLanes == 4 ? 2 : 0;
+  static constexpr size_t kHeldEvery = 3;
 
   alignas(64) uint8_t round_keys_[15][kLanes * kBlockSize];
   alignas(64) uint8_t chains_[kLanes * kBlockSize];

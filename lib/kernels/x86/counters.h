@@ -47,58 +47,63 @@ class PlainCounters {
 // GCM's text starts at counter 2, so the table starts at T[2] and its last two entries are on the next page.
 inline constexpr size_t kFirstCachedCounter = 2;
 
-// R of the block that ends in 0, so many pages after the counter's own.
-GCMCRYPT_INLINE Vec128 page_term(const AesKey& key, const Block& counter, size_t pages) {
-  const Vec128 block{load_counter(counter, pages << 8).raw & Vec128::of(~uint64_t{0}, ~uint64_t{0xff}).raw};
-  return (block.reverse_bytes() ^ round_key<Vec128>(key, 0))
-      .encrypt_round(round_key<Vec128>(key, 1))
-      .encrypt_round(round_key<Vec128>(key, 2));
+GCMCRYPT_INLINE Vec128 ending_in_zero(Vec128 block) { return block.keep_first(kBlockSize - 1); }
+
+GCMCRYPT_INLINE Vec128 page_term(const AesKey& key, Vec128 block) {
+  const Vec128 whitened = ending_in_zero(block) ^ round_key<Vec128>(key, 0);
+  return whitened.encrypt_round(round_key<Vec128>(key, 1)).encrypt_round(round_key<Vec128>(key, 2));
 }
 
 template <class V>
 void fill_counter_cache(CounterCache& cache, const AesKey& key, const Block& counter) {
-  const Vec128 zero_byte{Vec128::load(counter.data()).raw & Vec128::of(~uint64_t{0} >> 8, ~uint64_t{0}).raw};
-  const V whitened = V::broadcast(zero_byte) ^ round_key<V>(key, 0);
+  const Vec128 block = Vec128::load(counter.data());
+  const V whitened = V::broadcast(ending_in_zero(block)) ^ round_key<V>(key, 0);
   const V first_key = round_key<V>(key, 1);
   // Round 2 with R(block ending in 0) added to its key yields T itself.
-  const V second_key = round_key<V>(key, 2) ^ V::broadcast(page_term(key, counter, 0));
+  const V second_key = round_key<V>(key, 2) ^ V::broadcast(page_term(key, block));
   // Only the last byte counts, and its carry falls off the end.
   V last_bytes = V::lane_numbers().add32(V::broadcast(Vec128::of(0, kFirstCachedCounter))).reverse_bytes();
   for (size_t at = 0; at < sizeof cache.terms; at += V::kSize) {
     (whitened ^ last_bytes).encrypt_round(first_key).encrypt_round(second_key).store(cache.terms + at);
     last_bytes = last_bytes.add32(V::broadcast(Vec128::of(uint64_t{V::kLanes} << 56, 0)));
   }
-  V::wipe_registers();
 }
 
-// Counts in whole batches, from the block that is like `counter` but ends in kFirstCachedCounter.
+// Counts from the block that is like `counter` but ends in kFirstCachedCounter. Each group of vectors has
+// at least two blocks, and starts at a multiple of its own size.
 template <class V>
 class CachedCounters {
  public:
   static constexpr size_t kNextRound = 3;
 
   GCMCRYPT_INLINE CachedCounters(const AesKey& key, const CounterCache& cache, const Block& counter)
-      : key_(key), cache_(cache), counter_(counter), page_term_(V::broadcast(page_term(key, counter, 0))) {}
+      : key_(key),
+        cache_(cache),
+        counter_(counter),
+        page_term_(V::broadcast(page_term(key, Vec128::load(counter.data())))) {}
 
-  GCMCRYPT_INLINE void next(V (&state)[kBatch]) {
+  template <size_t kCount>
+  GCMCRYPT_INLINE void next(V (&state)[kCount]) {
     const uint8_t* terms = cache_.terms + done_ % sizeof cache_.terms;
     GCMCRYPT_UNROLL
-    for (size_t i = 0; i < kBatch; ++i) state[i] = page_term_ ^ V::load(terms + i * V::kSize);
-    done_ += kBatch * V::kSize;
+    for (size_t i = 0; i < kCount; ++i) state[i] = page_term_ ^ V::load(terms + i * V::kSize);
+    done_ += kCount * V::kSize;
     if (done_ % sizeof cache_.terms == 0) [[unlikely]]
       turn_page(state);
   }
 
  private:
-  GCMCRYPT_INLINE void turn_page(V (&state)[kBatch]) {
-    const V change = page_term_ ^ V::broadcast(page_term(key_, counter_, done_ / sizeof cache_.terms));
+  template <size_t kCount>
+  GCMCRYPT_INLINE void turn_page(V (&state)[kCount]) {
+    const Vec128 block = load_counter(counter_, done_ / kBlockSize).reverse_bytes();
+    const V change = page_term_ ^ V::broadcast(page_term(key_, block));
     page_term_ = page_term_ ^ change;
     if constexpr (V::kLanes > kFirstCachedCounter) {
-      state[kBatch - 1] =
-          state[kBatch - 1].xor3(change, change.keep_first(V::kSize - kFirstCachedCounter * kBlockSize));
+      state[kCount - 1] =
+          state[kCount - 1].xor3(change, change.keep_first(V::kSize - kFirstCachedCounter * kBlockSize));
     } else {
       GCMCRYPT_UNROLL
-      for (size_t i = kBatch - kFirstCachedCounter / V::kLanes; i < kBatch; ++i) state[i] = state[i] ^ change;
+      for (size_t i = kCount - kFirstCachedCounter / V::kLanes; i < kCount; ++i) state[i] = state[i] ^ change;
     }
   }
 

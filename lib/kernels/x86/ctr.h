@@ -24,12 +24,12 @@ GCMCRYPT_INLINE void ctr_batch(const AesKey& key, Counters& counters, const uint
 }
 
 // Up to kCount vectors, of which `observe(input, output, bytes left)` sees each.
-template <size_t kCount, class V, class Observer>
-GCMCRYPT_INLINE void ctr_group(const AesKey& key, PlainCounters<V>& counters, const uint8_t* in, uint8_t* out,
+template <class V, size_t kCount, class Counters, class Observer>
+GCMCRYPT_INLINE void ctr_group(const AesKey& key, Counters& counters, const uint8_t* in, uint8_t* out,
                                size_t size, Observer& observer) {
   V state[kCount];
   counters.next(state);
-  middle_rounds<Direction::kEncrypt>(key, 1, state);
+  middle_rounds<Direction::kEncrypt>(key, Counters::kNextRound, state);
   const V last_key = round_key<V>(key, key.rounds);
   GCMCRYPT_UNROLL
   for (size_t i = 0; i < kCount; ++i) {
@@ -44,15 +44,17 @@ GCMCRYPT_INLINE void ctr_group(const AesKey& key, PlainCounters<V>& counters, co
 }
 
 // What is left after the whole batches, in the smallest groups that cover it.
-template <class V, class Observer>
-GCMCRYPT_INLINE void ctr_tail(const AesKey& key, PlainCounters<V> counters, const uint8_t* in, uint8_t* out,
+template <class V, class Counters, class Observer>
+GCMCRYPT_INLINE void ctr_tail(const AesKey& key, Counters& counters, const uint8_t* in, uint8_t* out,
                               size_t size, Observer& observer) {
+  constexpr size_t kFew = V::kLanes == 1 ? 2 : 1;
   size_t done = 0;
   for (; done + 2 * V::kSize < size; done += 4 * V::kSize) {
-    ctr_group<4>(key, counters, in + done, out + done, size - done, observer);
+    ctr_group<V, 4>(key, counters, in + done, out + done, size - done, observer);
   }
-  for (; done < size; done += V::kSize)
-    ctr_group<1>(key, counters, in + done, out + done, size - done, observer);
+  for (; done < size; done += kFew * V::kSize) {
+    ctr_group<V, kFew>(key, counters, in + done, out + done, size - done, observer);
+  }
 }
 
 template <class V>
@@ -68,7 +70,7 @@ template <class V>
   for (; size - done >= kBatch * V::kSize; done += kBatch * V::kSize)
     ctr_batch<V>(key, counters, in + done, out + done);
   NoObserver<V> nobody;
-  ctr_tail(key, counters, in + done, out + done, size - done, nobody);
+  ctr_tail<V>(key, counters, in + done, out + done, size - done, nobody);
 }
 
 // `size` is whole batches, and the counter ends in kFirstCachedCounter.
@@ -80,7 +82,6 @@ template <class V>
   CachedCounters<V> counters(key, cache, counter);
   for (size_t done = 0; done < size; done += kBatch * V::kSize)
     ctr_batch<V>(key, counters, in + done, out + done);
-  V::wipe_registers();
   wipe(&cache, sizeof cache);
 }
 
@@ -98,7 +99,6 @@ void ctr(const AesKey& key, const Block& first_counter, const uint8_t* in, uint8
     ctr_cached<V>(key, counter, in + head, out + head, done - head);
   }
   ctr_plain<V>(key, load_counter(first_counter, done / kBlockSize), in + done, out + done, size - done);
-  V::wipe_registers();
 }
 
 }  // namespace

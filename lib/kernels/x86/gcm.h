@@ -26,9 +26,9 @@ GCMCRYPT_INLINE void stitched_batch(const AesKey& key, Counters& counters, Batch
 }
 
 // `size` is one or more whole batches. Sealing hashes a batch behind, since it must first make the
-// ciphertext.
+// ciphertext, and leaves the last one to its caller.
 template <Direction kDirection, class V, class Counters>
-GCMCRYPT_INLINE void gcm_batches(const GcmKey& key, Counters counters, V& pending, const uint8_t* in,
+GCMCRYPT_INLINE void gcm_batches(const GcmKey& key, Counters& counters, V& pending, const uint8_t* in,
                                  uint8_t* out, size_t size) {
   constexpr size_t kBatchSize = kBatch * V::kSize;
   constexpr bool kSealing = kDirection == Direction::kEncrypt;
@@ -48,7 +48,6 @@ GCMCRYPT_INLINE void gcm_batches(const GcmKey& key, Counters counters, V& pendin
       stitched_batch<10>(key.aes, counters, hash, in, out);
     }
   }
-  if constexpr (kSealing) BatchHash<V>(key.hash, out - kBatchSize, pending).all_steps();
 }
 
 template <Direction kDirection, class V>
@@ -59,46 +58,44 @@ struct CiphertextHasher {
   TailHash<V> hash;
 };
 
-// The text after `done` bytes, and the tag. A short record takes this path alone, with a single fold.
-template <Direction kDirection, class V>
-GCMCRYPT_INLINE Block gcm_tail(const GcmKey& key, const Block& j0, V pending, size_t aad_size, ByteView in,
-                               uint8_t* out, size_t done) {
-  const size_t size = in.size() - done;
-  CiphertextHasher<kDirection, V> hasher{{key.hash, size, 2}};
-  aad_size + done != 0 ? hasher.hash.add_pending(pending) : hasher.hash.skip_pending();
-  ctr_tail(key.aes, PlainCounters<V>(key.aes, load_counter(j0, 1 + done / kBlockSize)), in.data() + done,
-           out + done, size, hasher);
+// A short record has no batches, and so a single fold.
+template <class V, Direction kDirection, class Counters>
+GCMCRYPT_INLINE Block gcm_with(const GcmKey& key, Counters counters, const Block& j0, V pending,
+                               size_t aad_size, ByteView in, uint8_t* out) {
+  const size_t tail = in.size() % (kBatch * V::kSize), bulk = in.size() - tail;
+  if (bulk != 0) gcm_batches<kDirection>(key, counters, pending, in.data(), out, bulk);
+
+  const Vec128 mask = encrypt_block(key.aes, Vec128::load(j0.data()));
+  CiphertextHasher<kDirection, V> hasher{{key.hash, tail, 2}};
+  ctr_tail<V>(key.aes, counters, in.data() + bulk, out + bulk, tail, hasher);
+  if (kDirection == Direction::kEncrypt && bulk != 0) {
+    BatchHash<V>(key.hash, out + bulk - kBatch * V::kSize, pending).all_steps();
+  }
+  if (bulk + aad_size != 0) hasher.hash.add_pending(pending);
 
   Products<Vec128> sum = hasher.hash.sum();
-  sum.add(Vec128::of(8 * aad_size, 8 * in.size()), Powers<V>::template in_all_lanes<Vec128>(key.hash, 1));
-  const Vec128 tag = sum.reduce().reverse_bytes() ^ encrypt_block(key.aes, Vec128::load(j0.data()));
+  sum.add(Vec128::of(8 * aad_size, 8 * in.size()), Powers<V>::template descending<Vec128>(key.hash, 1));
+  const Vec128 tag = sum.reduce().reverse_bytes() ^ mask;
   const uint64_t words[] = {static_cast<uint64_t>(tag.raw[0]), static_cast<uint64_t>(tag.raw[1])};
   return std::bit_cast<Block>(words);
 }
 
 template <class V, Direction kDirection>
-Block gcm(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
+GCMCRYPT_INLINE Block gcm(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
   V pending = V::zero();
-  if (!aad.empty())
+  if (aad.size() > kBlockSize) {
     pending = V::in_last_lane(hash_text<V>(key.hash, Vec128::zero(), aad.data(), aad.size(), 0));
-  const size_t bulk = in.size() - in.size() % (kBatch * V::kSize);
-  if (bulk != 0)
-    gcm_batches<kDirection>(key, PlainCounters<V>(key.aes, load_counter(j0, 1)), pending, in.data(), out,
-                            bulk);
-  const Block tag = gcm_tail<kDirection>(key, j0, pending, aad.size(), in, out, bulk);
-  V::wipe_registers();
-  return tag;
+  } else if (!aad.empty()) {
+    pending = V::in_last_lane(Vec128::load_first(aad.data(), aad.size()).reverse_bytes());
+  }
+  PlainCounters<V> counters(key.aes, load_counter(j0, 1));
+  return gcm_with<V, kDirection>(key, counters, j0, pending, aad.size(), in, out);
 }
 
 template <class V, Direction kDirection>
-Block gcm_cached(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in, uint8_t* out) {
-  V pending = V::zero();
-  const size_t bulk = in.size() - in.size() % (kBatch * V::kSize);
-  if (bulk != 0)
-    gcm_batches<kDirection>(key, CachedCounters<V>(key.aes, cache, j0), pending, in.data(), out, bulk);
-  const Block tag = gcm_tail<kDirection>(key, j0, pending, 0, in, out, bulk);
-  V::wipe_registers();
-  return tag;
+GCMCRYPT_INLINE Block gcm_cached(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
+                                 uint8_t* out) {
+  return gcm_with<V, kDirection>(key, CachedCounters<V>(key.aes, cache, j0), j0, V::zero(), 0, in, out);
 }
 
 }  // namespace

@@ -69,25 +69,27 @@ GCMCRYPT_INLINE V multiply(V a, const Factor<V>& factor) {
   return product.reduce();
 }
 
-// A HashKey holds the low parts of the factors, from the highest power down to H^0; their high parts; and
-// the bias. The longest run that needs them is a pending vector, a batch and GCM's block of lengths.
+// The layout of a HashKey.
 template <class V>
 struct Powers {
-  static constexpr size_t kVectors = kBatch + 1 + (V::kLanes == 1 ? 2 : 1);
-  static constexpr size_t kHighParts = kVectors * V::kSize;
-  static constexpr size_t kBias = 2 * kHighParts;
+  // For tails, the low parts of the factors from the highest power down to H^0, then their high parts. The
+  // longest tail is a pending vector, a batch and GCM's block of lengths.
+  static constexpr size_t kHighParts = (kBatch + 1 + (V::kLanes == 1 ? 2 : 1)) * V::kSize;
+  // For batches, a factor for each step with one power in all lanes, then the bias.
+  static constexpr size_t kBatchFactors = 2 * kHighParts;
+  static constexpr size_t kBias = kBatchFactors + 2 * kBatch * V::kSize;
   static_assert(kBias + V::kSize <= sizeof(HashKey));
 
-  static constexpr size_t offset(size_t power) { return kHighParts - (power + 1) * kBlockSize; }
-
   // H^power in the first lane, and one power less in each next. Lanes past H^0 must meet zeros.
-  GCMCRYPT_INLINE static Factor<V> descending(const HashKey& key, size_t power) {
-    return {V::load(key.powers + offset(power)), V::load(key.powers + kHighParts + offset(power))};
+  template <class Lanes = V>
+  GCMCRYPT_INLINE static Factor<Lanes> descending(const HashKey& key, size_t power) {
+    const uint8_t* low = key.powers + kHighParts - (power + 1) * kBlockSize;
+    return {Lanes::load(low), Lanes::load(low + kHighParts)};
   }
-  template <class Wide = V>
-  GCMCRYPT_INLINE static Factor<Wide> in_all_lanes(const HashKey& key, size_t power) {
-    return {Wide::broadcast(Vec128::load(key.powers + offset(power))),
-            Wide::broadcast(Vec128::load(key.powers + kHighParts + offset(power)))};
+
+  GCMCRYPT_INLINE static Factor<V> of_step(const HashKey& key, size_t step) {
+    const uint8_t* low = key.powers + kBatchFactors + 2 * step * V::kSize;
+    return {V::load(low), V::load(low + V::kSize)};
   }
 };
 
@@ -118,13 +120,14 @@ void expand_hash_key(HashKey& expanded, const Block& h) {
   }
 
   auto bias = Products<Vec128>::none();
-  for (size_t i = 1; i <= kBatch; ++i) {
-    const auto factor = Powers<V>::template in_all_lanes<Vec128>(expanded, i * V::kLanes);
+  for (size_t i = 0; i < kBatch; ++i) {
+    const auto factor = Powers<V>::template descending<Vec128>(expanded, (kBatch - i) * V::kLanes);
+    V::broadcast(factor.low).store(expanded.powers + Powers<V>::kBatchFactors + 2 * i * V::kSize);
+    V::broadcast(factor.high).store(expanded.powers + Powers<V>::kBatchFactors + (2 * i + 1) * V::kSize);
     bias = {bias.low ^ factor.low.low_times_high(factor.low),
             bias.high ^ factor.high.low_times_high(factor.high)};
   }
   V::broadcast(bias.reduce()).store(expanded.powers + Powers<V>::kBias);
-  V::wipe_registers();
 }
 
 // Absorbs one batch of text into the pending vector, in steps that GCM spreads among its AES rounds.
@@ -138,7 +141,7 @@ class BatchHash {
 
   GCMCRYPT_INLINE void step(size_t number) {
     if (number < kBatch) {
-      add(number == 0 ? pending_ : vector(number - 1), (kBatch - number) * V::kLanes);
+      add(number == 0 ? pending_ : vector(number - 1), Powers<V>::of_step(key_, number));
     } else {
       const V sum = Products<V>{low_ ^ shared_, high_ ^ shared_}.reduce();
       pending_ = sum.xor3(vector(kBatch - 1), V::load(key_.powers + Powers<V>::kBias));
@@ -155,8 +158,7 @@ class BatchHash {
   GCMCRYPT_INLINE V vector(size_t index) const { return V::load(text_ + index * V::kSize).reverse_bytes(); }
   GCMCRYPT_INLINE static V product_of_halves(V value) { return value.low_times_high(value); }
 
-  GCMCRYPT_INLINE void add(V a, size_t power) {
-    const Factor<V> factor = Powers<V>::in_all_lanes(key_, power);
+  GCMCRYPT_INLINE void add(V a, const Factor<V>& factor) {
     if constexpr (V::kHasXor3) {
       const V shared = product_of_halves(a);
       low_ = low_.xor3(product_of_halves(a ^ factor.low), shared);
@@ -179,31 +181,34 @@ class BatchHash {
   V low_, high_, shared_;
 };
 
-// Hashes the pending vector and then `size` bytes, at most a batch, with one fold. The last block is
+// Hashes the pending vector and the `size` bytes after it, at most a batch, with one fold. The last block is
 // multiplied by H^last_power, which is at most H^2.
 template <class V>
 class TailHash {
  public:
   GCMCRYPT_INLINE TailHash(const HashKey& key, size_t size, size_t last_power)
       : key_(key),
-        power_(V::kLanes + (size + kBlockSize - 1) / kBlockSize + last_power - 1),
+        pending_power_((size + kBlockSize - 1) / kBlockSize + V::kLanes - 1 + last_power),
+        power_(pending_power_),
         sum_(Products<V>::none()) {}
 
-  // The first call is one of these two.
+  // At any time.
   GCMCRYPT_INLINE void add_pending(V pending) {
-    sum_.add(pending, Powers<V>::descending(key_, power_));
-    power_ -= V::kLanes;
+    sum_.add(pending, Powers<V>::descending(key_, pending_power_));
   }
-  GCMCRYPT_INLINE void skip_pending() { power_ -= V::kLanes; }
 
-  // The last vector is padded with zeros.
-  GCMCRYPT_INLINE void add_text(V text) { add_pending(text.reverse_bytes()); }
+  // In order, and the last vector padded with zeros.
+  GCMCRYPT_INLINE void add_text(V text) {
+    power_ -= V::kLanes;
+    sum_.add(text.reverse_bytes(), Powers<V>::descending(key_, power_));
+  }
 
   GCMCRYPT_INLINE Products<Vec128> sum() const { return {sum_.low.sum_of_lanes(), sum_.high.sum_of_lanes()}; }
 
  private:
   const HashKey& key_;
-  size_t power_;  // for the next block
+  size_t pending_power_;
+  size_t power_;  // of the latest vector's first block
   Products<V> sum_;
 };
 
@@ -231,7 +236,6 @@ void ghash(const HashKey& key, Block& state, ByteView data) {
   hash_text<V>(key, first.reverse_bytes(), data.data() + head, data.size() - head, 1)
       .reverse_bytes()
       .store(state.data());
-  V::wipe_registers();
 }
 
 }  // namespace

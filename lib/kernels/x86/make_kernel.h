@@ -3,6 +3,7 @@
 
 #include "kernels/x86/cbc_streams.h"
 #include "kernels/x86/gcm.h"
+#include "kernels/x86/wiping.h"
 
 namespace gcmcrypt::kernels {
 namespace {
@@ -11,22 +12,22 @@ template <class V>
 constexpr Kernel make_kernel(std::string_view name) {
   return {
       .name = name,
-      .expand_encryption_key = expand_encryption_key<V>,
-      .expand_decryption_key = expand_decryption_key<V>,
-      .expand_hash_key = expand_hash_key<V>,
-      .ecb_encrypt = ecb<V, Direction::kEncrypt>,
-      .ecb_decrypt = ecb<V, Direction::kDecrypt>,
-      .ctr = ctr<V>,
-      .cbc_encrypt = cbc_encrypt<V>,
-      .cbc_decrypt = cbc_decrypt<V>,
-      .cbc_encrypt_streams = cbc_encrypt_streams<V>,
+      .expand_encryption_key = Wiping<V, expand_encryption_key, kSpillArea>::call,
+      .expand_decryption_key = Wiping<V, expand_decryption_key, kSpillArea>::call,
+      .expand_hash_key = Wiping<V, expand_hash_key<V>, kSpillArea>::call,
+      .ecb_encrypt = Wiping<V, ecb<V, Direction::kEncrypt>>::call,
+      .ecb_decrypt = Wiping<V, ecb<V, Direction::kDecrypt>>::call,
+      .ctr = Wiping<V, ctr<V>>::call,
+      .cbc_encrypt = Wiping<V, cbc_encrypt>::call,
+      .cbc_decrypt = Wiping<V, cbc_decrypt<V>>::call,
+      .cbc_encrypt_streams = Wiping<V, cbc_encrypt_streams<V>>::call,
       .cbc_lanes = CbcLanes<V>::kLanes,
-      .ghash = ghash<V>,
-      .gcm_seal = gcm<V, Direction::kEncrypt>,
-      .gcm_open = gcm<V, Direction::kDecrypt>,
-      .fill_counter_cache = fill_counter_cache<V>,
-      .gcm_seal_cached = gcm_cached<V, Direction::kEncrypt>,
-      .gcm_open_cached = gcm_cached<V, Direction::kDecrypt>,
+      .ghash = Wiping<V, ghash<V>>::call,
+      .gcm_seal = Wiping<V, gcm<V, Direction::kEncrypt>>::call,
+      .gcm_open = Wiping<V, gcm<V, Direction::kDecrypt>>::call,
+      .fill_counter_cache = Wiping<V, fill_counter_cache<V>>::call,
+      .gcm_seal_cached = Wiping<V, gcm_cached<V, Direction::kEncrypt>>::call,
+      .gcm_open_cached = Wiping<V, gcm_cached<V, Direction::kDecrypt>>::call,
   };
 }
 

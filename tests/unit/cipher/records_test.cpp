@@ -174,7 +174,7 @@ TEST_F(Tables, AreNotFilledForShortScatteredOrAlternatingRecords) {
 }
 
 TEST_F(Tables, AreWipedWithTheirKeyAndAreNoPartOfIt) {
-  static_assert(sizeof(RecordCipher) < sizeof(kernels::CounterCache));
+  static_assert(sizeof(RecordCipher) < sizeof(kernels::GcmKey) + 256);
   std::optional<RecordCipher> cipher(std::in_place, keys.key, keys.base_iv, spy);
   seal(*cipher, 0, kLong);
   ASSERT_FALSE(table_is_wiped());

@@ -1,0 +1,121 @@
+// Runs each call of the x86 kernels under two keys. Whatever then differs on the stack came from the key.
+#include <functional>
+
+#include "each_kernel.h"
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZED
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED
+#endif
+
+namespace gcmcrypt::test {
+namespace {
+
+using namespace kernels;
+
+constexpr size_t kStackWords = 2048;
+
+// Moves the unused stack below the caller into `words`, and leaves zeros.
+[[gnu::noinline]] void take_stack(uint64_t* words) {
+  uint64_t stack[kStackWords];
+  volatile uint64_t* unused = stack;
+  asm volatile("" : "+r"(unused) : : "memory");
+  for (size_t i = 0; i < kStackWords; ++i) {
+    words[i] = unused[i];
+    unused[i] = 0;
+  }
+}
+
+class Residue : public EachKernel {
+ protected:
+  void SetUp() override {
+#if defined(SANITIZED)
+    GTEST_SKIP() << "a sanitizer changes what is on the stack";
+#endif
+    if (kernel.fill_counter_cache == nullptr)
+      GTEST_SKIP() << "only the x86 hardware kernels wipe their stack";
+  }
+
+  // Words that follow the key, other than the tag, which is public. The first run only binds symbols.
+  size_t secret_words(const std::function<void()>& call) {
+    for (run_ = 0; run_ < 3; ++run_) observe(call);
+    size_t count = 0;
+    for (size_t i = 0; i < kStackWords; ++i) {
+      const uint64_t word = stacks_[2][i];
+      count +=
+          word != stacks_[1][i] && std::memcmp(&word, &tag[0], 8) != 0 && std::memcmp(&word, &tag[8], 8) != 0;
+    }
+    return count;
+  }
+
+  Bytes key_bytes = Bytes(32), in = samples.bytes(13999), out = in;
+  Block h{}, j0 = samples.block(), chain{}, tag{};
+  GcmKey key{};
+  CounterCache cache{};
+
+ private:
+  // In a frame of its own, so that no key is left in a register that the call would save.
+  [[gnu::noinline]] void change_key() {
+    std::ranges::copy(samples.bytes(32), key_bytes.begin());
+    h = samples.block();
+    kernel.expand_encryption_key(key.aes, key_bytes);
+    kernel.expand_hash_key(key.hash, h);
+    kernel.fill_counter_cache(cache, key.aes, j0);
+  }
+
+  [[gnu::noinline]] void observe(const std::function<void()>& call) {
+    change_key();
+    take_stack(latest_.data());
+    call();
+    take_stack(latest_.data());
+    stacks_[run_] = latest_;
+  }
+
+  size_t run_ = 0;
+  std::vector<uint64_t> latest_ = std::vector<uint64_t>(kStackWords), stacks_[3];
+};
+FOR_EACH_KERNEL(Residue);
+
+TEST_P(Residue, OfACarelessFunctionIsFound) {
+  EXPECT_GT(secret_words([&] {
+              AesKey copy;
+              kernel.expand_encryption_key(copy, key_bytes);
+            }),
+            0);
+}
+
+TEST_P(Residue, OfKeysIsNil) {
+  EXPECT_EQ(secret_words([&] { kernel.expand_encryption_key(key.aes, key_bytes); }), 0);
+  EXPECT_EQ(secret_words([&] { kernel.expand_decryption_key(key.aes, key_bytes); }), 0);
+  EXPECT_EQ(secret_words([&] { kernel.expand_hash_key(key.hash, h); }), 0);
+  EXPECT_EQ(secret_words([&] { kernel.fill_counter_cache(cache, key.aes, j0); }), 0);
+}
+
+TEST_P(Residue, OfGcmIsNil) {
+  EXPECT_EQ(secret_words([&] { kernel.ghash(key.hash, chain, in); }), 0);
+  EXPECT_EQ(secret_words([&] { tag = kernel.gcm_seal(key, j0, in, in, out.data()); }), 0);
+  EXPECT_EQ(secret_words([&] { tag = kernel.gcm_open(key, j0, in, in, out.data()); }), 0);
+  EXPECT_EQ(secret_words([&] { tag = kernel.gcm_seal_cached(key, cache, j0, in, out.data()); }), 0);
+  EXPECT_EQ(secret_words([&] { tag = kernel.gcm_open_cached(key, cache, j0, in, out.data()); }), 0);
+}
+
+TEST_P(Residue, OfOtherModesIsNil) {
+  EXPECT_EQ(secret_words([&] { kernel.ecb_encrypt(key.aes, in.data(), out.data(), 99); }), 0);
+  EXPECT_EQ(secret_words([&] { kernel.ctr(key.aes, j0, in.data(), out.data(), in.size()); }), 0);
+  EXPECT_EQ(secret_words([&] { kernel.cbc_encrypt(key.aes, chain, in.data(), out.data(), 99); }), 0);
+  EXPECT_EQ(secret_words([&] { kernel.cbc_decrypt(key.aes, chain, in.data(), out.data(), 99); }), 0);
+  std::vector<CbcStream> streams(16);
+  EXPECT_EQ(secret_words([&] {
+              for (size_t i = 0; i < streams.size(); ++i)
+                streams[i] = {&key.aes, j0, in.data(), &out[512 * i], 9 + i};
+              kernel.cbc_encrypt_streams(streams);
+            }),
+            0);
+}
+
+}  // namespace
+}  // namespace gcmcrypt::test
