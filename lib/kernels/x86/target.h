@@ -20,17 +20,24 @@
 #define GCMCRYPT_BEGIN_TARGET(features) \
   GCMCRYPT_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
 #define GCMCRYPT_END_TARGET GCMCRYPT_PRAGMA(clang attribute pop)
-#define GCMCRYPT_UNROLL GCMCRYPT_PRAGMA(unroll)
 #else
 #define GCMCRYPT_BEGIN_TARGET(features) \
   GCMCRYPT_PRAGMA(GCC push_options) GCMCRYPT_PRAGMA(GCC target(features))
 #define GCMCRYPT_END_TARGET GCMCRYPT_PRAGMA(GCC pop_options)
-#define GCMCRYPT_UNROLL GCMCRYPT_PRAGMA(GCC unroll 16)
 #endif
 
 // Arrays of vectors stay in registers only if every function that sees them is inlined and its loops
-// unrolled.
+// unrolled. With a sanitizer's checks, that much code would take minutes to compile.
+#if defined(GCMCRYPT_SANITIZED)
+#define GCMCRYPT_INLINE inline
+#define GCMCRYPT_UNROLL
+#elif defined(__clang__)
 #define GCMCRYPT_INLINE [[gnu::always_inline]] inline
+#define GCMCRYPT_UNROLL GCMCRYPT_PRAGMA(unroll)
+#else
+#define GCMCRYPT_INLINE [[gnu::always_inline]] inline
+#define GCMCRYPT_UNROLL GCMCRYPT_PRAGMA(GCC unroll 16)
+#endif
 
 #define GCMCRYPT_LOW_REGISTERS                                                                               \
   "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", \

@@ -3,15 +3,6 @@
 
 #include "each_kernel.h"
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED
-#endif
-
 namespace gcmcrypt::test {
 namespace {
 
@@ -33,7 +24,7 @@ constexpr size_t kStackWords = 2048;
 class Residue : public EachKernel {
  protected:
   void SetUp() override {
-#if defined(SANITIZED)
+#if defined(GCMCRYPT_SANITIZED)
     GTEST_SKIP() << "a sanitizer changes what is on the stack";
 #endif
     if (kernel.fill_counter_cache == nullptr)
