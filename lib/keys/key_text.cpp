@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "keys/ascii.h"
 #include "keys/bech32.h"
 
 namespace gcmcrypt::keys {
@@ -96,7 +97,8 @@ std::optional<SharedKey> parse_foreign_key(ByteView content) {
   if (const auto bytes = from_hex(text); bytes && bytes->size() == kKeySize) {
     return SharedKey{Secret<kKeySize>(ByteView(*bytes).first<kKeySize>())};
   }
-  if (text.size() != 44) return std::nullopt;
+  // libsodium 1.0.18 reads any byte above 127 as the alphabet's last character.
+  if (text.size() != 44 || !is_ascii(digits)) return std::nullopt;
   for (const int variant : {sodium_base64_VARIANT_ORIGINAL, sodium_base64_VARIANT_URLSAFE}) {
     SharedKey key;
     size_t size = 0;

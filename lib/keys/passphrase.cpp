@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "keys/ascii.h"
 #include "keys/sodium_ready.h"
 
 namespace gcmcrypt::keys {
@@ -15,9 +16,7 @@ constexpr size_t kRememberedResults = 4096;
 
 SecretBytes normalise(ByteView text, const std::string& where) {
   // ASCII is its own normal form, and so never indexes the Unicode tables.
-  uint8_t all_bits = 0;
-  for (const uint8_t byte : text) all_bits |= byte;
-  if (all_bits < 0x80) return {text.begin(), text.end()};
+  if (is_ascii(text)) return {text.begin(), text.end()};
 
   // utf8proc_NFC would leave copies in memory that it frees itself.
   const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
