@@ -1,4 +1,3 @@
-#include "base/cpus.h"
 #include "cmd/cbc_lanes.h"
 #include "cmd/cbc_options.h"
 #include "cmd/subcommands.h"
@@ -43,13 +42,6 @@ constexpr const char* kSuffix = ".enc";
 // Their buffers stay under 64 MiB in all.
 constexpr unsigned kMostThreads = 32;
 
-bool is_many(const JobPlan& plan) { return plan.recursive || plan.operands.size() > 1; }
-
-// Many files keep the threads busy by themselves. One alone has them for its key.
-unsigned threads_for_a_key(const JobPlan& plan, const BatchOptions& options) {
-  return is_many(plan) || options.threads == "1" ? 1 : available_cpus();
-}
-
 Exit cbc_encrypt(Command& command) {
   command.describe("KEY [OPTION...] [FILE...]", std::string(kWarning) + kEncryptDetails);
   CbcKeyOptions keys(command, CbcKeyOptions::Use::kEncrypt);
@@ -60,11 +52,11 @@ Exit cbc_encrypt(Command& command) {
   BatchOptions options(command);
   JobPlan plan = options.plan(command.parse(), {Naming::Rule::kAddSuffix, kSuffix}, output);
 
-  if (keys.is_raw() && is_many(plan)) {
+  if (keys.is_raw() && (plan.recursive || plan.operands.size() > 1)) {
     throw Error(Exit::kUsage, "one raw key and IV must not encrypt more than one file",
                 "run it once for each file with a new random --iv, or use a passphrase");
   }
-  const file::OpensslKeying keying = keys.keying(threads_for_a_key(plan, options));
+  const file::OpensslKeying keying = keys.keying();
 
   Batch batch(std::move(plan), options, output, keys.sources());
   const unsigned open_jobs = most_open_jobs();
@@ -96,7 +88,7 @@ Exit cbc_decrypt(Command& command) {
   if (prefix.size() > file::kMaxExpectedPrefix)
     throw command.usage_error("--expect-prefix takes at most 1024 bytes");
   JobPlan plan = options.plan(operands, {Naming::Rule::kStripSuffix, kSuffix}, output);
-  const file::OpensslKeying keying = keys.keying(threads_for_a_key(plan, options));
+  const file::OpensslKeying keying = keys.keying();
 
   Batch batch(std::move(plan), options, output, keys.sources());
   batch.limit_threads(std::min(kMostThreads, most_open_jobs()));

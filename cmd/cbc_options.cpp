@@ -127,9 +127,9 @@ CbcKeyOptions::CbcKeyOptions(Command& command, Use use)
   command.option("--bits", "N", bits_, "the AES key size: 128, 192 or 256 (256)");
 }
 
-file::OpensslKeying CbcKeyOptions::keying(unsigned threads) {
+file::OpensslKeying CbcKeyOptions::keying() {
   const size_t key_size = 32 - 8 * choose(bits_, "--bits", {"256", "192", "128"});
-  return raw_key_file_ || iv_ ? raw_keying(key_size) : passphrase_keying(key_size, threads);
+  return raw_key_file_ || iv_ ? raw_keying(key_size) : passphrase_keying(key_size);
 }
 
 file::OpensslKeying CbcKeyOptions::raw_keying(size_t key_size) {
@@ -146,7 +146,7 @@ file::OpensslKeying CbcKeyOptions::raw_keying(size_t key_size) {
   return {key, iv};
 }
 
-file::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size, unsigned threads) {
+file::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size) {
   if (!passphrase_.given() && use_ == Use::kEncrypt) {
     throw command_.usage_error("no key given: use a passphrase option, or --raw-key-file and --iv");
   }
@@ -167,8 +167,7 @@ file::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size, unsigned t
   }
 
   const SecretBytes passphrase = read_passphrase();
-  return {is_legacy ? keys::bytes_to_key(digest, passphrase)
-                    : keys::pbkdf2(digest, passphrase, iterations, threads),
+  return {is_legacy ? keys::bytes_to_key(digest, passphrase) : keys::pbkdf2(digest, passphrase, iterations),
           key_size, salt_size};
 }
 

@@ -13,13 +13,13 @@ class CbcKeyOptions {
   CbcKeyOptions(Command& command, Use use);
 
   bool is_raw() const { return raw_key_file_.has_value(); }
-  // Checks the options, then reads or asks for the secret. One file's derivation may use `threads`.
-  file::OpensslKeying keying(unsigned threads);
+  // Checks the options, then reads or asks for the secret.
+  file::OpensslKeying keying();
   const KeySources& sources() const { return sources_; }
 
  private:
   file::OpensslKeying raw_keying(size_t key_size);
-  file::OpensslKeying passphrase_keying(size_t key_size, unsigned threads);
+  file::OpensslKeying passphrase_keying(size_t key_size);
   SecretBytes read_passphrase();
 
   Command& command_;

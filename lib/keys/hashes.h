@@ -46,6 +46,8 @@ class Hmac {
     return mac;
   }
 
+  const State& state() const { return state_; }
+
  private:
   State state_{};
 };

@@ -4,16 +4,12 @@
 #include <sha1.h>
 
 #include <algorithm>
-#include <atomic>
 
-#include "base/cpus.h"
 #include "keys/hashes.h"
+#include "keys/pbkdf2_shani.h"
 
 namespace gcmcrypt::keys {
 namespace {
-
-// Below this, starting a thread costs more than it saves.
-constexpr uint32_t kIterationsPerThread = 2000;
 
 // A digest from libmd, and the HMAC (RFC 2104) that libmd lacks.
 template <class State, size_t N, auto Init, auto Update, auto Final>
@@ -78,18 +74,29 @@ Secret<Mac::kSize> pbkdf2_block(const Mac& keyed, ByteView salt, uint32_t index,
 }
 
 template <class Mac>
-Kdf pbkdf2_with(ByteView passphrase, uint32_t iterations, unsigned threads) {
-  if (iterations < kIterationsPerThread) threads = 1;
-  return [keyed = Mac(passphrase), iterations, threads](ByteView salt, MutableBytes out) {
-    // The blocks are independent, and a key with its IV takes up to three.
-    const auto blocks = static_cast<uint32_t>((out.size() + Mac::kSize - 1) / Mac::kSize);
-    std::atomic<uint32_t> next = 0;
-    run_on_threads(std::min(threads, blocks), [&] {
-      for (uint32_t index = next++; index < blocks; index = next++) {
-        store_block(pbkdf2_block(keyed, salt, index, iterations), index, out);
-      }
-    });
+Kdf pbkdf2_with(ByteView passphrase, uint32_t iterations) {
+  return [keyed = Mac(passphrase), iterations](ByteView salt, MutableBytes out) {
+    for (uint32_t index = 0; index * Mac::kSize < out.size(); ++index) {
+      store_block(pbkdf2_block(keyed, salt, index, iterations), index, out);
+    }
   };
+}
+
+Kdf pbkdf2_sha256(ByteView passphrase, uint32_t iterations) {
+#if defined(__x86_64__)
+  if (has_shani()) {
+    return [keyed = HmacSha256(passphrase), iterations](ByteView salt, MutableBytes out) {
+      Secret<2 * HmacSha256::kSize> pair;
+      for (uint32_t index = 0; index * pair.size() < out.size(); ++index) {
+        for (const uint32_t half : {0U, 1U})
+          store_block(pbkdf2_block(keyed, salt, 2 * index + half, 1), half, pair);
+        iterate_on_shani(keyed.state().ictx.state, keyed.state().octx.state, pair, iterations);
+        store_block(pair, index, out);
+      }
+    };
+  }
+#endif
+  return pbkdf2_with<HmacSha256>(passphrase, iterations);
 }
 
 template <size_t N>
@@ -105,11 +112,11 @@ Kdf bytes_to_key_with(Secret<N> (*digest)(Parts), ByteView passphrase) {
 
 }  // namespace
 
-Kdf pbkdf2(Digest digest, ByteView passphrase, uint32_t iterations, unsigned threads) {
-  if (digest == Digest::kSha256) return pbkdf2_with<HmacSha256>(passphrase, iterations, threads);
-  if (digest == Digest::kSha512) return pbkdf2_with<HmacSha512>(passphrase, iterations, threads);
-  if (digest == Digest::kSha1) return pbkdf2_with<Sha1::Mac>(passphrase, iterations, threads);
-  return pbkdf2_with<Md5::Mac>(passphrase, iterations, threads);
+Kdf pbkdf2(Digest digest, ByteView passphrase, uint32_t iterations) {
+  if (digest == Digest::kSha256) return pbkdf2_sha256(passphrase, iterations);
+  if (digest == Digest::kSha512) return pbkdf2_with<HmacSha512>(passphrase, iterations);
+  if (digest == Digest::kSha1) return pbkdf2_with<Sha1::Mac>(passphrase, iterations);
+  return pbkdf2_with<Md5::Mac>(passphrase, iterations);
 }
 
 Kdf bytes_to_key(Digest digest, ByteView passphrase) {
