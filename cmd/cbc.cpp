@@ -20,7 +20,7 @@ The defaults match `openssl enc -aes-256-cbc -pbkdf2`. To migrate a file with no
 constexpr const char* kEncryptDetails = R"(
 FILE becomes FILE.enc. With no FILE, or -, it encrypts standard input to standard output.
 Many files are encrypted together, which is much faster than one at a time.
-The defaults match `openssl enc -aes-256-cbc -pbkdf2`. --update replaces every output.
+The defaults match `openssl enc -aes-256-cbc -pbkdf2`.
 
 Examples:
   gcmcrypt cbc encrypt -p report.pdf
@@ -30,7 +30,7 @@ Examples:
 constexpr const char* kDecryptDetails = R"(
 FILE.enc becomes FILE. With no FILE, or -, it decrypts standard input to standard output.
 Base64 is detected. With no key option, it asks for the passphrase. A file does not say how it was
-made: the defaults match `openssl enc -aes-256-cbc -pbkdf2`. --remove is refused.
+made: the defaults match `openssl enc -aes-256-cbc -pbkdf2`.
 
 Examples:
   gcmcrypt cbc decrypt --expect-prefix 25504446 report.pdf.enc
@@ -46,6 +46,7 @@ Exit cbc_encrypt(Command& command) {
   command.describe("KEY [OPTION...] [FILE...]", std::string(kWarning) + kEncryptDetails);
   CbcKeyOptions keys(command, CbcKeyOptions::Use::kEncrypt);
   OutputOptions output;
+  output.update_help = "replace outputs that exist; none is skipped";
   output.add_to(command);
   bool base64 = false;
   command.flag("-a,--armor", base64, "write base64, as openssl's -a");
@@ -75,6 +76,8 @@ Exit cbc_decrypt(Command& command) {
   command.option("--expect-prefix", "HEX", prefix_text,
                  "write nothing unless the plaintext starts with these bytes");
   OutputOptions output;
+  output.update_help = "replace outputs that are no newer than their inputs";
+  output.remove_help = "refused here, since the output could be garbage";
   output.add_to(command);
   BatchOptions options(command);
   const Words operands = command.parse();

@@ -35,9 +35,9 @@ void OutputOptions::add_to(Command& command) {
   command.option("-o,--output", "FILE", path, "write to FILE; - is standard output");
   command.option("--output-dir", "DIR", directory, "write the outputs under DIR");
   command.flag("-f,--force", force, "replace an output that exists");
-  command.flag("--update", update, "skip outputs that are up to date, and replace the rest");
+  command.flag("--update", update, update_help);
   command.flag("--sync", sync, "wait until each output is on disk");
-  command.flag("--remove", remove, "delete each input once its output is on disk");
+  command.flag("--remove", remove, remove_help);
 }
 
 Output::Output(const Job& job, Content content, const OutputOptions& options, const Guard& guard)

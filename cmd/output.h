@@ -20,6 +20,8 @@ struct OutputOptions {
   bool update = false;
   bool sync = false;
   bool remove = false;
+  const char* update_help = "skip outputs that are up to date, and replace the rest";
+  const char* remove_help = "delete each input once its output is on disk";
   std::string exists_hint = "use -f to replace it, or -o to choose another name";
 };
 
