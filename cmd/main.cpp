@@ -16,6 +16,7 @@ constexpr Command::Choice kSubcommands[] = {
     {"inspect", "Show what a file is and who can read it", inspect},
     {"rekey", "Encrypt files again, in place, for a new set of keys", rekey},
     {"cbc", "Encrypt and decrypt in the format of `openssl enc -aes-*-cbc`", cbc},
+    {"connect", "Carry standard input and output through a tunnel to gcmcryptd", connect},
     {"bench", "Measure this CPU's kernels", bench},
 };
 

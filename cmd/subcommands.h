@@ -13,6 +13,7 @@ Exit verify(Command& command);
 Exit inspect(Command& command);
 Exit rekey(Command& command);
 Exit cbc(Command& command);
+Exit connect(Command& command);
 Exit bench(Command& command);
 
 }  // namespace gcmcrypt::cmd

@@ -1,0 +1,90 @@
+#include "net/address.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.h"
+
+namespace gcmcrypt::net {
+namespace {
+
+template <class Call>
+Address ask(Call call, int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  return call(socket, address, &size) == 0 ? Address(address, size) : Address();
+}
+
+}  // namespace
+
+Address::Address(const sockaddr* address, socklen_t size)
+    : size_(std::min<socklen_t>(size, sizeof storage_ - 1)) {
+  std::memcpy(&storage_, address, size_);
+}
+
+std::optional<Address> Address::numeric(const std::string& host, uint16_t port) {
+  // getaddrinfo alone would also take "7000" or "1.2" for an IPv4 address.
+  in_addr ipv4{};
+  if (host.find(':') == std::string::npos && inet_pton(AF_INET, host.c_str(), &ipv4) != 1)
+    return std::nullopt;
+  addrinfo hints{};
+  hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) return std::nullopt;
+  const Address address(found->ai_addr, found->ai_addrlen);
+  freeaddrinfo(found);
+  return address;
+}
+
+std::optional<Address> Address::of_path(const std::string& path) {
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  if (path.size() >= sizeof address.sun_path) return std::nullopt;
+  path.copy(address.sun_path, path.size());
+  return Address(reinterpret_cast<const sockaddr*>(&address), sizeof address);
+}
+
+Address Address::local_of(int socket) { return ask(getsockname, socket); }
+Address Address::peer_of(int socket) { return ask(getpeername, socket); }
+
+uint16_t Address::port() const {
+  if (family() == AF_INET) return ntohs(as<sockaddr_in>().sin_port);
+  return family() == AF_INET6 ? ntohs(as<sockaddr_in6>().sin6_port) : 0;
+}
+
+bool Address::is_local() const {
+  if (family() == AF_INET) return ntohl(as<sockaddr_in>().sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (family() != AF_INET6) return family() == AF_UNIX;
+  const in6_addr& address = as<sockaddr_in6>().sin6_addr;
+  return IN6_IS_ADDR_LOOPBACK(&address) ||
+         (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+}
+
+bool Address::is_wildcard() const {
+  if (family() == AF_INET) return as<sockaddr_in>().sin_addr.s_addr == INADDR_ANY;
+  return family() == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&as<sockaddr_in6>().sin6_addr);
+}
+
+std::string Address::text() const {
+  if (family() == AF_UNIX) {
+    // The storage is longer than any path, and its last byte stays zero.
+    const std::string_view path(reinterpret_cast<const char*>(&storage_) + offsetof(sockaddr_un, sun_path));
+    return path.empty() ? "unix" : "unix:" + printable(path);
+  }
+  char host[NI_MAXHOST];
+  if (getnameinfo(get(), size_, host, sizeof host, nullptr, 0, NI_NUMERICHOST) != 0) return "unknown";
+  const std::string name(host);
+  return (family() == AF_INET6 ? "[" + name + "]" : name) + ":" + std::to_string(port());
+}
+
+bool Address::operator==(const Address& other) const {
+  return size_ == other.size_ && std::memcmp(&storage_, &other.storage_, size_) == 0;
+}
+
+}  // namespace gcmcrypt::net

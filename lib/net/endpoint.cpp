@@ -1,0 +1,81 @@
+#include "net/endpoint.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "base/text.h"
+
+namespace gcmcrypt::net {
+namespace {
+
+[[noreturn]] void refuse(std::string_view text, const std::string& cause) {
+  throw Error(Exit::kUsage, "bad address \"" + printable(text) + "\": " + cause,
+              "write it like 127.0.0.1:7000, [::1]:7000, host.example:7000 or unix:/path");
+}
+
+bool is_host_name(std::string_view host) {
+  constexpr size_t kLongestName = 254;
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
+  };
+  // Digits and dots alone are a mistyped address, which a resolver might read in its own way.
+  return host.size() <= kLongestName && std::all_of(host.begin(), host.end(), allowed) &&
+         host.find_first_not_of("0123456789.") != std::string_view::npos;
+}
+
+Endpoint parse_path(std::string_view text, std::string path, const std::string& directory) {
+  if (path.empty()) refuse(text, "the path is missing");
+  if (path[0] == '@') refuse(text, "abstract sockets have no permissions, and are not supported");
+  if (path[0] != '/' && !directory.empty()) path = join_path(directory, path);
+  const auto address = Address::of_path(path);
+  if (!address) refuse("unix:" + path, "a socket's path has at most 107 bytes");
+  return {.kind = Endpoint::Kind::kUnix, .name = path, .address = *address};
+}
+
+uint16_t parse_port(std::string_view text, std::string_view digits) {
+  uint16_t port = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
+  if (error != std::errc() || end != digits.data() + digits.size() || port == 0) {
+    refuse(text, "the port must be a number from 1 to 65535");
+  }
+  return port;
+}
+
+}  // namespace
+
+std::string Endpoint::text() const {
+  if (kind == Kind::kHost) return name + ":" + std::to_string(port);
+  return kind == Kind::kSystemd ? "systemd:" + printable(name) : address.text();
+}
+
+Endpoint parse_endpoint(std::string_view text, const std::string& directory) {
+  text = trim(text);
+  if (text.find('\0') != std::string_view::npos) refuse(text, "it holds a zero byte");
+  if (text.starts_with("unix:")) return parse_path(text, std::string(text.substr(5)), directory);
+  if (text.starts_with("systemd:")) {
+    if (text.size() == 8) refuse(text, "the socket's name is missing");
+    return {.kind = Endpoint::Kind::kSystemd, .name = std::string(text.substr(8))};
+  }
+  if (text.starts_with('/')) refuse(text, "a Unix socket needs \"unix:\" before its path");
+  if (text.find("://") != std::string_view::npos) refuse(text, "it is a URL; leave out the scheme");
+
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || text.ends_with(']')) refuse(text, "it needs both a host and a port");
+  const uint16_t port = parse_port(text, text.substr(colon + 1));
+  std::string host(text.substr(0, colon));
+  if (host.empty()) refuse(text, "the host is missing");
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed) {
+    host = host.substr(1, host.size() - 2);
+  } else if (host.find(':') != std::string::npos) {
+    refuse(text, "an IPv6 address needs brackets");
+  }
+  if (const auto address = Address::numeric(host, port)) return {.port = port, .address = *address};
+  if (bracketed || !is_host_name(host)) refuse(text, "that is neither an IP address nor a host name");
+  return {.kind = Endpoint::Kind::kHost, .name = host, .port = port};
+}
+
+}  // namespace gcmcrypt::net

@@ -1,0 +1,29 @@
+// An address as people write it.
+#pragma once
+
+#include "net/address.h"
+
+namespace gcmcrypt::net {
+
+struct Endpoint {
+  enum class Kind {
+    kIp,       // 192.0.2.1:7000 or [::1]:7000
+    kHost,     // host.example:7000
+    kUnix,     // unix:/path
+    kSystemd,  // systemd:NAME
+  };
+
+  // One spelling for each endpoint. Safe to print.
+  std::string text() const;
+  bool operator==(const Endpoint&) const = default;
+
+  Kind kind = Kind::kIp;
+  std::string name = {};  // the host, the path, or the socket's name
+  uint16_t port = 0;
+  Address address = {};  // of kIp and kUnix
+};
+
+// A relative path is taken from `directory`, if that is not empty. Looks nothing up. Throws Exit::kUsage.
+Endpoint parse_endpoint(std::string_view text, const std::string& directory = {});
+
+}  // namespace gcmcrypt::net

@@ -1,0 +1,147 @@
+#include "net/loop.h"
+
+#include <uv.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace gcmcrypt::net {
+
+struct HandleState {
+  union {
+    uv_handle_t any;
+    uv_timer_t timer;
+    uv_poll_t poll;
+    uv_idle_t idle;
+    uv_signal_t signal;
+    uv_async_t async;
+  };
+  Task task;
+  std::function<void(Readiness)> on_ready;
+  Readiness wanted;
+};
+
+namespace {
+
+void check(int status, const char* what) {
+  if (status < 0) throw system_error(what, -status);
+}
+
+template <class UvHandle>
+HandleState& state_of(UvHandle* handle) {
+  return *static_cast<HandleState*>(handle->data);
+}
+
+template <class UvHandle>
+void run_task(UvHandle* handle) {
+  state_of(handle).task();
+}
+
+template <class Init>
+Handle make_handle(Task task, Init init) {
+  auto state = std::make_unique<HandleState>();
+  check(init(*state), "cannot watch for events");
+  state->any.data = state.get();
+  state->task = std::move(task);
+  return Handle(state.release());
+}
+
+uint64_t milliseconds(Duration duration) {
+  return static_cast<uint64_t>(std::max(duration, Duration{}).count());
+}
+
+void on_poll(uv_poll_t* poll, int status, int events) {
+  HandleState& state = state_of(poll);
+  if (status < 0 || events == 0) {
+    // libuv stops the handle at an error. The read or write that follows will tell what it was.
+    if (status < 0) state.wanted = {};
+    events = UV_READABLE | UV_WRITABLE;
+  }
+  state.on_ready({(events & UV_READABLE) != 0, (events & UV_WRITABLE) != 0});
+}
+
+}  // namespace
+
+void HandleCloser::operator()(HandleState* state) const {
+  uv_close(&state->any, [](uv_handle_t* handle) { delete &state_of(handle); });
+}
+
+Loop::Loop() : loop_(std::make_unique<uv_loop_t>()) {
+  check(uv_loop_init(get()), "cannot start an event loop");
+}
+
+Loop::~Loop() {
+  // The first turn may only clear a stop() that came too late for run().
+  for (int turn = 0; turn < 2; ++turn) uv_run(get(), UV_RUN_NOWAIT);
+  uv_loop_close(get());
+}
+
+void Loop::run() { uv_run(get(), UV_RUN_DEFAULT); }
+void Loop::stop() { uv_stop(get()); }
+Time Loop::now() const { return Time(uv_now(get())); }
+
+Timer::Timer(Loop& loop, Task on_time)
+    : handle_(make_handle(std::move(on_time),
+                          [&](HandleState& s) { return uv_timer_init(loop.get(), &s.timer); })) {}
+
+void Timer::fire_after(Duration delay) { uv_timer_start(&handle_->timer, run_task, milliseconds(delay), 0); }
+
+void Timer::fire_every(Duration interval) {
+  uv_timer_start(&handle_->timer, run_task, milliseconds(interval), milliseconds(interval));
+}
+
+Poller::Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready)
+    : handle_(make_handle({}, [&](HandleState& state) {
+        const int status = uv_poll_init(loop.get(), &state.poll, descriptor);
+        // epoll refuses what never has to be waited for.
+        return status == UV_EPERM ? uv_idle_init(loop.get(), &state.idle) : status;
+      })) {
+  handle_->on_ready = std::move(on_ready);
+}
+
+void Poller::watch(Readiness wanted) {
+  HandleState& state = *handle_;
+  if (wanted == state.wanted) return;
+  state.wanted = wanted;
+  const int events = (wanted.read ? UV_READABLE : 0) | (wanted.write ? UV_WRITABLE : 0);
+  if (state.any.type == UV_POLL) {
+    uv_poll_start(&state.poll, events, on_poll);
+  } else if (events == 0) {
+    uv_idle_stop(&state.idle);
+  } else {
+    uv_idle_start(&state.idle, [](uv_idle_t* idle) { state_of(idle).on_ready(state_of(idle).wanted); });
+  }
+}
+
+SignalWatcher::SignalWatcher(Loop& loop, int signal, Task on_signal)
+    : handle_(make_handle(std::move(on_signal),
+                          [&](HandleState& s) { return uv_signal_init(loop.get(), &s.signal); })) {
+  check(uv_signal_start(
+            &handle_->signal, [](uv_signal_t* handle, int) { run_task(handle); }, signal),
+        "cannot catch a signal");
+}
+
+Mailbox::Mailbox(Loop& loop)
+    : handle_(make_handle(
+          [this] { run_tasks(); },
+          [&](HandleState& state) { return uv_async_init(loop.get(), &state.async, run_task); })) {}
+
+void Mailbox::post(Task task) {
+  {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+  }
+  uv_async_send(&handle_->async);
+}
+
+void Mailbox::run_tasks() {
+  std::vector<Task> tasks;
+  {
+    const std::lock_guard lock(mutex_);
+    tasks.swap(tasks_);
+  }
+  for (const Task& task : tasks) task();
+}
+
+}  // namespace gcmcrypt::net

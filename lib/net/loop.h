@@ -1,0 +1,93 @@
+// libuv's loop and handles as types that clean up after themselves. A handle belongs to its loop's
+// thread, goes before the loop does, and may be destroyed from within its own callback.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "tunnel/session.h"
+
+struct uv_loop_s;
+
+namespace gcmcrypt::net {
+
+using tunnel::Duration;
+using tunnel::Readiness;
+using tunnel::Time;
+using Task = std::function<void()>;
+
+class Loop {
+ public:
+  Loop();
+  ~Loop();
+
+  // Returns after stop(), or when no handle waits for anything.
+  void run();
+  void stop();
+  // As of the start of this turn of the loop.
+  Time now() const;
+  uv_loop_s* get() const { return loop_.get(); }
+
+ private:
+  std::unique_ptr<uv_loop_s> loop_;
+};
+
+// A handle's memory must last until libuv has closed it, which is after its owner has gone.
+struct HandleState;
+struct HandleCloser {
+  void operator()(HandleState* state) const;
+};
+using Handle = std::unique_ptr<HandleState, HandleCloser>;
+
+class Timer {
+ public:
+  Timer(Loop& loop, Task on_time);
+
+  // Each replaces the last.
+  void fire_after(Duration delay);
+  void fire_every(Duration interval);
+
+ private:
+  Handle handle_;
+};
+
+// Tells when a descriptor is ready, and makes it non-blocking. Destroy it before closing the descriptor.
+//
+// We do the reads and writes ourselves. libuv's streams report a reset as a clean end, accept and drop
+// connections when descriptors run out, and cannot read into several buffers at once.
+class Poller {
+ public:
+  // An error on the descriptor counts as ready for everything; so, always, does a regular file.
+  Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready);
+
+  void watch(Readiness wanted);
+
+ private:
+  Handle handle_;
+};
+
+class SignalWatcher {
+ public:
+  SignalWatcher(Loop& loop, int signal, Task on_signal);
+
+ private:
+  Handle handle_;
+};
+
+// Runs tasks from any thread on the loop's, in order.
+class Mailbox {
+ public:
+  explicit Mailbox(Loop& loop);
+
+  void post(Task task);
+
+ private:
+  void run_tasks();
+
+  std::mutex mutex_;
+  std::vector<Task> tasks_;
+  Handle handle_;
+};
+
+}  // namespace gcmcrypt::net

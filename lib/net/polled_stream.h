@@ -1,0 +1,23 @@
+#pragma once
+
+#include "net/loop.h"
+
+namespace gcmcrypt::net {
+
+// A stream that can tell when it is ready.
+class PolledStream : public tunnel::Stream {
+ public:
+  class Watcher {
+   public:
+    // May destroy the stream.
+    virtual void on_ready(PolledStream& stream, Readiness ready) = 0;
+
+   protected:
+    ~Watcher() = default;
+  };
+
+  // Does nothing once the stream is closed.
+  virtual void watch(Readiness wanted, Watcher& watcher) = 0;
+};
+
+}  // namespace gcmcrypt::net

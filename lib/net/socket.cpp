@@ -1,0 +1,92 @@
+#include "net/socket.h"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+namespace gcmcrypt::net {
+namespace {
+
+msghdr message_of(IoVectors& pieces) {
+  msghdr message{};
+  message.msg_iov = pieces.vectors.data();
+  message.msg_iovlen = static_cast<size_t>(pieces.count);
+  return message;
+}
+
+size_t queue_size(int socket, unsigned long queue) {
+  int size = 0;
+  return ioctl(socket, queue, &size) == 0 ? static_cast<size_t>(size) : 0;
+}
+
+}  // namespace
+
+Descriptor open_socket(int family) {
+  return Descriptor(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+bool set_option(int socket, int level, int name, int value) {
+  return setsockopt(socket, level, name, &value, sizeof value) == 0;
+}
+
+void tune_tcp(int socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+void set_reset_on_close(int socket, bool reset) {
+  const linger value{reset ? 1 : 0, 0};
+  setsockopt(socket, SOL_SOCKET, SO_LINGER, &value, sizeof value);
+}
+
+tunnel::Transfer result_of_write(ssize_t result) {
+  if (result >= 0) return {.size = static_cast<size_t>(result)};
+  return {.error = errno == EAGAIN || errno == EINTR ? 0 : errno};
+}
+
+tunnel::Transfer result_of_read(ssize_t result) {
+  return result == 0 ? tunnel::Transfer{.end = true} : result_of_write(result);
+}
+
+Socket::Socket(Loop& loop, Descriptor descriptor, Carries carries)
+    : descriptor_(std::move(descriptor)), carries_(carries) {
+  poller_.emplace(loop, number(), [this](Readiness ready) { watcher_->on_ready(*this, ready); });
+}
+
+void Socket::watch(Readiness wanted, Watcher& watcher) {
+  watcher_ = &watcher;
+  if (poller_) poller_->watch(wanted);
+}
+
+tunnel::Transfer Socket::read(std::span<const MutableBytes> pieces) {
+  IoVectors vectors(pieces);
+  msghdr message = message_of(vectors);
+  return result_of_read(recvmsg(number(), &message, 0));
+}
+
+tunnel::Transfer Socket::write(std::span<const ByteView> pieces) {
+  IoVectors vectors(pieces);
+  const msghdr message = message_of(vectors);
+  return result_of_write(sendmsg(number(), &message, MSG_NOSIGNAL));
+}
+
+int Socket::shut_down() { return shutdown(number(), SHUT_WR) == 0 ? 0 : errno; }
+
+size_t Socket::unread() { return queue_size(number(), SIOCINQ); }
+
+// What a Unix socket has taken is with its peer already, and what a reset TCP socket holds will never go.
+bool Socket::is_sending() {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(number(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state != TCP_CLOSE &&
+         queue_size(number(), SIOCOUTQ) != 0;
+}
+
+void Socket::close(bool whole) {
+  if (whole && carries_ == Carries::kPlaintext) set_reset_on_close(number(), false);
+  poller_.reset();
+  descriptor_ = {};
+}
+
+}  // namespace gcmcrypt::net

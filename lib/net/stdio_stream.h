@@ -1,0 +1,44 @@
+// Two descriptors of any kind as one stream: pipes, files, terminals, sockets or /dev/null.
+#pragma once
+
+#include "base/descriptor.h"
+#include "base/signals.h"
+#include "net/polled_stream.h"
+
+namespace gcmcrypt::net {
+
+class StdioStream final : public PolledStream {
+ public:
+  // Neither is owned. The end of the stream puts /dev/null in place of `output`, so that its reader sees
+  // the end while its number stays taken.
+  StdioStream(Loop& loop, int input, int output);
+
+  void watch(Readiness wanted, Watcher& watcher) override;
+  tunnel::Transfer read(std::span<const MutableBytes> pieces) override;
+  tunnel::Transfer write(std::span<const ByteView> pieces) override;
+  int shut_down() override;
+  size_t unread() override { return 0; }
+  bool is_sending() override { return false; }
+  void close(bool whole) override;
+
+ private:
+  // A descriptor of our own for the same file. Other programs may share its flags, so they are put back.
+  struct Borrowed {
+    Borrowed(int number, int access);
+    Borrowed(const Borrowed&) = delete;
+    Borrowed& operator=(const Borrowed&) = delete;
+    ~Borrowed();
+
+    Descriptor descriptor;
+    int flags;
+    std::optional<SignalCleanup> restore_on_signal;
+    std::optional<Poller> poller;
+  };
+
+  int output_number_;
+  Watcher* watcher_ = nullptr;
+  std::unique_ptr<Borrowed> input_;
+  std::unique_ptr<Borrowed> output_;
+};
+
+}  // namespace gcmcrypt::net

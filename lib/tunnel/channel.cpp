@@ -1,0 +1,90 @@
+#include "tunnel/channel.h"
+
+#include <algorithm>
+
+namespace gcmcrypt::tunnel {
+namespace {
+
+bool has_valid_size(RecordType type, ByteView body) {
+  switch (type) {
+    case RecordType::kData:
+      return !body.empty();
+    case RecordType::kOpen:
+      return Origin::parse(body).has_value();
+    case RecordType::kAbort:
+      return body.size() == 1;
+    default:
+      return body.empty();
+  }
+}
+
+}  // namespace
+
+std::optional<Origin> Origin::parse(ByteView body) {
+  if (body.empty()) return std::nullopt;
+  Origin origin;
+  const auto family = static_cast<Family>(body[0]);
+  if (family == Family::kIpv4 || family == Family::kIpv6) origin.family = family;
+  const size_t size = origin.addresses().size();
+  if (body.size() < 1 + size) return std::nullopt;
+  std::copy_n(body.begin() + 1, size, origin.bytes.begin());
+  return origin;
+}
+
+Bytes Origin::body() const {
+  Bytes body(1 + addresses().size(), static_cast<uint8_t>(family));
+  std::copy_n(bytes.begin(), addresses().size(), body.begin() + 1);
+  return body;
+}
+
+ByteView Origin::addresses() const {
+  if (family == Family::kUnknown) return {};
+  return ByteView(bytes).first(family == Family::kIpv4 ? 12 : 36);
+}
+
+void Channel::seal(RecordType type, MutableBytes frame) {
+  const MutableBytes message = frame.subspan(kLengthSize);
+  std::copy_n(big_endian(static_cast<uint16_t>(message.size())).begin(), kLengthSize, frame.begin());
+  message[0] = static_cast<uint8_t>(type);
+  sending_.seal(message);
+  sent_.set(static_cast<size_t>(type));
+}
+
+Record Channel::open(MutableBytes message) {
+  if (failed_) return {.violation = "a record after an error"};
+  const Record record = decrypt(message);
+  failed_ = !record.violation.empty();
+  if (!failed_) received_.set(static_cast<size_t>(record.type));
+  return record;
+}
+
+Record Channel::decrypt(MutableBytes message) {
+  if (message.size() <= cipher::kTagSize) return {.violation = "a frame is too short"};
+  if (!receiving_.open(message)) return {.violation = "a record was altered, lost, repeated or reordered"};
+  if (message[0] >= kRecordTypes) return {.violation = "a record of unknown type"};
+  const Record record{static_cast<RecordType>(message[0]),
+                      message.subspan(1, message.size() - 1 - cipher::kTagSize)};
+  if (!has_valid_size(record.type, record.body)) return {.violation = "a record of the wrong size"};
+  if (!is_in_place(record.type)) return {.violation = "a record out of place"};
+  return record;
+}
+
+bool Channel::is_in_place(RecordType type) const {
+  const bool from_client = role_ == Role::kServer;
+  if (from_client && !received(RecordType::kOpen)) return type == RecordType::kOpen;
+  switch (type) {
+    case RecordType::kOpen:
+      return false;
+    case RecordType::kReady:
+      return !from_client && !received(RecordType::kReady);
+    case RecordType::kData:
+    case RecordType::kEnd:
+      return (from_client || received(RecordType::kReady)) && !received(RecordType::kEnd);
+    case RecordType::kDone:
+      return sent(RecordType::kEnd) && received(RecordType::kEnd);
+    default:
+      return true;
+  }
+}
+
+}  // namespace gcmcrypt::tunnel

@@ -1,0 +1,59 @@
+#include "tunnel/outcome.h"
+
+#include <array>
+
+namespace gcmcrypt::tunnel {
+namespace {
+
+struct Words {
+  std::string_view label;
+  std::string_view sentence;
+};
+
+constexpr std::array<Words, kAbortReasons> kReasonWords = {{
+    {"other", "protocol error or silence"},
+    {"target_unreachable", "target unreachable"},
+    {"application_reset", "application reset"},
+    {"shutting_down", "shutting down"},
+    {"idle", "idle"},
+    {"key_revoked", "key revoked"},
+    {"not_authorised", "not authorised"},
+    {"overloaded", "overloaded"},
+}};
+
+constexpr std::array<Words, kCauses> kCauseWords = {{
+    {"clean", "closed cleanly"},
+    {"health_check", "closed without a byte"},
+    {"unreachable", "server unreachable"},
+    {"not_a_tunnel", "not a gcmcrypt tunnel"},
+    {"unknown_version", "unknown version of the tunnel protocol"},
+    {"wrong_mode", "wrong kind of key"},
+    {"wrong_key", "wrong key or service: no key opens the handshake"},
+    {"refused", "the server closed during the handshake: wrong key or service, or not a gcmcrypt server"},
+    {"bad_reply", "the server's handshake message does not verify"},
+    {"bad_open", "bad first record: a replayed or altered connection"},
+    {"cut", "closed during the handshake"},
+    {"timeout", "handshake timed out"},
+    {"evicted", "handshake dropped to make room for a newer one"},
+    {"aborted_here", "aborted"},
+    {"aborted_by_peer", "aborted by the peer"},
+    {"protocol_error", "protocol error"},
+    {"silence", "the peer fell silent"},
+    {"connection_lost", "connection lost before the stream ended"},
+}};
+
+}  // namespace
+
+std::string_view label(Cause cause) { return kCauseWords[static_cast<size_t>(cause)].label; }
+std::string_view label(AbortReason reason) { return kReasonWords[static_cast<size_t>(reason)].label; }
+
+std::string describe(const Outcome& outcome) {
+  std::string text(kCauseWords[static_cast<size_t>(outcome.cause)].sentence);
+  if (outcome.has_reason()) {
+    text.append(": ").append(kReasonWords[static_cast<size_t>(outcome.reason)].sentence);
+  }
+  if (!outcome.detail.empty()) text.append(": ").append(outcome.detail);
+  return text;
+}
+
+}  // namespace gcmcrypt::tunnel

@@ -1,0 +1,63 @@
+// How a connection ended.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace gcmcrypt::tunnel {
+
+// The values are those on the wire.
+enum class AbortReason : uint8_t {
+  kOther,
+  kTargetUnreachable,
+  kApplicationReset,
+  kShuttingDown,
+  kIdle,
+  kKeyRevoked,
+  kNotAuthorised,
+  kOverloaded,
+};
+inline constexpr size_t kAbortReasons = 8;
+
+enum class Cause : uint8_t {
+  kClean,
+  kHealthCheck,  // the client closed without sending a byte
+
+  // The opening failed.
+  kUnreachable,  // the client could not connect to the server
+  kNotATunnel,
+  kUnknownVersion,
+  kWrongMode,  // the server has no key of the kind that the client used
+  kWrongKey,
+  kRefused,  // the server closed before message 2
+  kBadReply,
+  kBadOpen,  // what a replay looks like
+  kHandshakeCut,
+  kHandshakeTimeout,
+  kEvicted,
+
+  // The connection aborted.
+  kAbortedHere,
+  kAbortedByPeer,
+  kProtocolError,
+  kSilence,
+  kWireLost,
+};
+inline constexpr size_t kCauses = static_cast<size_t>(Cause::kWireLost) + 1;
+
+struct Outcome {
+  bool has_reason() const { return cause == Cause::kAbortedHere || cause == Cause::kAbortedByPeer; }
+
+  Cause cause = Cause::kClean;
+  AbortReason reason = AbortReason::kOther;
+  std::string detail = {};  // safe to print
+};
+
+// Words for metrics, such as "wrong_key".
+std::string_view label(Cause cause);
+std::string_view label(AbortReason reason);
+
+// One line for people.
+std::string describe(const Outcome& outcome);
+
+}  // namespace gcmcrypt::tunnel

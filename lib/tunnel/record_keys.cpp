@@ -1,0 +1,41 @@
+#include "tunnel/record_keys.h"
+
+namespace gcmcrypt::tunnel {
+
+CipherCache::Slot& CipherCache::lend() {
+  Slot& slot = slots_[++loans_ % slots_.size()];
+  slot.loan = loans_;
+  return slot;
+}
+
+void RecordKey::seal(MutableBytes message) {
+  cipher_for_next_record().seal(number_, message.first(message.size() - cipher::kTagSize), message);
+  ++number_;
+}
+
+bool RecordKey::open(MutableBytes message) {
+  const bool verified =
+      cipher_for_next_record().open(number_, message, message.first(message.size() - cipher::kTagSize));
+  ++number_;
+  return verified;
+}
+
+cipher::RecordCipher& RecordKey::cipher_for_next_record() {
+  if (number_ != 0 && number_ % kRekeyInterval == 0) {
+    key_ = next_key(key_);
+    give_back();
+  }
+  if (has_slot() && slot_->cipher) return *slot_->cipher;
+  slot_ = &cache_.lend();
+  loan_ = slot_->loan;
+  constexpr std::array<uint8_t, 12> kZeroIv{};
+  return slot_->cipher.emplace(key_, kZeroIv);
+}
+
+// Wipes the expansion now: it must not outlive the key.
+void RecordKey::give_back() {
+  if (has_slot()) slot_->cipher.reset();
+  slot_ = nullptr;
+}
+
+}  // namespace gcmcrypt::tunnel

@@ -1,0 +1,49 @@
+// The key and counter of one direction, and the expanded keys that directions borrow.
+#pragma once
+
+#include "cipher/record_cipher.h"
+#include "tunnel/noise.h"
+
+namespace gcmcrypt::tunnel {
+
+inline constexpr uint64_t kRekeyInterval = 65536;
+
+// One thread's expanded keys. They take some KiB each, so only recently active directions have one.
+class CipherCache {
+ private:
+  friend class RecordKey;
+
+  struct Slot {
+    uint64_t loan = 0;  // never repeats, so a borrower can tell that the slot is still its own
+    std::optional<cipher::RecordCipher> cipher;
+  };
+  Slot& lend();
+
+  std::array<Slot, 32> slots_;
+  uint64_t loans_ = 0;
+};
+
+class RecordKey {
+ public:
+  RecordKey(const Key& key, CipherCache& cache) : key_(key), cache_(cache) {}
+  RecordKey(const RecordKey&) = delete;
+  RecordKey& operator=(const RecordKey&) = delete;
+  ~RecordKey() { give_back(); }
+
+  // Both work in place on the next record: its plaintext, then room for the tag.
+  void seal(MutableBytes message);
+  [[nodiscard]] bool open(MutableBytes message);
+
+ private:
+  cipher::RecordCipher& cipher_for_next_record();
+  bool has_slot() const { return slot_ != nullptr && slot_->loan == loan_; }
+  void give_back();
+
+  Key key_;
+  uint64_t number_ = 0;
+  CipherCache& cache_;
+  CipherCache::Slot* slot_ = nullptr;
+  uint64_t loan_ = 0;
+};
+
+}  // namespace gcmcrypt::tunnel
