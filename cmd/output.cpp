@@ -134,7 +134,12 @@ void Output::remove_input(const file::FileSource& input) const {
   require_unchanged(job_.input, input, "it was not removed");
   if (uninterrupted([&] { return unlink(job_.input.c_str()); }) != 0)
     throw file_error(job_.input, "cannot remove");
-  sync_directory(directory_of(job_.input));
+  try {
+    sync_directory(directory_of(job_.input));
+  } catch (const Error& error) {
+    // Failing now would tell the user that the input is still there.
+    warn(std::string(error.what()) + "; after a crash, " + input.name() + " may be back");
+  }
 }
 
 void copy_mtime(const struct stat& from, const File& to) {
