@@ -24,7 +24,7 @@ void make_directory(const std::string& path, mode_t mode, bool durable) {
     return uninterrupted([&] { return mkdir(path.c_str(), mode); }) == 0 || errno == EEXIST;
   };
   if (!make()) {
-    const std::string parent = directory_of(path);
+    const std::string parent = directory_of(path.substr(0, path.find_last_not_of('/') + 1));
     if (errno == ENOENT && parent != path && !path.empty()) make_directory(parent, 0777, durable);
     if (!make()) throw file_error(path, "cannot make the directory");
   }
@@ -35,6 +35,12 @@ std::optional<struct stat> try_status_of_input(const std::string& path) {
   struct stat status {};
   const int result = path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status);
   return result == 0 ? std::optional(status) : std::nullopt;
+}
+
+// An output directory is as private as the one that it mirrors.
+mode_t mode_to_mirror(const std::string& input) {
+  const auto status = try_status_of_input(input);
+  return status && S_ISDIR(status->st_mode) ? (status->st_mode & 0777) | 0700 : 0777;
 }
 
 }  // namespace
@@ -81,7 +87,9 @@ Batch::Batch(JobPlan plan, const BatchOptions& options, OutputOptions output, co
 }
 
 const JobPlan& Batch::with_output_directory() const {
-  if (plan_.output_directory) make_directory(*plan_.output_directory, 0777, output_.sync || output_.remove);
+  if (const auto& path = plan_.output_directory) {
+    make_directory(*path, mode_to_mirror(plan_.operands.front()), output_.sync || output_.remove);
+  }
   return plan_;
 }
 
@@ -141,16 +149,28 @@ Output Batch::examine_output(const Job& job, Content content, const file::FileSo
   return {job, content, output_, guard};
 }
 
+void Batch::enter_directory(const Job& job) try {
+  make_directory(job.output, mode_to_mirror(job.input), output_.sync || output_.remove);
+  // A link could lead to another directory's outputs, or out of the tree.
+  const auto status = status_of(job.output, Links::kKeep);
+  if (!status || !S_ISDIR(status->st_mode)) {
+    throw Error(Exit::kSystem,
+                printable(job.output) + ": a link or a file stands where a directory is needed",
+                "move it away");
+  }
+  job.refuse_if_twin_is(*status);
+} catch (const Error&) {
+  jobs_.skip_directory();
+  throw;
+}
+
 std::optional<Job> Batch::next() {
   const std::lock_guard lock(jobs_mutex_);
   for (;;) {
     try {
       std::optional<Job> job = jobs_.next();
       if (!job || job->kind != Job::Kind::kDirectory) return job;
-      // As private as the directory that it mirrors.
-      const auto mirrored = try_status_of_input(job->input);
-      make_directory(job->output, mirrored ? (mirrored->st_mode & 0777) | 0700 : 0700,
-                     output_.sync || output_.remove);
+      enter_directory(*job);
     } catch (const Error& error) {
       record(error);
     }

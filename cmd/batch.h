@@ -64,6 +64,7 @@ class Batch {
 
  private:
   const JobPlan& with_output_directory() const;
+  void enter_directory(const Job& job);
   std::optional<uint64_t> measure_inputs(const std::stop_token& stop) const;
   void summarise(const std::string& verb) const;
 

@@ -93,9 +93,12 @@ Words Command::parse(size_t most_operands) {
 
   Words operands = app_->remaining();
   for (const std::string& word : operands) {
-    if (word.size() > 1 && word[0] == '-')
-      throw usage_error("unknown option " + printable(word.substr(0, word.find('='))));
+    if (word.size() > 1 && word[0] == '-') {
+      // The rest may be a passphrase, as in -pSECRET.
+      throw usage_error("unknown option " + printable(word.substr(0, word[1] == '-' ? word.find('=') : 2)));
+    }
   }
+  has_bare_operands_ = !operands.empty();
   if (separator != arguments_.end()) operands.insert(operands.end(), separator + 1, arguments_.end());
   if (operands.size() > most_operands)
     throw usage_error("unexpected argument " + printable(operands[most_operands]));

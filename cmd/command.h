@@ -41,6 +41,9 @@ class Command {
   // Returns the operands.
   Words parse(size_t most_operands = SIZE_MAX);
 
+  // Whether parse() found operands that no "--" came before.
+  bool has_bare_operands() const { return has_bare_operands_; }
+
   Error usage_error(const std::string& message) const;
 
   struct Choice {
@@ -60,6 +63,7 @@ class Command {
   std::string synopsis_;
   std::string details_;
   std::string group_ = "Options";
+  bool has_bare_operands_ = false;
   std::unique_ptr<CLI::App> app_;
 };
 

@@ -25,7 +25,7 @@ Examples:
 void salvage_into(Output& output, const file::UnlockedFile& file) {
   const file::Source& source = file.records();
   uint64_t gaps = 0;
-  file::salvage(file, output.open(), [&](const file::Gap& gap) {
+  const auto broken_armor = file::salvage(file, output.open(), [&](const file::Gap& gap) {
     ++gaps;
     const std::string start = std::to_string(gap.start);
     write_message("gcmcrypt: " + source.name() + ": " +
@@ -34,6 +34,7 @@ void salvage_into(Output& output, const file::UnlockedFile& file) {
                             : "lost all data from offset " + start + " on; its end does not verify"));
   });
   output.commit();
+  if (broken_armor) throw Error(*broken_armor);
   if (gaps != 0)
     throw source.damaged("damaged: what could be verified was written, with the gaps listed above");
 }

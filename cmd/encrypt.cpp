@@ -24,6 +24,24 @@ bool holds_data_of_size(const std::string& path, uint64_t size) try {
   return false;
 }
 
+// A tree that is encrypted to a public key may hold the only copy of its secret half.
+void refuse_to_remove_own_key(file::FileSource& input, const file::Audience& audience) {
+  const ByteView start = input.peek(1);
+  if (as_text(start).find("-SECRET-KEY-1") == std::string_view::npos) return;
+  keys::SecretKeys found;
+  try {
+    found = keys::parse_secret_keys({input.name(), input.status(), {start.begin(), start.end()}});
+  } catch (const Error&) {
+    return;
+  }
+  for (const keys::SecretKey& key : found.secret) {
+    if (std::ranges::count(audience.recipients, key.public_key()) == 0) continue;
+    throw Error(Exit::kUsage,
+                input.name() + ": it holds a key that opens this run's outputs, so it is never removed",
+                "keep it outside the files that you encrypt");
+  }
+}
+
 struct Encryptor {
   Content content() const { return armor ? Content::kArmor : Content::kCiphertext; }
 
@@ -38,6 +56,7 @@ struct Encryptor {
     Output output = batch.examine_output(job, content(), &input);
     if (output.may_skip(input) && holds_data_of_size(job.output, input.size().value_or(0)))
       return batch.skip(input);
+    if (removes) refuse_to_remove_own_key(input, audience);
     write(input, output.open());
     output.commit_whole(input);
     return Outcome::kDone;
@@ -56,6 +75,7 @@ struct Encryptor {
   Batch& batch;
   const file::Audience& audience;
   bool armor;
+  bool removes;
 };
 
 }  // namespace
@@ -75,7 +95,10 @@ Exit encrypt(Command& command) {
   command.flag("--exec", exec, "encrypt a command's output; valid only if it exits 0");
   const Words operands = command.parse();
 
-  if (exec && operands.empty()) throw command.usage_error("--exec needs a command after --");
+  // Without "--", the command's options would be taken for ours.
+  if (exec && (operands.empty() || command.has_bare_operands())) {
+    throw command.usage_error("--exec needs a command after --, and no FILE");
+  }
   if (exec && (options.recursive || output.directory || output.remove)) {
     throw command.usage_error("--exec does not go with --recursive, --output-dir or --remove");
   }
@@ -84,7 +107,7 @@ Exit encrypt(Command& command) {
   audience.hide_recipients = hide_recipients;
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  const Encryptor encryptor{batch, audience, armor};
+  const Encryptor encryptor{batch, audience, armor, output.remove};
   return batch.run("encrypted", [&](const Job& job) {
     return exec ? encryptor.encrypt_command(job, operands) : encryptor.encrypt_file(job);
   });

@@ -25,6 +25,10 @@ bool is_directory(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool differ_at_most_in_case(const std::string& a, const std::string& b) {
+  return strcasecmp(a.c_str(), b.c_str()) == 0;
+}
+
 // Some file systems leave the type out of their listings.
 mode_t type_of(const dirent& entry, const std::string& directory) {
   if (entry.d_type != DT_UNKNOWN) return DTTOIF(entry.d_type);
@@ -37,6 +41,13 @@ struct CloseDirectory {
 };
 
 }  // namespace
+
+void Job::refuse_if_twin_is(const struct stat& status) const {
+  const auto other = twin.empty() ? std::nullopt : status_of(twin, Links::kKeep);
+  if (!other || FileId(*other) != FileId(status)) return;
+  throw Error(Exit::kUsage, printable(output) + ": this is also the output " + printable(twin),
+              "this file system does not tell upper case from lower: rename one of the inputs");
+}
 
 JobList::JobList(JobPlan plan) : plan_(std::move(plan)) {
   Level& top = levels_.emplace_back();
@@ -126,7 +137,8 @@ std::optional<Job> JobList::next() {
 }
 
 std::optional<Job> JobList::descend(Level& level) {
-  const std::string& name = level.entries[level.taken].name;
+  const size_t first = level.taken;
+  const std::string& name = level.entries[first].name;
   Level& below = levels_.emplace_back();
   do {
     const std::string path = level.entries[level.taken++].path();
@@ -138,7 +150,14 @@ std::optional<Job> JobList::descend(Level& level) {
 
   if (!level.output || below.directories.empty()) return std::nullopt;
   below.output = *level.output + name + "/";
-  return Job{Kind::kDirectory, below.directories.front(), *level.output + name, {}};
+  Job job{Kind::kDirectory, below.directories.front(), *level.output + name, {}};
+  for (const size_t neighbour : {first - 1, level.taken}) {
+    if (neighbour >= level.entries.size()) continue;
+    const Entry& other = level.entries[neighbour];
+    if (other.kind == Kind::kDirectory && differ_at_most_in_case(other.name, name))
+      job.twin = *level.output + other.name;
+  }
+  return job;
 }
 
 std::string JobList::output_of(const Level& level, const Entry& entry) const {
@@ -147,6 +166,11 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
   if (plan_.output) return *plan_.output;
   if (entry.path() == "-") return "-";
   const std::string directory = level.output.value_or(*entry.directory);
+  // As root, this would succeed, and fill the memory that /dev lives in.
+  if (directory == "/dev/") {
+    throw Error(Exit::kUsage, printable(entry.path()) + ": a device's output needs a name",
+                "give it with -o");
+  }
   if (rule == Rule::kAddSuffix) return directory + entry.name + suffix;
   if (!entry.name.ends_with(suffix) || entry.name == suffix) {
     throw Error(Exit::kUsage,
@@ -165,7 +189,7 @@ Job JobList::file_job(const Level& level, size_t index) const {
   for (const size_t neighbour : {index - 1, index + 1}) {
     if (neighbour >= level.entries.size()) continue;
     const Entry& other = level.entries[neighbour];
-    if (other.kind == Kind::kDirectory || strcasecmp(other.name.c_str(), entry.name.c_str()) != 0) continue;
+    if (other.kind == Kind::kDirectory || !differ_at_most_in_case(other.name, entry.name)) continue;
     if (other.name != entry.name) {
       if (takes(other.name)) job.twin = output_of(level, other);
       continue;

@@ -26,6 +26,9 @@ struct Job {
     kDirectory,  // `output` is a directory that later jobs will write into
   };
 
+  // `status` is that of `output`.
+  void refuse_if_twin_is(const struct stat& status) const;
+
   Kind kind = Kind::kNamed;
   std::string input;
   std::string output;  // "-" is standard output
@@ -47,6 +50,9 @@ class JobList {
 
   // Gives nothing at the end. An exception concerns one file or directory: the next call goes on.
   std::optional<Job> next();
+
+  // Leaves out all that is under the directory that next() has just given.
+  void skip_directory() { levels_.pop_back(); }
 
   // Whether a walk takes the file at `path` as an input. Any thread may ask.
   bool is_in_walk(const std::string& path) const;

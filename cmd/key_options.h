@@ -25,6 +25,7 @@ class KeyOptions {
   explicit KeyOptions(Command& command);
 
   bool given() { return !list_.empty() || unlocker_.passphrase().given(); }
+  bool has_public_keys() const { return !list_.recipients.empty() || !list_.recipient_files.empty(); }
   KeySources& sources() { return sources_; }
   Unlocker& unlocker() { return unlocker_; }
 

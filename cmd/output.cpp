@@ -28,6 +28,11 @@ std::optional<int> descriptor_named(std::string_view path) {
 // A terminal, /dev/null or a socket can be read and written at once without harm.
 bool holds_data(const struct stat& status) { return !S_ISCHR(status.st_mode) && !S_ISSOCK(status.st_mode); }
 
+Error changed_error(const file::Source& input, const std::string& consequence) {
+  return {Exit::kSystem, input.name() + ": it changed while it was read, so " + consequence,
+          "try again when nothing is writing to it"};
+}
+
 }  // namespace
 
 void OutputOptions::add_to(Command& command) {
@@ -77,11 +82,7 @@ void Output::examine_path(const Guard& guard) {
   }
 
   if (!options_.force && !options_.update) throw output_exists(path, options_.exists_hint);
-  if (const auto twin = job_.twin.empty() ? std::nullopt : status_of(job_.twin, Links::kKeep);
-      twin && FileId(*twin) == FileId(*entry)) {
-    throw Error(Exit::kUsage, printable(path) + ": this is also the output " + printable(job_.twin),
-                "this file system does not tell upper case from lower: rename one of the inputs");
-  }
+  job_.refuse_if_twin_is(*entry);
   // A link is followed only where the user named it. Elsewhere it is replaced itself, since it could
   // lead to another job's output, or have been planted.
   if (is_link && !(leads_somewhere && options_.path)) return;
@@ -124,16 +125,21 @@ void Output::commit() {
 
 void Output::commit_whole(const file::FileSource& input) {
   if (built_ && input.is_whole_file()) copy_mtime(input.status(), built_->file());
-  const bool changed = input.is_whole_file() && !input.is_unchanged(input.file().status());
+  const struct stat now = input.file().status();
+  const bool changed = input.is_whole_file() && !input.is_unchanged(now);
+  // A log that grew has a true prefix. A file written in place may give a state that it never had.
+  if (changed && now.st_size <= input.status().st_size)
+    throw changed_error(input, "what was read cannot be trusted");
   commit();
   if (options_.remove) return remove_input(input);
-  if (changed) warn(input.name() + ": it changed while it was read; the output holds what was read");
+  if (changed) warn(input.name() + ": it grew while it was read; the output holds what was read");
 }
 
 void Output::remove_input(const file::FileSource& input) const {
   require_unchanged(job_.input, input, "it was not removed");
   if (uninterrupted([&] { return unlink(job_.input.c_str()); }) != 0)
     throw file_error(job_.input, "cannot remove");
+  if (input.status().st_nlink > 1) warn(input.name() + ": removed, but its other hard links remain");
   try {
     sync_directory(directory_of(job_.input));
   } catch (const Error& error) {
@@ -153,8 +159,7 @@ void copy_mtime(const struct stat& from, const File& to) {
 void require_unchanged(const std::string& path, const file::FileSource& input,
                        const std::string& consequence) {
   if (const auto now = status_of(path, Links::kKeep); now && input.is_unchanged(*now)) return;
-  throw Error(Exit::kSystem, input.name() + ": it changed while it was read, so " + consequence,
-              "try again when nothing is writing to it");
+  throw changed_error(input, consequence);
 }
 
 }  // namespace gcmcrypt::cmd

@@ -31,6 +31,17 @@ SecretBytes read_line(const File& file) {
   return line;
 }
 
+// The first line of a key file is public, so it would protect nothing.
+void refuse_key_file(const keys::KeyFile& file) {
+  const auto text = decode_text(file.content);
+  if (!text) return;
+  for (const std::string_view start : {"# public key:", "# created:", "-----BEGIN "}) {
+    if (!as_text(*text).starts_with(start)) continue;
+    throw Error(Exit::kUsage, file.name + ": this is a key file, whose first line is no secret",
+                "give a key file with -k");
+  }
+}
+
 }  // namespace
 
 PassphraseOption::PassphraseOption(Command& command, KeySources& sources, const std::string& prefix)
@@ -53,6 +64,7 @@ PassphraseOption::Raw PassphraseOption::read_raw(Ask ask) {
   if (descriptor_) return read_descriptor(*descriptor_);
   if (file_) {
     keys::KeyFile file = sources_.read(*file_);
+    if (ask == Ask::kTwice) refuse_key_file(file);
     return {std::move(file.content), file.name, true};
   }
   if (!variable_) return read_terminal(ask);
@@ -64,6 +76,9 @@ PassphraseOption::Raw PassphraseOption::read_raw(Ask ask) {
 }
 
 PassphraseOption::Raw PassphraseOption::read_descriptor(const std::string& number) try {
+  if (number.find_first_not_of("0123456789") != std::string::npos) {
+    throw command_.usage_error(option_ + "-fd takes a descriptor's number");
+  }
   const auto descriptor = static_cast<int>(parse_count(number, option_ + "-fd", 0, INT_MAX));
   const File file = File::duplicate(descriptor, "descriptor " + number);
   sources_.add(file.status());
@@ -87,7 +102,11 @@ keys::Passphrase& PassphraseOption::get(Ask ask) {
   if (passphrase_) return *passphrase_;
   try {
     const Raw raw = read_raw(ask);
-    return passphrase_.emplace(raw.from_file ? keys::first_line(raw.bytes, raw.where) : raw.bytes, raw.where);
+    const SecretBytes text = raw.from_file ? keys::first_line(raw.bytes, raw.where) : raw.bytes;
+    if (!prompts() && trim(as_text(text)).size() != text.size()) {
+      warn(raw.where + ": the passphrase starts or ends with a blank or a CR, which counts as part of it");
+    }
+    return passphrase_.emplace(text, raw.where);
   } catch (const Error&) {
     failure_ = std::current_exception();
     throw;

@@ -69,7 +69,22 @@ struct Rekeyer {
                 "keep each with --new-recipient, or name it with --drop");
   }
 
-  Outcome rekey_file(const Job& job) const {
+  // Once a run: hidden recipients, shared keys and passphrases have no names for --drop.
+  void warn_of_unnamed_losses(const file::Header& header, const file::UnlockedFile& file,
+                              const file::Audience& readers) {
+    using file::SlotType;
+    const bool hidden = header.find(SlotType::kRecipients) == nullptr;
+    const size_t before = header.count(SlotType::kShared) + header.count(SlotType::kPassphrase) +
+                          (hidden ? header.count(SlotType::kX25519) : 0);
+    const size_t after =
+        readers.shared.size() + (readers.passphrase ? 1 : 0) + (hidden ? readers.recipients.size() : 0);
+    const size_t own = hidden || !file.opened_by() ? 1 : 0;
+    if (before > after + own && !has_warned.exchange(true)) {
+      warn(file.records().name() + ": a shared key, passphrase or hidden recipient loses access to it");
+    }
+  }
+
+  Outcome rekey_file(const Job& job) {
     file::FileSource input(batch.open_input(job, true), batch.meter());
     file::Reader reader(input);
     const file::UnlockedFile file = keys.unlock(reader, keyring);
@@ -78,8 +93,8 @@ struct Rekeyer {
       refuse_unnamed_losses(file, *listed);
     } else {
       readers.hide_recipients = true;
-      warn(input.name() + ": its recipients are hidden, so any who lose access cannot be named");
     }
+    warn_of_unnamed_losses(reader.header(), file, readers);
 
     // Replacing a link would leave the old file behind it.
     const std::string path = job.kind == Job::Kind::kNamed ? real_path(job.input) : job.input;
@@ -104,6 +119,7 @@ struct Rekeyer {
   const file::Keyring& keyring;
   const file::Audience& audience;
   const PublicKeys& dropped;
+  std::atomic<bool> has_warned = false;
 };
 
 }  // namespace
@@ -127,6 +143,8 @@ Exit rekey(Command& command) {
     throw command.usage_error("no new key given: use --new-key, --new-recipient or another --new- option");
   }
   JobPlan plan = options.plan(operands, {Naming::Rule::kNoOutput});
+  if (keys.has_public_keys())
+    warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");
   const keys::Argon2Cost cost = cost_options.cost();
   const file::Keyring keyring = keys.keyring();
   file::Audience audience = new_keys.audience(keys.unlocker(), keys.sources());
@@ -147,7 +165,7 @@ Exit rekey(Command& command) {
   }
 
   Batch batch(std::move(plan), options, {}, keys.sources());
-  const Rekeyer rekeyer{batch, keys, keyring, audience, dropped};
+  Rekeyer rekeyer{batch, keys, keyring, audience, dropped};
   return batch.run("rekeyed", [&](const Job& job) { return rekeyer.rekey_file(job); });
 }
 

@@ -126,3 +126,14 @@ zero_chunks() {
   flip data.gcm 100
   refuses 4 "the header" gcmcrypt decrypt -k key --salvage -o rescued data.gcm
 }
+
+@test "salvage keeps what comes before a break in armor, and says what broke" {
+  make_sealed 100000
+  gcmcrypt encrypt -k key -a <data >armored
+  run -4 bash -c 'cat armored armored | gcmcrypt decrypt -k key --salvage -o whole'
+  assert_output --partial "second BEGIN"
+  cmp data whole
+  run -4 bash -c 'sed "1000s/./*/" armored | gcmcrypt decrypt -k key --salvage -o part'
+  assert_output --partial "does not belong"
+  slice data 0 32K | cmp - part
+}

@@ -129,6 +129,9 @@ no passphrase, not a key file|decrypt -k data.gcm -o out key
 no key given|encrypt -o out data
 no key given|decrypt -o out data.gcm
 no public half|pubkey key
+first line is no secret|encrypt --passphrase-file alice.key -o out data
+unknown option|encrypt -p${secret:18} data
+descriptor's number|encrypt --passphrase-fd ${secret:18} data
 unexpected argument|pubkey key $secret
 END
 }

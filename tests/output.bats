@@ -175,6 +175,8 @@ has no value|encrypt -k key -f --output= pass
 --output|encrypt -k key -o a -o b pass
 many files|encrypt -k key -o out pass key
 either -o or|encrypt -k key -o a --output-dir b pass
+after --|encrypt -k key -o out --exec echo -f
+needs a name|encrypt -k key /dev/null
 whole number|encrypt -k key -j many pass
 --remove needs named|encrypt -k key --remove
 regular file|encrypt -k key --remove -o /dev/null pass

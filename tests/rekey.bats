@@ -63,3 +63,20 @@ make_team() {
   grep -q pwrite64 ../trace
   run -1 grep needle ../trace
 }
+
+@test "a loss that cannot be named gets a warning" {
+  make_pair me
+  echo text | gcmcrypt encrypt -k key -k me.key -o data.gcm
+  run -0 gcmcrypt rekey -k me.key --new-key key --new-key me.key data.gcm
+  assert_output ""
+  run -0 gcmcrypt rekey -k me.key --new-key me.key data.gcm
+  assert_output --partial "a shared key, passphrase or hidden recipient loses access"
+}
+
+@test "a file that another program replaces meanwhile is not overwritten" {
+  make_sealed 100
+  pause_at fsync 1 gcmcrypt rekey -k key --new-key key data.gcm
+  echo newer | gcmcrypt encrypt -k key -f -o data.gcm
+  resume_to_fail "so it was not replaced"
+  assert_equal "$(gcmcrypt decrypt -k key <data.gcm)" newer
+}

@@ -76,7 +76,16 @@ boundaries() {
   head -c 8M /dev/urandom >data
   gcmcrypt encrypt -k key -o - data 2>errors | { dd bs=1 count=1 status=none && echo more >>data && cat; } >data.gcm
   gcmcrypt decrypt -k key -o - data.gcm | cmp - data
-  grep -q 'changed while it was read' errors
+  grep -q 'grew while it was read' errors
+}
+
+@test "a file that is rewritten while it is read does not replace the last good output" {
+  make_sealed 100000
+  cp data.gcm good
+  pause_at pwrite64 1 gcmcrypt encrypt -k key -f data
+  flip data 0
+  resume_to_fail "changed while it was read"
+  cmp good data.gcm
 }
 
 @test "a file that shrinks while it is read gets no false end" {

@@ -164,13 +164,9 @@ make_tree() {
   ln -s data link
   refuses 2 "link" gcmcrypt encrypt -k key --remove link
 
-  traced -e inject=fsync:delay_enter=2s:when=2 gcmcrypt encrypt -k key --remove data 2>errors 3>&- &
-  wait_until test -e data.gcm
+  pause_at fsync 2 gcmcrypt encrypt -k key --remove data
   echo more >>data
-  code=0
-  wait $! || code=$?
-  assert_equal "$code" 1
-  grep -q "changed while it was read, so it was not removed" errors
+  resume_to_fail "changed while it was read, so it was not removed"
   assert_equal "$(<data)" $'text\nmore'
 }
 
@@ -202,4 +198,21 @@ make_tree() {
   run -1 gcmcrypt encrypt -k key --recursive --remove tree
   assert_output --partial "File name too long"
   assert_equal "$(echo tree/*)" "tree/$(printf %0255d 0) tree/short.gcm"
+}
+
+@test "a link in the output directory cannot merge two directories" {
+  mkdir -p tree/a tree/b out/b
+  echo a >tree/a/same
+  echo b >tree/b/same
+  ln -s b out/a
+  run -1 gcmcrypt encrypt -k key -f --remove --recursive tree --output-dir out
+  assert_output --partial "out/a: a link"
+  assert_equal "$(<tree/a/same) $(gcmcrypt decrypt -k key <out/b/same.gcm)" "a b"
+}
+
+@test "--remove spares the secret half of a recipient" {
+  mkdir -m 700 home
+  make_pair home/me
+  run -2 gcmcrypt encrypt -r "$(<home/me.pub)" --recursive --remove home --output-dir out/
+  assert_equal "$(echo home/* out/*) $(stat -c %a out)" "home/me.key out/me.pub.gcm 700"
 }

@@ -67,7 +67,9 @@ bool ArmorSource::find_begin_line(uint64_t limit) {
     if (skip_blank()) continue;
     at_line_start &= text().starts_with(kMailQuote);
     has_other_text_ = true;
-    text().consume(1);
+    // Within a line, only its end or a marker matters.
+    const std::string_view rest = as_text(text().peek(1));
+    text().consume(at_line_start ? 1 : std::min(rest.find_first_of("-\r\n", 1), rest.size()));
   }
   return false;
 }

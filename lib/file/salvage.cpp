@@ -14,29 +14,32 @@ size_t read_record_at(const Source& source, uint64_t source_size, uint64_t offse
 }
 
 // Armor that breaks off ends the stream there.
-size_t read_next_record(Source& source, MutableBytes record) {
+size_t read_next_record(Source& source, MutableBytes record, std::optional<Error>& broken_armor) {
   const uint64_t start = source.position();
   try {
     source.read(record);
   } catch (const Error& error) {
     if (error.code() != Exit::kDamaged) throw;
+    broken_armor = error;
   }
   return source.position() - start;
 }
 
 }  // namespace
 
-void salvage(const UnlockedFile& file, Sink& out, const std::function<void(const Gap&)>& report) {
+std::optional<Error> salvage(const UnlockedFile& file, Sink& out,
+                             const std::function<void(const Gap&)>& report) {
   Source& source = file.records();
   const std::optional<uint64_t> source_size = source.size();
   RecordOpener opener = file.opener();
   SecretBytes buffer(kRecordSize);
   const Bytes zeros(kChunkSize);
   uint64_t gap_size = 0;
+  std::optional<Error> broken_armor;
 
   for (uint64_t number = 0;; ++number) {
     const size_t size = source_size ? read_record_at(source, *source_size, opener.offset_of(number), buffer)
-                                    : read_next_record(source, buffer);
+                                    : read_next_record(source, buffer, broken_armor);
     const auto chunk = opener.try_open(number, ByteView(buffer).first(size), buffer);
     if (!chunk && size == kRecordSize) {
       out.write(zeros);
@@ -46,9 +49,8 @@ void salvage(const UnlockedFile& file, Sink& out, const std::function<void(const
     const uint64_t position = number * kChunkSize;
     if (gap_size != 0) report({position - gap_size, gap_size});
     gap_size = 0;
-    if (!chunk) return report({position, std::nullopt});
-    out.write(*chunk);
-    if (size < kRecordSize) return;
+    chunk ? out.write(*chunk) : report({position, std::nullopt});
+    if (size < kRecordSize) return broken_armor;
   }
 }
 

@@ -12,7 +12,8 @@ struct Gap {
 };
 
 // Writes zeros for each full record that is damaged or unreadable, and drops a tail that does not verify.
-// Neighbouring records make one gap.
-void salvage(const UnlockedFile& file, Sink& out, const std::function<void(const Gap&)>& report);
+// Neighbouring records make one gap. If armor broke off, it returns why.
+std::optional<Error> salvage(const UnlockedFile& file, Sink& out,
+                             const std::function<void(const Gap&)>& report);
 
 }  // namespace gcmcrypt::file

@@ -58,4 +58,19 @@ refuses() {
 # traced STRACE-ARGUMENT...: LeakSanitizer cannot work under a tracer.
 traced() { ASAN_OPTIONS=detect_leaks=0 strace -f -qq -o "$BATS_TEST_TMPDIR/trace" "$@"; }
 
+# pause_at CALL N COMMAND...: starts it in the background, and returns once its Nth such call has stopped it.
+pause_at() {
+  traced -e "trace=$1" -e "inject=$1:signal=STOP:when=$2" "${@:3}" 2>errors 3>&- &
+  wait_until grep -qs 'stopped by SIGSTOP' "$BATS_TEST_TMPDIR/trace"
+}
+
+# resume_to_fail MESSAGE
+resume_to_fail() {
+  local code=0
+  kill -s CONT "$(awk '{ print $1; exit }' "$BATS_TEST_TMPDIR/trace")"
+  wait $! || code=$?
+  assert_equal "$code" 1
+  grep -q "$1" errors
+}
+
 on_terminal() { python3 "$PROJECT/tests/helpers/terminal.py" "$@"; }
