@@ -8,7 +8,6 @@ target_compile_definitions(gcmcrypt_daemon PUBLIC GCMCRYPT_VERSION="${PROJECT_VE
 
 add_executable(gcmcryptd main.cpp)
 target_link_libraries(gcmcryptd PRIVATE gcmcrypt_daemon)
-install(TARGETS gcmcryptd)
 
 # GCC 12 wrongly sees an overlap in "text" + std::string.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
