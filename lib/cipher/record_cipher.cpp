@@ -11,6 +11,16 @@ RecordCipher::RecordCipher(Key key, BaseIv base_iv, const kernels::Kernel& kerne
   set_key(key, base_iv);
 }
 
+RecordCipher& RecordCipher::operator=(const RecordCipher& other) {
+  if (this == &other) return *this;
+  CounterTable::forget(generation_);
+  key_ = other.key_;
+  base_iv_ = other.base_iv_;
+  generation_ = other.generation_;
+  kernel_ = other.kernel_;
+  return *this;
+}
+
 RecordCipher::~RecordCipher() {
   CounterTable::forget(generation_);
   wipe(&key_, sizeof key_);

@@ -15,7 +15,7 @@ class RecordCipher {
 
   RecordCipher(Key key, BaseIv base_iv, const kernels::Kernel& kernel = active_kernel());
   RecordCipher(const RecordCipher&) = default;
-  RecordCipher& operator=(const RecordCipher&) = default;
+  RecordCipher& operator=(const RecordCipher& other);
   ~RecordCipher();
 
   void rekey(Key key, BaseIv base_iv);

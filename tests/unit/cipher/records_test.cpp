@@ -108,6 +108,8 @@ TEST_P(Records, OfACopyOutliveTheOriginalsKey) {
   cipher.rekey(next.key, next.base_iv);
   expect_right(copy, keys, 1);
   expect_right(cipher, next, 1);
+  cipher = copy;
+  expect_right(cipher, keys, 2);
 }
 
 TEST_P(Records, HaveAnyLengthWhileATableIsHeld) {
