@@ -11,6 +11,9 @@
 namespace gcmcrypt::cmd {
 namespace {
 
+// Less than for a file, since each byte costs a system call.
+constexpr size_t kLongestLine = 256 * kKiB;
+
 bool is_whole_line(ByteView bytes) {
   const Encoding encoding = Encoding::of(bytes);
   const size_t unit = encoding.unit_size();
@@ -24,8 +27,8 @@ SecretBytes read_line(const File& file) {
     line.push_back(next[0]);
     const bool is_binary = line.size() >= 8 && std::ranges::count(ByteView(line).last(4), 0) == 4;
     if (is_binary) break;
-    if (line.size() > keys::kMaxKeyFileSize) {
-      throw Error(Exit::kUsage, file.name() + ": too long for a passphrase (the limit is 4 MiB)");
+    if (line.size() > kLongestLine) {
+      throw Error(Exit::kUsage, file.name() + ": too long for a passphrase (the limit is 256 KiB)");
     }
   }
   return line;

@@ -142,5 +142,7 @@ boundaries() {
       opened=$((opened + 1))
     done
   done
-  assert [ "$opened" -ge 13 ]
+  assert [ "$opened" -ge 25 ]
+  cd "$samples/release-1.0.0"
+  gcmcrypt verify -k locked.key --passphrase-file passphrase.txt x25519-16384.gcm
 }
