@@ -71,7 +71,10 @@ tunnel::Transfer Socket::write(std::span<const ByteView> pieces) {
   return result_of_write(sendmsg(number(), &message, MSG_NOSIGNAL));
 }
 
-int Socket::shut_down() { return shutdown(number(), SHUT_WR) == 0 ? 0 : errno; }
+int Socket::shut_down() {
+  if (shutdown(number(), SHUT_WR) == 0) return 0;
+  return errno == ENOTCONN ? ECONNRESET : errno;  // it was connected once
+}
 
 size_t Socket::unread() { return queue_size(number(), SIOCINQ); }
 
