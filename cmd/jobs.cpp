@@ -31,7 +31,7 @@ bool differ_at_most_in_case(const std::string& a, const std::string& b) {
 
 // Some file systems leave the type out of their listings.
 mode_t type_of(const dirent& entry, const std::string& directory) {
-  if (entry.d_type != DT_UNKNOWN) return DTTOIF(entry.d_type);
+  if (entry.d_type != DT_UNKNOWN) return DTTOIF(mode_t{entry.d_type});
   const auto status = status_of(directory + entry.d_name, Links::kKeep);
   return status ? status->st_mode & S_IFMT : 0;
 }
