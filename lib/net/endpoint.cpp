@@ -75,6 +75,8 @@ Endpoint parse_endpoint(std::string_view text, const std::string& directory) {
   }
   if (const auto address = Address::numeric(host, port)) return {.port = port, .address = *address};
   if (bracketed || !is_host_name(host)) refuse(text, "that is neither an IP address nor a host name");
+  // A host name goes into logs as it is, and to a name server.
+  if (printable(host) != host) refuse(text, "a secret key stands where the host belongs");
   return {.kind = Endpoint::Kind::kHost, .name = host, .port = port};
 }
 
