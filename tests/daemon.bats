@@ -261,8 +261,8 @@ start_two_peers() {
     await_metric server "${series% *}" "${series##* }"
     await_metric client "${series% *}" "${series##* }"
   done
-  http server /metrics >metrics
-  run -0 promtool check metrics <metrics
+  http server /metrics >scraped
+  run -0 promtool check metrics <scraped
   assert_output ""
 }
 
@@ -275,9 +275,9 @@ start_two_peers() {
   exec {pipe}<>input
   INPUT=input spawn connect gcmcrypt connect -k alice.key --peer "$(gcmcrypt pubkey server.key)" "$SERVER"
   await_status server '.tunnels[0] | [.name, .peers]' '["a\"b\\c\nerror: \u001b[2Jé",{"Zoë \"\u001b]0;x":1}]'
-  http server /metrics >metrics
-  promtool check metrics <metrics
-  grep -qF 'connections_active{tunnel="a\"b\\c\nerror: ' metrics
+  http server /metrics >scraped
+  promtool check metrics <scraped
+  grep -qF 'connections_active{tunnel="a\"b\\c\nerror: ' scraped
   await_log server 'Zoë.*opened'
   control server status >table
   run -1 grep -E $'\e|^error' server.log table

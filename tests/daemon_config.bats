@@ -61,9 +61,9 @@ refused() {
   make_key mine
   local secret
   secret=$(grep ^GCM mine.key)
-  for lines in "keys = [\"$secret\"]" "peers = [\"$secret\"]" "$secret = 1" "service = $secret" \
+  for mistake in "keys = [\"$secret\"]" "peers = [\"$secret\"]" "$secret = 1" "service = $secret" \
     'peers_file = "mine.key"' "socket_group = \"$secret\""; do
-    refused test.toml: "$lines"
+    refused test.toml: "$mistake"
     refute_output --partial "${secret: -20}"
   done
   run -2 gcmcryptd -c mine.key check
