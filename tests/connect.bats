@@ -20,7 +20,8 @@ setup() {
   "${CONNECT[@]}" <data >/dev/null
   run -0 "${CONNECT[@]}" </dev/null
   assert_output ""
-  socat -t 30 - "EXEC:${CONNECT[*]/:/\\:}" <data | cmp - data
+  socat -t 30 - "EXEC:${CONNECT[*]/:/\\:}" <data >copy
+  cmp data copy
 }
 
 @test "a terminal works, and stays blocking for the shell" {
@@ -37,8 +38,7 @@ setup() {
   start_server
   mkfifo input
   exec {pipe}<>input
-  gcmcrypt connect -k shared.key "$SERVER" <&"$pipe" >/dev/null 3>&- &
-  PIDS[connect]=$!
+  spawn connect bash -c "exec ${CONNECT[*]} <&$pipe"
   await_log target accepted
   signal connect HUP
   finish connect 129

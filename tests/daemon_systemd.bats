@@ -149,7 +149,6 @@ in_private_network() {
   for listen in 127.0.0.1:7000=0100007F 0.0.0.0:7000=00000000; do
     tunnel t server "${listen%=*}" "$TARGET" | configure server
     run -0 control server reload
-    run -0 awk '$4 == "0A" { print $2 }' "/proc/${PIDS[server]}/net/tcp"
-    assert_output "${listen#*=}:1B58"
+    assert_equal "$(awk '$4 == "0A" { print $2 }' "/proc/${PIDS[server]}/net/tcp")" "${listen#*=}:1B58"
   done
 }
