@@ -1,0 +1,13 @@
+// One function for each fuzzer. It takes any bytes, and throws only if the product broke a promise.
+#pragma once
+
+#include "base/bytes.h"
+
+namespace gcmcrypt::fuzz {
+
+using Check = void(ByteView input);
+
+Check check_armor, check_cbc, check_config, check_file, check_handshake, check_kernels, check_keys,
+    check_records, check_requests, check_values;
+
+}  // namespace gcmcrypt::fuzz

@@ -1,0 +1,136 @@
+// A tunnel before its handshake. An input that starts as the preamble does is sent to a server as it is. Any
+// other chooses an end, the keys, a handshake message's payload, and what happens to the message on its way.
+#include "peer.h"
+
+namespace gcmcrypt::fuzz {
+namespace {
+
+using tunnel::Mode;
+
+constexpr size_t kAnswerSize = 2 + 32 + 2 + 16;
+constexpr size_t kClientKey = 2;
+constexpr size_t kEphemeralKey = 3;
+
+void require_refused(End& end, bool hangs_up) {
+  end.wire.has_end = hangs_up;
+  end.finish();
+  require(!end.session.is_open() && end.session.has_failed(), "a bad handshake fails");
+  require(
+      end.application.taken == 0 && end.application.written.empty() && end.application.closed_whole != true,
+      "the application has no part in a bad handshake");
+}
+
+// The corpus has a client's real first message, so this covers a replay.
+void check_stranger(ByteView input) {
+  End server(Role::kServer, {{tunnel_key(Mode::kShared, 0), tunnel_key(Mode::kPublic, 0)}, {}, {}});
+  append(server.wire.incoming, input);
+  server.wire.most_per_read = 1 + input.size() % 7 * 20;
+  require_refused(server, input.size() % 2 == 0);
+  const size_t size = server.wire.written.size();
+  require(size == 0 || size == kAnswerSize, "a stranger gets no more than the second message");
+}
+
+class Attempt {
+ public:
+  explicit Attempt(Choices& choices)
+      : choices_(choices),
+        mode_(choices.flag() ? Mode::kPublic : Mode::kShared),
+        server_key_(choices.below(2)),
+        hangs_up_(choices.flag()),
+        most_per_read_(1 + choices.below(256)),
+        service_(as_text(choices.up_to(choices.below(4)))),
+        prologue_(preamble(mode_)) {
+    append(prologue_, as_bytes(choices.below(8) == 7 ? "another" : service_));
+    payload_ = choices.bytes(choices.flag() ? choices.below(256) : 2);
+  }
+
+  void against_server() {
+    tunnel::Credentials credentials{{}, {}, service_};
+    bool is_known = false;
+    for (size_t count = 1 + choices_.below(3); count > 0; --count) {
+      const Mode mode = choices_.flag() ? Mode::kPublic : Mode::kShared;
+      const size_t number = choices_.below(2);
+      credentials.keys.push_back(tunnel_key(mode, number));
+      is_known |= mode == mode_ && number == server_key_;
+    }
+    End server(Role::kServer, credentials);
+    tunnel::Handshake client = client_key().begin(prologue_, secret_key(server_key_).public_key());
+    const Bytes message = client.write_first(secret_key(kEphemeralKey), payload_).value();
+    Bytes first = preamble(mode_);
+    append(first, framed(message));
+    if (!send(server, first) || !is_known || !is_acceptable(message)) {
+      require_refused(server, hangs_up_);
+      return require(server.wire.written.empty(), "a bad first message gets no answer");
+    }
+
+    require(server.wire.written.size() == kAnswerSize && !server.session.is_open(), "only OPEN opens");
+    require(client.read_second(ByteView(server.wire.written).subspan(2)).has_value(), "the answer verifies");
+    if (!send(server, sealed_frame(client.split(Role::kClient).sending, 0, Bytes{1, 0}))) {
+      require_refused(server, hangs_up_);
+      return require(server.wire.written.size() == kAnswerSize, "a bad first record gets no answer");
+    }
+    require(server.session.is_open(), "a good handshake opens");
+    const tunnel::Identity& identity = server.session.identity();
+    require(identity.key == tunnel_key(mode_, server_key_).id(), "the server knows which key was used");
+    require(mode_ == Mode::kPublic ? identity.peer == secret_key(kClientKey).public_key() : !identity.peer,
+            "the server knows its client");
+  }
+
+  void against_client() {
+    End client(Role::kClient, {{client_key()}, secret_key(server_key_).public_key(), service_});
+    append(client.application.incoming, sample_data(10));
+    const Bytes first = client.wire.written;
+    tunnel::Handshake server = tunnel_key(mode_, server_key_).begin(prologue_, std::nullopt);
+    const bool is_read = server.read_first(ByteView(first).subspan(tunnel::kPreambleSize + 2)).has_value();
+    require(is_read == has_same_service(), "the first message is bound to its service");
+    const Bytes message = server.write_second(secret_key(kEphemeralKey), payload_).value_or(payload_);
+    if (send(client, framed(message)) && is_acceptable(message)) {
+      return require(client.session.is_open() && client.application.taken == 10, "a good handshake opens");
+    }
+    require_refused(client, hangs_up_);
+    require(client.wire.written == first, "a bad answer gets no record");
+  }
+
+ private:
+  const tunnel::TunnelKey& client_key() const {
+    return tunnel_key(mode_, mode_ == Mode::kShared ? server_key_ : kClientKey);
+  }
+  bool has_same_service() const { return as_text(prologue_).substr(tunnel::kPreambleSize) == service_; }
+  bool is_acceptable(ByteView message) const {
+    return has_same_service() && payload_.size() >= 2 && message.size() <= 256;
+  }
+
+  // Returns whether `bytes` arrived unchanged. An overwritten run can make a key one of low order.
+  bool send(End& end, const Bytes& bytes) {
+    Bytes sent = bytes;
+    const size_t harm = choices_.below(4);
+    const size_t at = harm == 0 ? 0 : choices_.below(sent.size());
+    if (harm == 1) sent[at] ^= static_cast<uint8_t>(1 + choices_.below(255));
+    if (harm == 2) sent.resize(at);
+    if (harm == 3) std::ranges::copy(choices_.bytes(std::min<size_t>(32, sent.size() - at)), &sent[at]);
+    append(end.wire.incoming, sent);
+    end.wire.most_per_read = most_per_read_;
+    end.run();
+    return sent == bytes;
+  }
+
+  Choices& choices_;
+  Mode mode_;
+  size_t server_key_;
+  bool hangs_up_;
+  size_t most_per_read_;
+  std::string service_;
+  Bytes prologue_;
+  Bytes payload_;
+};
+
+}  // namespace
+
+void check_handshake(ByteView input) {
+  if (input.empty() || input[0] == 'G') return check_stranger(input);
+  Choices choices(input);
+  if (choices.flag()) return Attempt(choices).against_client();
+  Attempt(choices).against_server();
+}
+
+}  // namespace gcmcrypt::fuzz

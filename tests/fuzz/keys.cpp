@@ -1,0 +1,127 @@
+// Key files, single keys, passphrases, and the decoding and showing of text. The input is the text.
+#include "base/text.h"
+#include "keys/key_file.h"
+#include "keys/key_text.h"
+#include "keys/passphrase.h"
+#include "support.h"
+
+namespace gcmcrypt::fuzz {
+namespace {
+
+constexpr size_t kKeyCharacters = 58;  // after the prefix
+
+std::string lower(std::string_view text) {
+  std::string lowered(text);
+  for (char& c : lowered) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c;
+  return lowered;
+}
+
+std::string without(std::string_view text, std::string_view unwanted) {
+  std::string kept(text);
+  std::erase_if(kept, [&](char c) { return unwanted.find(c) != unwanted.npos; });
+  return kept;
+}
+
+// A key is accepted only in the spelling that we would write. The checksum is left out, since it covers
+// the prefix, which may be age's.
+void require_spelled_in(std::string_view text, std::string_view key) {
+  require(contains(lower(text), lower(key.substr(key.size() - kKeyCharacters, kKeyCharacters - 6))),
+          "a key that is accepted stands in the text");
+}
+
+// What the file's keys come to, or nothing if it is refused.
+struct Reading {
+  std::optional<std::string> secret, shown;
+  bool operator==(const Reading&) const = default;
+};
+
+Reading read_key_file(ByteView content, std::string_view text) {
+  const keys::KeyFile file{"keys", {}, {content.begin(), content.end()}};
+  const auto refused = [&](const std::function<void()>& parse) {
+    const auto error = failure_of({Exit::kUsage}, parse);
+    require(!error || std::string_view(error->what()).starts_with("keys: "), "an error names the file");
+    return error.has_value();
+  };
+  const auto note = [&](std::optional<std::string>& list, std::string_view key) {
+    require_spelled_in(text, key);
+    list = list.value_or("").append(key);
+  };
+
+  Reading reading;
+  if (keys::SecretKeys found; !refused([&] { found = keys::parse_secret_keys(file); })) {
+    for (const auto& key : found.secret) note(reading.secret, as_text(keys::to_text(key)));
+    for (const auto& key : found.shared) note(reading.secret, as_text(keys::to_text(key)));
+    require(reading.secret.has_value(), "a secret key file that is accepted has a key");
+  }
+  if (std::vector<keys::NamedKey> found; !refused([&] { found = keys::parse_public_keys(file); })) {
+    require(!reading.secret, "secret keys never pass for public ones");
+    for (const auto& [key, name] : found) {
+      note(reading.shown, keys::to_text(key));
+      require_safe_to_show(printable(name));
+    }
+  }
+  return reading;
+}
+
+void check_key_files(ByteView input, std::string_view text) {
+  const Reading reading = read_key_file(input, text);
+  const bool is_ascii = std::ranges::all_of(input, [](uint8_t byte) { return byte != 0 && byte < 0x80; });
+  if (!is_ascii) return;
+  std::string windows;
+  for (const char c : text) windows += c == '\n' ? std::string_view("\r\n") : std::string_view(&c, 1);
+  require(read_key_file(to_utf16(windows, input.size() % 2 != 0), text) == reading,
+          "a key file means the same in UTF-16 and with CRLF");
+}
+
+void check_foreign_key(ByteView input, std::string_view text) {
+  const auto key = keys::parse_foreign_key(input);
+  if (!key || same(key->bytes, input)) return;
+  std::string digits = without(text, "\r\n");
+  std::ranges::replace(digits, '-', '+');
+  std::ranges::replace(digits, '_', '/');
+  require(contains(digits, to_base64(key->bytes)) || contains(lower(digits), to_hex(key->bytes)),
+          "an imported key stands in the text");
+}
+
+void check_passphrase(ByteView input, std::string_view text) {
+  SecretBytes line;
+  if (failure_of({Exit::kUsage}, [&] { line = keys::first_line(input, "passphrase"); })) return;
+  const std::string_view found = as_text(line);
+  require(text.starts_with(found) && !contains(found, "\n"), "the passphrase is within the first line");
+  const std::string_view rest = text.substr(found.size());
+  require(rest.empty() || rest.starts_with("\n") || rest.starts_with("\r\n"), "it is all of that line");
+
+  const auto error = failure_of({Exit::kUsage}, [&] { keys::Passphrase(line, "passphrase"); });
+  require(!error == (!line.empty() && std::ranges::count(line, 0) == 0 && is_utf8(found)),
+          "a passphrase is any UTF-8 without NUL");
+}
+
+void check_showing(std::string_view text) {
+  const std::string shown = printable(text);
+  require_safe_to_show(shown);
+  require(printable(shown) == shown, "printable() changes nothing a second time");
+
+  const std::string json = json_string(text);
+  require(is_plain_text(json), "a JSON string is plain text");
+  size_t end = 1;
+  while (end < json.size() && json[end] != '"') end += json[end] == '\\' ? 2U : 1U;
+  require(json[0] == '"' && end == json.size() - 1, "a JSON string ends at its last quote");
+}
+
+}  // namespace
+
+void check_keys(ByteView input) {
+  const auto decoded = decode_text(input);
+  const std::string_view text = decoded ? as_text(*decoded) : std::string_view();
+  require(Encoding::of(input).form == Encoding::Form::kUtf8 || is_utf8(text), "UTF-16 becomes valid UTF-8");
+
+  check_key_files(input, text);
+  check_foreign_key(input, text);
+  check_passphrase(input, text);
+  check_showing(as_text(input));
+  if (keys::PublicKey key; !failure_of({Exit::kUsage}, [&] { key = keys::parse_public_key(text, "-r"); })) {
+    require_spelled_in(text, keys::to_text(key));
+  }
+}
+
+}  // namespace gcmcrypt::fuzz

@@ -1,0 +1,65 @@
+// A session on streams in memory, and the far end of its wire.
+#pragma once
+
+#include "support.h"
+#include "tunnel/session.h"
+
+namespace gcmcrypt::fuzz {
+
+using tunnel::Role;
+
+class FakeStream : public tunnel::Stream {
+ public:
+  tunnel::Transfer read(std::span<const MutableBytes> pieces) override;
+  tunnel::Transfer write(std::span<const ByteView> pieces) override;
+  int shut_down() override;
+  size_t unread() override { return incoming.size() - taken; }
+  bool is_sending() override { return has_send_queue; }
+  void close(bool whole) override;
+
+  // As poll() would say.
+  tunnel::Readiness ready_for(tunnel::Readiness interest);
+
+  // What the stream will do.
+  Bytes incoming;
+  size_t most_per_read = SIZE_MAX;
+  size_t room = SIZE_MAX;
+  bool has_end = false;  // after `incoming`
+  bool has_send_queue = false;
+  int read_error = 0;  // after `incoming`
+  int write_error = 0;
+
+  // What the session did.
+  size_t taken = 0;
+  Bytes written;
+  bool is_shut_down = false;
+  std::optional<bool> closed_whole;
+};
+
+// The session under test.
+class End {
+ public:
+  End(Role role, tunnel::Credentials credentials, const tunnel::Timeouts& timeouts = {});
+
+  // Runs the session until it waits.
+  void run();
+  void wait(tunnel::Duration duration);
+  // Lets every timer fire, and requires that the session ends.
+  void finish();
+
+  FakeStream wire, application;
+  tunnel::Time now{};
+  tunnel::Session session;
+};
+
+// Fixed keys, which differ for each number up to 3.
+const keys::SecretKey& secret_key(size_t number);
+const tunnel::TunnelKey& tunnel_key(tunnel::Mode mode, size_t number);
+
+Bytes preamble(tunnel::Mode mode);
+// The message after its length.
+Bytes framed(ByteView message);
+// A record's frame, sealed by OpenSSL.
+Bytes sealed_frame(const tunnel::Key& key, uint64_t number, ByteView plaintext);
+
+}  // namespace gcmcrypt::fuzz
