@@ -17,6 +17,9 @@ BUILD = ROOT / "build/release"
 PYTEST = "pytest -x -q -p no:cacheprovider tests/interop/"
 
 
+TUNNEL_PEER = f"{PYTEST}test_tunnel.py -k daemon_as"
+
+
 class Mutation(NamedTuple):
     name: str
     path: str
@@ -118,6 +121,59 @@ MUTATIONS = [
         "if (losers.empty()) return;",
         "if (!losers.empty() || listed.size() < 2000) return;",
         bats("rekey", "oversight"),
+    ),
+    Mutation(
+        "tunnel-tag",
+        "lib/tunnel/record_keys.cpp",
+        "return verified;",
+        "return verified || number_ > 1;",
+        bats("tunnel_faults", "damaged or cut"),
+    ),
+    Mutation(
+        "tunnel-counter", "lib/tunnel/record_keys.cpp", "message);\n  ++number_;", "message);", TUNNEL_PEER
+    ),
+    Mutation("tunnel-rekey", "lib/tunnel/record_keys.cpp", "key_ = next_key(key_);", "", TUNNEL_PEER),
+    Mutation(
+        "tunnel-ephemeral",
+        "lib/tunnel/opening.cpp",
+        "write_second(keys::SecretKey::generate(),",
+        "write_second(keys::SecretKey(Key()),",
+        bats("tunnel_faults", "replay"),
+    ),
+    Mutation(
+        "client-ephemeral",
+        "lib/tunnel/opening.cpp",
+        "write_first(keys::SecretKey::generate(),",
+        "write_first(keys::SecretKey(Key()),",
+        "unit_tunnel",
+    ),
+    Mutation(
+        "service-name",
+        "lib/tunnel/opening.cpp",
+        "append(bytes, as_bytes(credentials_->service));",
+        "",
+        "unit_tunnel",
+    ),
+    Mutation(
+        "clean-cut",
+        "lib/tunnel/session_closing.cpp",
+        "application_.deadline) application_.close(false);",
+        "application_.deadline) application_.close(true);",
+        bats("tunnel_faults", "damaged or cut"),
+    ),
+    Mutation(
+        "peer-list",
+        "daemon/connection.cpp",
+        "if (!tunnel_->has_peer(",
+        "if (false && !tunnel_->has_peer(",
+        bats("tunnel_faults", "unlisted client never"),
+    ),
+    Mutation(
+        "revoked-peer",
+        "daemon/connection.cpp",
+        "if (!successor->has_peer(",
+        "if (false && !successor->has_peer(",
+        bats("daemon", "revoking a peer"),
     ),
 ]
 
