@@ -20,6 +20,8 @@ add_subdirectory(lib/net)
 add_subdirectory(daemon)
 add_subdirectory(cmd)
 
+include(cmake/Install.cmake)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

@@ -11,7 +11,6 @@ target_link_libraries(gcmcrypt_cmd PUBLIC gcmcrypt_file gcmcrypt_net)
 add_executable(gcmcrypt main.cpp)
 target_compile_definitions(gcmcrypt PRIVATE GCMCRYPT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gcmcrypt PRIVATE gcmcrypt_cmd)
-install(TARGETS gcmcrypt)
 
 # GCC 12 wrongly sees an overlap in "text" + std::string.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
