@@ -130,6 +130,7 @@ def complete(request, prefix, tmp_path):
     home.mkdir()
     (work / "folder").mkdir(parents=True)
     (work / "file.key").touch()
+    (work / "folder/06:30.gcm").touch()
     (home / ".bashrc").write_text(BASHRC)
     (home / ".zshrc").write_text(ZSHRC)
     environment = {
@@ -159,7 +160,7 @@ def complete(request, prefix, tmp_path):
     def offered(lines):
         answers = (in_fish if request.param == "fish" else by_typing)(list(lines))
         return {
-            line: {word.rpartition("=")[2].rstrip("/") for word in answer}
+            line: {word.rpartition("=")[2].replace("\\", "").rstrip("/") for word in answer}
             for line, answer in zip(lines, answers, strict=True)
         }
 
@@ -190,6 +191,8 @@ def test_a_shell_offers_values_and_operands(complete):
         "gcmcrypt bench gcm": {"gcm-seal", "gcm-open"},
         "gcmcrypt bench cbc-d": {"cbc-decrypt"},
         "gcmcrypt keygen ": set(),
+        "gcmcrypt connect ": set(),
+        "gcmcrypt verify folder/06:": {"folder/06:30.gcm"},
         "gcmcryptd -c ": files,
         "gcmcryptd -c check re": {"reload"},
         "gcmcryptd check ": set(),
