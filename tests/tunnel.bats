@@ -62,8 +62,8 @@ setup() {
 }
 
 @test "either side may end first, and still gets its answer much later" {
-  start_target read sleep=1.5 send=3000000
-  start_both 'heartbeat = 1' 'handshake_timeout = "1s"' 'connect_timeout = "1s"'
+  start_target read sleep=3.5 send=3000000
+  start_both 'heartbeat = 1' 'handshake_timeout = "3s"' 'connect_timeout = "3s"'
   run -0 app call "$CLIENT" send=1000 end read
   assert_output "eof after 3000000 bytes"
 

@@ -169,8 +169,19 @@ resets_at_target() { (($(grep -c '^reset after' target.log) == $1)); }
 
 @test "a handshake has one deadline, however it trickles" {
   start_server 'handshake_timeout = "1s"'
-  run -0 app call "$SERVER" write=G sleep=0.4 write=C sleep=0.4 write=M sleep=0.4 write=T sleep=0.4 discard
-  await_log server 'handshake timed out'
+  local steps=()
+  for byte in G C M T '\x01' '\x01' '\x00' '\x01' x; do steps+=("write=$byte" sleep=0.4); done
+  run -0 app call "$SERVER" "${steps[@]}" discard
+  await_log server 'handshake timed out' # had it waited for the last byte, it would say "wrong key"
+}
+
+@test "a target that never answers is given up after connect_timeout" {
+  BACKLOG=0 ACCEPT_AFTER=never start_target echo
+  spawn_app filler call "$TARGET" say=open wait=never
+  await_log filler open
+  start_server 'connect_timeout = "300ms"'
+  run -1 gcmcrypt connect -k shared.key "$SERVER" </dev/null
+  await_log server "target unreachable: $TARGET: Connection timed out"
 }
 
 @test "junk and idle handshakes disturb nobody, and do not flood the log" {

@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
+#include "base/text.h"
 #include "daemon/config.h"
 #include "daemon/duration.h"
 #include "daemon/limits.h"
 #include "daemon/requests.h"
+#include "net/origin.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -51,6 +53,21 @@ TEST(Endpoints, MistakesAreNamed) {
       {"/run/x", "needs \"unix:\""},  {"unix:", "path is missing"},
       {"unix:@x", "abstract"},        {"unix:/" + std::string(107, 'x'), "at most 107 bytes"}};
   for (const auto& entry : bad) expect_refusal(entry.second, [&] { net::parse_endpoint(entry.first); });
+}
+
+TEST(ProxyHeader, CarriesIpv6AndUnwrapsMappedIpv4) {
+  const auto after_signature = [](const char* source, const char* destination) {
+    const Bytes header = net::proxy_header(
+        net::origin_of(net::parse_endpoint(source).address, net::parse_endpoint(destination).address));
+    return to_hex(ByteView(header).subspan(12));
+  };
+  EXPECT_EQ(after_signature("[2001:db8::1]:258", "[::2]:3"),
+            "21210024"
+            "20010db8000000000000000000000001"
+            "00000000000000000000000000000002"
+            "01020003");
+  EXPECT_EQ(after_signature("[::ffff:192.0.2.1]:258", "[::ffff:192.0.2.2]:3"),
+            "2111000cc0000201c000020201020003");
 }
 
 const std::string kServer = R"([[tunnel]]
