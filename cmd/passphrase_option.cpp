@@ -35,12 +35,12 @@ SecretBytes read_line(const File& file) {
 }
 
 // The first line of a key file is public, so it would protect nothing.
-void refuse_key_file(const keys::KeyFile& file) {
-  const auto text = decode_text(file.content);
+void refuse_key_file(ByteView content, const std::string& where) {
+  const auto text = decode_text(content);
   if (!text) return;
   for (const std::string_view start : {"# public key:", "# created:", "-----BEGIN "}) {
     if (!as_text(*text).starts_with(start)) continue;
-    throw Error(Exit::kUsage, file.name + ": this is a key file, whose first line is no secret",
+    throw Error(Exit::kUsage, where + ": this is a key file, whose first line is no secret",
                 "give a key file with -k");
   }
 }
@@ -64,11 +64,10 @@ bool PassphraseOption::given() const {
 }
 
 PassphraseOption::Raw PassphraseOption::read_raw(Ask ask) {
-  if (descriptor_) return read_descriptor(*descriptor_);
-  if (file_) {
-    keys::KeyFile file = sources_.read(*file_);
-    if (ask == Ask::kTwice) refuse_key_file(file);
-    return {std::move(file.content), file.name, true};
+  if (descriptor_ || file_) {
+    Raw raw = descriptor_ ? read_descriptor(*descriptor_) : read_file(*file_);
+    if (ask == Ask::kTwice) refuse_key_file(raw.bytes, raw.where);
+    return raw;
   }
   if (!variable_) return read_terminal(ask);
   const char* value = std::getenv(variable_->c_str());
@@ -76,6 +75,11 @@ PassphraseOption::Raw PassphraseOption::read_raw(Ask ask) {
   if (value == nullptr) throw command_.usage_error(option_ + "-env: no environment variable has that name");
   const ByteView bytes = as_bytes(value);
   return {{bytes.begin(), bytes.end()}, "$" + printable(*variable_), false};
+}
+
+PassphraseOption::Raw PassphraseOption::read_file(const std::string& path) {
+  keys::KeyFile file = sources_.read(path);
+  return {std::move(file.content), file.name, true};
 }
 
 PassphraseOption::Raw PassphraseOption::read_descriptor(const std::string& number) try {

@@ -33,6 +33,7 @@ class PassphraseOption {
   keys::Passphrase& get(Ask ask);
 
  private:
+  Raw read_file(const std::string& path);
   Raw read_descriptor(const std::string& number);
   Raw read_terminal(Ask ask) const;
 

@@ -109,7 +109,7 @@ END
   echo "$(<alice.pub) $secret" >two.pub
   while IFS='|' read -r message arguments; do
     read -ra words <<<"$arguments"
-    refuses 2 "$message" gcmcrypt "${words[@]}"
+    refuses 2 "$message" gcmcrypt "${words[@]}" 5<alice.key
     refute_output --partial "${secret:20:20}"
   done <<END
 public key, where a secret|decrypt -k alice.pub -o out data.gcm
@@ -130,6 +130,7 @@ no key given|encrypt -o out data
 no key given|decrypt -o out data.gcm
 no public half|pubkey key
 first line is no secret|encrypt --passphrase-file alice.key -o out data
+first line is no secret|encrypt --passphrase-fd 5 -o out data
 unknown option|encrypt -p${secret:18} data
 descriptor's number|encrypt --passphrase-fd ${secret:18} data
 unexpected argument|pubkey key $secret
