@@ -42,6 +42,8 @@ class Batch {
   std::optional<Job> next();
   void record(Outcome outcome);
   void record(const Error& error);
+  // After the run.
+  uint64_t done() const { return done_; }
 
   // With `replaces_it`, only a regular file that holds none of this run's keys will do.
   File open_input(const Job& job, bool replaces_it = false) const;

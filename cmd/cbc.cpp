@@ -1,5 +1,6 @@
 #include "cmd/cbc_lanes.h"
 #include "cmd/cbc_options.h"
+#include "cmd/console.h"
 #include "cmd/subcommands.h"
 #include "file/openssl_decrypt.h"
 
@@ -95,7 +96,7 @@ Exit cbc_decrypt(Command& command) {
 
   Batch batch(std::move(plan), options, output, keys.sources());
   batch.limit_threads(std::min(kMostThreads, most_open_jobs()));
-  return batch.run("decrypted", [&](const Job& job) {
+  const Exit exit = batch.run("decrypted", [&](const Job& job) {
     file::FileSource input(batch.open_input(job), batch.meter());
     Output plaintext = batch.examine_output(job, Content::kPlaintext, &input);
     plaintext.keep_if_newer(input);
@@ -103,6 +104,11 @@ Exit cbc_decrypt(Command& command) {
     plaintext.commit_whole(input);
     return Outcome::kDone;
   });
+  // Among a thousand files, a wrong passphrase gets four or so past the padding check.
+  if (exit >= Exit::kWrongKey && batch.done() != 0 && prefix.empty()) {
+    warn("if the passphrase or an option is wrong, the files that did decrypt are garbage: check them");
+  }
+  return exit;
 }
 
 constexpr Command::Choice kVerbs[] = {

@@ -48,6 +48,8 @@ SecretBytes line_as_openssl_reads_it(ByteView content, const std::string& where)
     note("the passphrase is cut to 1023 bytes");
   } else if (ends_in_nul) {
     note("the passphrase ends at a NUL byte, after " + counted(line.size(), "byte"));
+  } else if (end != content.end() && end + 1 != content.end() && !is_plain_text(as_text(content))) {
+    note("the passphrase ends at the first LF of this binary file, after " + counted(line.size(), "byte"));
   }
   if (encoding.form == Encoding::Form::kUtf8 && encoding.mark_size != 0)
     note("the byte order mark (BOM) is part of the passphrase");
@@ -174,9 +176,14 @@ file::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size) {
 SecretBytes CbcKeyOptions::read_passphrase() {
   const auto raw = passphrase_.read_raw(use_ == Use::kEncrypt ? Ask::kTwice : Ask::kOnce);
   SecretBytes passphrase = raw.from_file ? line_as_openssl_reads_it(raw.bytes, raw.where) : raw.bytes;
-  // OpenSSL accepts an empty one, so such files exist and must open.
-  if (passphrase.empty() && use_ == Use::kEncrypt)
-    throw Error(Exit::kUsage, raw.where + ": the passphrase is empty");
+  // OpenSSL accepts these, so such files exist and must open. New ones would be as good as unencrypted.
+  if (use_ == Use::kDecrypt) return passphrase;
+  if (trim(as_text(passphrase)).empty()) throw Error(Exit::kUsage, raw.where + ": the passphrase is empty");
+  if (raw.from_file && Encoding::of(raw.bytes).form != Encoding::Form::kUtf8) {
+    throw Error(Exit::kUsage,
+                raw.where + ": it is UTF-16, of which openssl uses too little to protect a file",
+                "save it as UTF-8");
+  }
   return passphrase;
 }
 

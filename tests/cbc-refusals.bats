@@ -55,6 +55,32 @@ silent() {
   refused 3 "does not start with the expected prefix" ours decrypt --expect-prefix 25504446 a.enc
 }
 
+@test "a batch in which only some files decrypt warns that those may be garbage" {
+  echo '%PDF-1.7 and so on' | theirs_with_salt >a.enc
+  echo 'another text' | theirs_with_salt >b.enc
+  run -0 ours decrypt a.enc b.enc --output-dir right
+  refute_output --partial garbage
+  echo 'wrong 467' >pass
+  run -3 ours decrypt a.enc b.enc --output-dir wrong
+  assert_output --partial "the files that did decrypt are garbage"
+}
+
+@test "a passphrase file of which OpenSSL uses next to nothing encrypts no file" {
+  echo text >plain
+  for line in '\r\n' '\xef\xbb\xbf\r\n' ' \n'; do
+    printf %b "$line" >pass
+    refused 2 "the passphrase is empty" ours encrypt plain
+    theirs <plain | ours decrypt | cmp - plain
+  done
+  echo 'correct horse' | iconv -t UTF-16 >pass
+  refused 2 "it is UTF-16" ours encrypt plain
+  theirs <plain | ours decrypt 2>warning | cmp - plain
+  grep -F "the passphrase is only 3 bytes" warning
+  printf '\x81\x82\n\x83\x84' >pass
+  run -0 ours encrypt plain
+  assert_output --partial "first LF of this binary file, after 2 bytes"
+}
+
 @test "--expect-prefix is checked before any byte is written" {
   for size in 0 3000000; do
     { printf %s %PDF && sample $size; } >plain

@@ -181,7 +181,6 @@ PYTHON
   check '%01023d\n'
   check 'windows\r\n' "carriage return"
   check '\xef\xbb\xbfnotepad\n' "byte order mark"
-  check '\xff\xfep\0w\0\r\0\n\0' "the passphrase is only 3 bytes"
   check 'before\0after\n' "ends at a NUL byte"
   check '%01023d1\n' "cut to 1023 bytes"
 }
