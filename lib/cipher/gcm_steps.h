@@ -60,8 +60,9 @@ void seal_with(ByteView plaintext, MutableBytes sealed, auto run) {
 bool open_with(ByteView sealed, MutableBytes plaintext, auto run) {
   if (sealed.size() >= kTagSize) {
     check_gcm_buffers(plaintext, sealed);
-    const kernels::Block tag = run(sealed.first(plaintext.size()), plaintext.data());
+    kernels::Block tag = run(sealed.first(plaintext.size()), plaintext.data());
     if (tags_match(tag.data(), sealed.data() + plaintext.size())) return true;
+    wipe(tag);  // it would make the forgery valid
   }
   wipe(plaintext);
   return false;

@@ -7,13 +7,13 @@ namespace gcmcrypt::kernels {
 namespace {
 
 // The AES-256 key, the text and GCM's IV are each the bytes 0, 1, 2 and so on; CBC's IV is zero. The
-// answers are OpenSSL's. GCM's text is long enough for the widest main loop, and ends in part of a block.
-using Text = std::array<uint8_t, 1611>;
-constexpr Block kGcmTag = {0xe5, 0xaf, 0x14, 0x6a, 0x14, 0x87, 0x64, 0x61,
-                           0xb1, 0xb2, 0xa8, 0x7e, 0x6b, 0x9c, 0x4c, 0x33};
-constexpr size_t kCbcBlocks = 4;
-constexpr Block kLastCbcBlock = {0x7c, 0x8a, 0xb8, 0xef, 0x66, 0xc2, 0x93, 0xca,
-                                 0x63, 0xff, 0x37, 0xa3, 0x5e, 0xc1, 0xc2, 0xba};
+// answers are OpenSSL's. GCM's text passes a step of the counter's second byte, and ends in part of a block.
+using Text = std::array<uint8_t, 5195>;
+constexpr Block kGcmTag = {0x78, 0x21, 0x89, 0xcb, 0x18, 0x38, 0x81, 0xef,
+                           0x22, 0x17, 0x93, 0xef, 0x20, 0xe5, 0x02, 0x5e};
+constexpr size_t kCbcBlocks = 37;  // the widest batch, and a tail
+constexpr Block kLastCbcBlock = {0x8c, 0xa3, 0x5b, 0x87, 0x79, 0x62, 0x74, 0x64,
+                                 0x4e, 0x2f, 0x56, 0xcf, 0xda, 0x4b, 0x02, 0xe5};
 
 bool gcm_is_right(const Kernel& kernel, ByteView key_bytes, const Text& plaintext) {
   GcmKey key;
@@ -41,6 +41,12 @@ bool cbc_is_right(const Kernel& kernel, ByteView key_bytes, const Text& plaintex
   kernel.expand_encryption_key(key, key_bytes);
   kernel.cbc_encrypt(key, chain, text.data(), text.data(), kCbcBlocks);
   if (chain != kLastCbcBlock) return false;
+
+  std::array<Text, 2> texts = {plaintext, plaintext};
+  const auto stream_of = [&](Text& own) { return CbcStream{&key, {}, own.data(), own.data(), kCbcBlocks}; };
+  std::array streams = {stream_of(texts[0]), stream_of(texts[1])};
+  kernel.cbc_encrypt_streams(streams);
+  if (texts[0] != text || texts[1] != text) return false;
 
   chain = {};
   kernel.expand_decryption_key(key, key_bytes);

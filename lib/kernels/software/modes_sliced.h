@@ -156,8 +156,8 @@ class SlicedModes {
   }
 
   // The tag's mask is the block of keystream at J0, so it shares a batch with the first data.
-  static Block take_mask(Keystream& keystream) {
-    Block mask{};
+  static Secret<kBlockSize> take_mask(Keystream& keystream) {
+    Secret<kBlockSize> mask;
     keystream.apply(mask.data(), mask.data(), kBlockSize);
     return mask;
   }
@@ -175,7 +175,7 @@ class SlicedModes {
 
   static Block gcm_seal(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
     Keystream keystream(key.aes, j0);
-    const Block mask = take_mask(keystream);
+    const auto mask = take_mask(keystream);
     keystream.apply(in.data(), out, in.size());
     return authenticate(key.hash, mask, aad, {out, in.size()});
   }

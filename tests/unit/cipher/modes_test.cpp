@@ -125,6 +125,9 @@ TEST_P(Modes, KnownAnswersCatchABrokenKernel) {
   broken = kernel;
   broken.cbc_decrypt = kernel.cbc_encrypt;
   EXPECT_FALSE(kernels::passes_known_answers(broken));
+  broken = kernel;
+  broken.cbc_encrypt_streams = [](std::span<kernels::CbcStream>) {};
+  EXPECT_FALSE(kernels::passes_known_answers(broken));
   if (kernel.fill_counter_cache == nullptr) return;
   broken = kernel;
   broken.fill_counter_cache = [](kernels::CounterCache& cache, const kernels::AesKey&, const Block&) {
