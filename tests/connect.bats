@@ -70,7 +70,7 @@ setup() {
 }
 
 @test "an output that fails is exit 1, and a reset for the target" {
-  start_target send=100000000 read
+  start_target send=100000000 discard
   start_server
   run -1 bash -c "${CONNECT[*]} </dev/zero >/dev/full"
   assert_output --partial "No space left on device"
