@@ -1,0 +1,123 @@
+"""The client and the server under test: their tunnels, keys and reloads, and what they hold."""
+
+import asyncio
+import json
+import os
+import re
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from links import reserve
+from sockets import PATIENCE
+
+# Four of these must outlast the wire's longest stall, with time to spare for a busy machine.
+HEARTBEAT = 2
+
+
+async def run(*command):
+    """Returns the exit code and the output."""
+    process = await asyncio.create_subprocess_exec(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    output, _ = await asyncio.wait_for(process.communicate(), PATIENCE)
+    return process.returncode, output.decode().strip()
+
+
+async def comes_true(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)
+    return condition()
+
+
+async def make_key(path, shared):
+    """Returns the public key, if it has one."""
+    code, _ = await run("gcmcrypt", "keygen", *(["--shared"] if shared else []), "-o", path)
+    assert code == 0, f"keygen exited with {code}"
+    return None if shared else (await run("gcmcrypt", "pubkey", path))[1]
+
+
+class Route:
+    """A tunnel in each daemon: caller -> client -> [wire ->] server -> target."""
+
+    def __init__(self, name, shared, has_wire=False):
+        self.name = name
+        self.shared = shared
+        self.client, self.server, self.target = reserve(), reserve(), reserve()
+        self.wire = reserve() if has_wire else None
+        self.keys = {}  # the client's or the shared ones, newest first: each file, and its public key
+        self.server_public = None
+        self.key_generation = 0  # connections that begin now have this key or a newer one
+
+    async def add_key(self):
+        if not self.shared and not self.server_public:
+            self.server_public = await make_key(f"{self.name}-server.key", shared=False)
+        path = f"{self.name}-{self.key_generation + 1}.key"
+        self.keys = {path: await make_key(path, self.shared), **self.keys}
+
+    def drop_old_keys(self):
+        self.keys = dict([next(iter(self.keys.items()))])
+
+    def table(self, mode):
+        ends = (self.server, self.target) if mode == "server" else (self.client, self.wire or self.server)
+        listen, connect = ("{}:{}".format(*end.getsockname()) for end in ends)
+        values = {"name": self.name, "mode": mode, "listen": listen, "connect": connect}
+        values |= {"heartbeat": HEARTBEAT, "keys": list(self.keys)}
+        if not self.shared and mode == "server":
+            values |= {"keys": [f"{self.name}-server.key"], "peers": list(self.keys.values())}
+        elif not self.shared:
+            values |= {"peers": [self.server_public]}
+        return "[[tunnel]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
+
+
+class Daemon:
+    def __init__(self, program, mode, routes):
+        self.command = [program, "-c", f"{mode}.toml"]
+        self.mode = mode
+        self.routes = routes
+        self.log = Path(f"{mode}.log")
+        self.process = None
+        self.idle_descriptors = 0
+        self.memory_samples = []
+
+    def configure(self, extra=""):
+        tables = "".join(route.table(self.mode) for route in self.routes)
+        Path("next.toml").write_text(f'[daemon]\nthreads = 2\ncontrol = "{self.mode}.control"\n{tables}{extra}')
+        os.replace("next.toml", f"{self.mode}.toml")
+
+    async def start(self):
+        self.configure()
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *self.command], stderr=log)
+        await comes_true(lambda: "ready: " in self.log.read_text() or not self.is_running(), PATIENCE)
+        assert "ready: " in self.log.read_text(), f"the {self.mode} did not start: {self.log.read_text()}"
+        self.idle_descriptors = self.descriptors()
+
+    async def reload(self, extra=""):
+        """Returns the command's exit code."""
+        self.configure(extra)
+        return (await run(*self.command, "reload"))[0]
+
+    async def stop(self):
+        """Returns the exit code, or None if it would not go."""
+        self.process.terminate()
+        await comes_true(lambda: not self.is_running(), PATIENCE)
+        return self.process.returncode
+
+    def is_running(self):
+        return self.process.poll() is None
+
+    def descriptors(self):
+        # Only root may list an undumpable process's, but since Linux 6.2 the folder's size is their number.
+        folder = f"/proc/{self.process.pid}/fd"
+        return os.stat(folder).st_size or len(os.listdir(folder))
+
+    def sample_memory(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        self.memory_samples.append(int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024)
+
+    def memory_by_quarter(self):
+        """The median MiB in each quarter of the run."""
+        count = len(self.memory_samples)
+        quarters = (self.memory_samples[count * i // 4 : count * (i + 1) // 4 + 1] for i in range(4))
+        return [statistics.median(quarter) for quarter in quarters]
