@@ -28,7 +28,13 @@ Examples:
 // How long a probe waits for the target to close in its turn, which spares the server an abort.
 constexpr net::Duration kProbeGrace = std::chrono::seconds(1);
 
-Error error_of(const tunnel::Outcome& outcome, const std::string& server) {
+// How long an abort may take to reach the server before we leave.
+constexpr net::Duration kLeavingGrace{200};
+
+Error error_of(const tunnel::Outcome& outcome, const std::string& server, const net::StdioStream& stdio) {
+  if (outcome.cause == Cause::kAbortedHere && outcome.reason == AbortReason::kApplicationReset) {
+    return {Exit::kSystem, std::string(stdio.failed_side()) + ": " + outcome.detail};
+  }
   const std::string message = server + ": " + describe(outcome);
   if (outcome.cause == Cause::kRefused) {
     return {Exit::kWrongKey, message, "check the key, --peer and --service; the server's log has the cause"};
@@ -52,13 +58,14 @@ class Client {
         relay_(loop_, workspace_, tunnel::Role::kClient,
                std::make_shared<const tunnel::Credentials>(std::move(credentials)), {}, {},
                [this] { on_progress(); }),
-        probe_end_(loop_, [this] { give_up(); }) {
+        probe_end_(loop_, [this] { give_up(); }),
+        leaving_(loop_, [this] { loop_.stop(); }) {
     if (probe) {
       const File nothing = File::open("/dev/null", O_RDWR);
       probe_output_ = File::open("/dev/null", O_WRONLY);
-      relay_.accept(std::make_unique<net::StdioStream>(loop_, nothing.number(), probe_output_->number()));
+      carry(nothing.number(), probe_output_->number());
     } else {
-      relay_.accept(std::make_unique<net::StdioStream>(loop_, STDIN_FILENO, STDOUT_FILENO));
+      carry(STDIN_FILENO, STDOUT_FILENO);
     }
     relay_.dial(std::make_shared<net::Destination>(server));
   }
@@ -80,11 +87,17 @@ class Client {
     if (failure_) std::rethrow_exception(failure_);
     const tunnel::Session& session = relay_.session();
     if (!caught && session.has_failed() && !(probe_ && session.is_ready()))
-      throw error_of(session.outcome(), server_);
+      throw error_of(session.outcome(), server_, *stdio_);
     return caught;
   }
 
  private:
+  void carry(int input, int output) {
+    auto stream = std::make_unique<net::StdioStream>(loop_, input, output);
+    stdio_ = stream.get();
+    relay_.accept(std::move(stream));
+  }
+
   void on_progress() try {
     if (probe_) print_stages();
     if (relay_.session().is_finished()) loop_.stop();
@@ -110,7 +123,7 @@ class Client {
 
   void give_up() {
     relay_.abort(AbortReason::kShuttingDown);
-    loop_.stop();
+    leaving_.fire_after(relay_.session().is_finished() ? net::Duration() : kLeavingGrace);
   }
 
   std::string server_;
@@ -119,7 +132,9 @@ class Client {
   net::Loop loop_;
   tunnel::Workspace workspace_;
   net::Relay relay_;
+  const net::StdioStream* stdio_ = nullptr;  // the relay owns it
   net::Timer probe_end_;
+  net::Timer leaving_;
   net::Time start_ = loop_.now();
   int stages_ = 0;
   std::exception_ptr failure_;

@@ -77,6 +77,17 @@ bool overlap(const Endpoint& a, const Endpoint& b) {
          (a == b || a.address.is_wildcard() || b.address.is_wildcard());
 }
 
+// Each connection would then make another, up to the limit.
+bool leads_to(const Endpoint& connect, const Endpoint& listen) {
+  if (listen.kind != Kind::kIp || connect.port != listen.port) return connect == listen;
+  if (connect.kind == Kind::kHost) {
+    return connect.name == "localhost" &&
+           leads_to(net::parse_endpoint("127.0.0.1:" + std::to_string(connect.port)), listen);
+  }
+  return connect == listen ||
+         (connect.address.is_local() && listen.address.is_wildcard() && overlap(connect, listen));
+}
+
 class Parser {
  public:
   explicit Parser(const std::string& path) : file_(printable(path)), directory_(directory_of(path)) {}
@@ -152,7 +163,7 @@ class Parser {
     const Value listen = table.require("listen");
     for (const Value& value : listen.list()) {
       const Endpoint& added = config.listen.emplace_back(listener(value)).value;
-      if (added == config.connect) connect.refuse("is this tunnel's own listener");
+      if (leads_to(config.connect, added)) connect.refuse("is this tunnel's own listener");
       if (config.role == Role::kClient && !config.allow_remote_plaintext && added.kind == Kind::kIp &&
           !added.address.is_local()) {
         value.refuse("on " + added.text() + " would let other machines use this tunnel, in plaintext",

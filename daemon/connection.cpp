@@ -28,8 +28,7 @@ Connection::Connection(net::Loop& loop, tunnel::Workspace& workspace, Accepted& 
       origin_(net::origin_of(from_, net::Address::local_of(accepted.socket.get()))),
       relay_(loop, workspace, tunnel_->config.role, tunnel_->credentials, tunnel_->config.timeouts, origin_,
              std::move(on_progress)) {
-  relay_.accept(std::make_unique<net::Socket>(
-      loop, std::move(accepted.socket), is_server() ? net::Carries::kRecords : net::Carries::kPlaintext));
+  relay_.accept(std::make_unique<net::Socket>(loop, std::move(accepted.socket)));
   if (!is_server() && take_place()) relay_.dial(tunnel_->destination);
 }
 
@@ -78,6 +77,10 @@ bool Connection::admit_client() {
     relay_.abort(AbortReason::kKeyRevoked, "its key was removed");
     return false;
   }
+  if (service_changed_) {
+    relay_.abort(AbortReason::kKeyRevoked, "its service was removed");
+    return false;
+  }
   if (!tunnel_->has_peer(session().identity())) {
     relay_.abort(AbortReason::kNotAuthorised, "the client is not listed");
     return false;
@@ -104,6 +107,7 @@ bool Connection::reconfigure(std::shared_ptr<const Tunnel> successor) {
     if (!successor->has_peer(session().identity()))
       return abort(AbortReason::kKeyRevoked, "its peer was removed");
   }
+  if (successor->config.service != tunnel_->config.service) service_changed_ = true;
   tunnel_ = std::move(successor);
   return false;
 }

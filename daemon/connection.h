@@ -52,6 +52,7 @@ class Connection {
   tunnel::Origin origin_;  // as this end sees it
   net::Relay relay_;
   bool has_place_ = false;
+  bool service_changed_ = false;  // since it was accepted
   bool opened_ = false;
   bool admitted_ = false;
   bool reported_ = false;

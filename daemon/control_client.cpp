@@ -50,7 +50,9 @@ ControlReply ask_daemon(const net::Endpoint& control, Command command) {
       send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
     const int error = errno;
     throw Error(Exit::kSystem, system_error(name + ": cannot reach the daemon", error).what(),
-                error == EACCES ? "only root and the daemon's user may" : "is it running?");
+                error == EACCES
+                    ? "only root and the daemon's user may"
+                    : "is it running? If `control` has changed since it started, give --control OLD-PATH");
   }
 
   constexpr size_t kLongestReply = 64 * kMiB;

@@ -125,6 +125,7 @@ std::vector<ListenerSpec> Daemon::listeners_for(const DaemonConfig& config, cons
 
 ControlReply Daemon::reload() {
   if (draining_) {
+    last_reload_successful_ = false;
     log(Level::kWarning, "reload rejected: the daemon is draining");
     return {Exit::kUsage, "reload rejected: the daemon is draining\n"};
   }

@@ -16,7 +16,7 @@ class RequestServer::Exchange final : net::PolledStream::Watcher {
  public:
   Exchange(RequestServer& server, Descriptor socket)
       : server_(server),
-        socket_(server.loop_, std::move(socket), net::Carries::kRecords),
+        socket_(server.loop_, std::move(socket)),
         timer_(server.loop_, [this] { finish(); }) {
     timer_.fire_after(kPatience);
     socket_.watch({.read = true}, *this);

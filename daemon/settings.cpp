@@ -42,6 +42,11 @@ std::vector<TunnelKey> load_keys(const TunnelConfig& config, std::vector<std::st
                     "give the daemon a copy from gcmcrypt decrypt");
       }
       const keys::SecretKeys found = keys::parse_secret_keys(file);
+      if (config.role == Role::kClient && !found.secret.empty() && !found.shared.empty()) {
+        throw Error(Exit::kUsage,
+                    file.name + ": it has both secret and shared keys, and a client uses only one",
+                    "keep each kind in a file of its own");
+      }
       for (const auto& key : found.secret) loaded.emplace_back(key);
       for (const auto& key : found.shared) loaded.emplace_back(key);
       if (file.is_readable_by_anyone())
@@ -103,6 +108,9 @@ Tunnel load_tunnel(const TunnelConfig& config, std::vector<std::string>& warning
                   "it has " + counted(tunnel.peers.size(), "peer"));
     }
     credentials.server = tunnel.peers.begin()->first;
+  } else if (config.role == Role::kClient && lists_peers) {
+    warnings.push_back(about(config) +
+                       "uses its first key, a shared one, so its server is not checked against peers");
   }
   if (config.role == Role::kServer && secret_keys != 0 && secret_keys != credentials.keys.size()) {
     warnings.push_back(about(config) +

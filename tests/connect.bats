@@ -73,10 +73,25 @@ setup() {
   start_target send=100000000 discard
   start_server
   run -1 bash -c "${CONNECT[*]} </dev/zero >/dev/full"
-  assert_output --partial "No space left on device"
+  assert_output --partial "standard output: No space left on device"
   await_log target '^reset'
   run -1 bash -c "set -o pipefail; ${CONNECT[*]} </dev/null | head -c 1 >/dev/null"
-  assert_output --partial "Broken pipe"
+  assert_output --partial "standard output: Broken pipe"
+  run -1 bash -c "${CONNECT[*]} <. >/dev/null"
+  assert_output --partial "standard input: Is a directory"
+}
+
+@test "on a TCP socket, as under inetd, a cut stream ends in a reset" {
+  start_target send=100000 read=1 reset
+  start_server
+  spawn inetd systemd-socket-activate --accept --inetd -l "$CLIENT" "$(type -P gcmcrypt)" "${CONNECT[@]:1}"
+  wait_until is_listening "$CLIENT"
+  run -0 app call "$CLIENT" read=100000 send=1 read
+  assert_output "reset after 100000 bytes"
+  kill_now target
+  start_target echo
+  run -0 app call "$CLIENT" swap=5000000
+  assert_output "eof after 5000000 bytes"
 }
 
 @test "a damaged stream is exit 4, and only verified bytes are written" {

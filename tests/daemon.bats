@@ -98,6 +98,16 @@ start_two_peers() {
   refute logged target accepted
 }
 
+@test "a handshake for the service of before a reload does not reach the new one" {
+  start_server 'service = "staging"'
+  spawn gate socat -d -d "TCP:$SERVER" "UNIX-LISTEN:gate.sock"
+  await_status server '.tunnels[0].handshakes' 1
+  sed -i s/staging/production/ server.toml
+  run -0 control server reload
+  run -3 gcmcrypt connect -k shared.key --service staging unix:gate.sock </dev/null
+  refute logged target accepted
+}
+
 @test "a bad file changes nothing, and the command, the log and the metric say so" {
   start_both
   hold live "$CLIENT"
@@ -210,6 +220,7 @@ start_two_peers() {
   assert_output $'draining\n503'
   status_is server .draining true
   run -2 control server reload
+  status_is server .last_reload_successful false
   touch over
   await_log live '^eof'
   finish server

@@ -57,6 +57,23 @@ refused() {
   run -0 gcmcryptd -c test.toml check
 }
 
+@test "a client with both kinds of key is told which it uses" {
+  make_key mine && make_key other
+  cat shared.key mine.key >both.key
+  MODE=client refused 'both secret and shared keys' 'keys = ["both.key"]' 'peers_file = "other.pub"'
+  tunnel t client "$CLIENT" "$SERVER" 'keys = ["shared.key", "mine.key"]' 'peers_file = "other.pub"' >test.toml
+  run -0 gcmcryptd -c test.toml check
+  assert_output --partial "its server is not checked"
+}
+
+@test "a tunnel may not lead to itself" {
+  for SERVER in localhost:7000 127.0.0.1:7000 0.0.0.0:7000; do
+    for TARGET in localhost:7000 127.0.0.1:7000; do refused "own listener"; done
+  done
+  tunnel t server 127.0.0.2:7000 localhost:7000 >test.toml
+  run -0 gcmcryptd -c test.toml check
+}
+
 @test "a secret in the wrong place is never repeated" {
   make_key mine
   local secret

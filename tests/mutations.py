@@ -157,8 +157,8 @@ MUTATIONS = [
     Mutation(
         "clean-cut",
         "lib/tunnel/session_closing.cpp",
-        "application_.deadline) application_.close(false);",
-        "application_.deadline) application_.close(true);",
+        "if (is_delivered() && application_.stream != nullptr) {",
+        "if ((is_delivered() || has_failed()) && application_.stream != nullptr) {",
         bats("tunnel_faults", "damaged or cut"),
     ),
     Mutation(

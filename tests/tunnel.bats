@@ -140,6 +140,37 @@ setup() {
   await_log client 'aborted by the peer: idle'
 }
 
+@test "idle_timeout spares a slow reader, and not one that has stopped" {
+  start_target sip=100 say=moving wait=go read
+  start_server 'idle_timeout = "2s"'
+  start_client
+  spawn_app sender call "$CLIENT" send=200000000
+  await_log target moving
+  refute logged server idle
+  await_log server 'aborted: idle'
+}
+
+@test "a finished stream is kept open for a reader that has stalled" {
+  start_target end wait=go read
+  start_both
+  run -0 app call "$CLIENT" send=1000000 end read
+  await_status client '.tunnels[0].connections' 0
+  status_is server '.tunnels[0].connections' 1
+  # It is whole already, so not even this resets it.
+  kill_now server
+  touch go
+  await_log target '^eof after 1000000 bytes'
+}
+
+@test "an application that ends and then resets is noticed, though its target is silent" {
+  start_target read say=ended wait=never
+  start_both 'heartbeat = 1'
+  spawn_app caller call "$CLIENT" end wait=go reset
+  await_log target ended
+  touch go
+  await_log server 'aborted by the peer: application reset'
+}
+
 @test "a Unix target's reply arrives though it hung up without reading" {
   TARGET=unix:target.sock
   start_target read=10 send=100000

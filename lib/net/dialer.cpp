@@ -76,7 +76,7 @@ int Dialer::connect_to(const Address& address) {
   if (carries_ == Carries::kPlaintext) set_reset_on_close(socket.get(), true);
   if (connect(socket.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) return errno;
   try {
-    socket_ = std::make_unique<Socket>(loop_, std::move(socket), carries_);
+    socket_ = std::make_unique<Socket>(loop_, std::move(socket));
   } catch (const Error&) {
     return ENOMEM;
   }

@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
 namespace gcmcrypt::net {
@@ -18,6 +19,13 @@ msghdr message_of(IoVectors& pieces) {
 size_t queue_size(int socket, unsigned long queue) {
   int size = 0;
   return ioctl(socket, queue, &size) == 0 ? static_cast<size_t>(size) : 0;
+}
+
+// What a Unix socket has taken is with its peer already, and what a reset TCP socket holds will never go.
+bool is_live_tcp(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state != TCP_CLOSE;
 }
 
 }  // namespace
@@ -40,6 +48,19 @@ void set_reset_on_close(int socket, bool reset) {
   setsockopt(socket, SOL_SOCKET, SO_LINGER, &value, sizeof value);
 }
 
+bool is_sending(int socket) { return is_live_tcp(socket) && queue_size(socket, SIOCOUTQ) != 0; }
+
+size_t unsent(int socket) {
+  const size_t size = queue_size(socket, SIOCOUTQNSD);
+  return size != 0 && is_live_tcp(socket) ? size : 0;
+}
+
+// Not SO_ERROR, which would clear the reset and leave a clean end.
+bool was_reset(int socket) {
+  pollfd entry{socket, 0, 0};
+  return poll(&entry, 1, 0) == 1 && (entry.revents & POLLERR) != 0;
+}
+
 tunnel::Transfer result_of_write(ssize_t result) {
   if (result >= 0) return {.size = static_cast<size_t>(result)};
   return {.error = errno == EAGAIN || errno == EINTR ? 0 : errno};
@@ -49,8 +70,7 @@ tunnel::Transfer result_of_read(ssize_t result) {
   return result == 0 ? tunnel::Transfer{.end = true} : result_of_write(result);
 }
 
-Socket::Socket(Loop& loop, Descriptor descriptor, Carries carries)
-    : descriptor_(std::move(descriptor)), carries_(carries) {
+Socket::Socket(Loop& loop, Descriptor descriptor) : descriptor_(std::move(descriptor)) {
   poller_.emplace(loop, number(), [this](Readiness ready) { watcher_->on_ready(*this, ready); });
 }
 
@@ -78,16 +98,7 @@ int Socket::shut_down() {
 
 size_t Socket::unread() { return queue_size(number(), SIOCINQ); }
 
-// What a Unix socket has taken is with its peer already, and what a reset TCP socket holds will never go.
-bool Socket::is_sending() {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  return getsockopt(number(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state != TCP_CLOSE &&
-         queue_size(number(), SIOCOUTQ) != 0;
-}
-
-void Socket::close(bool whole) {
-  if (whole && carries_ == Carries::kPlaintext) set_reset_on_close(number(), false);
+void Socket::close() {
   poller_.reset();
   descriptor_ = {};
 }

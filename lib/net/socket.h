@@ -19,6 +19,11 @@ void tune_tcp(int socket);
 // A plaintext socket is reset when closed, even by this process's death, until it is known to be whole.
 void set_reset_on_close(int socket, bool reset);
 
+// As tunnel::Stream defines them, for any descriptor.
+bool is_sending(int socket);
+size_t unsent(int socket);
+bool was_reset(int socket);
+
 // For a call like readv or writev: its pieces, and what its result means.
 struct IoVectors {
   template <class Span>
@@ -35,7 +40,7 @@ tunnel::Transfer result_of_write(ssize_t result);
 
 class Socket final : public PolledStream {
  public:
-  Socket(Loop& loop, Descriptor descriptor, Carries carries);
+  Socket(Loop& loop, Descriptor descriptor);
 
   int number() const { return descriptor_.get(); }
 
@@ -44,12 +49,14 @@ class Socket final : public PolledStream {
   tunnel::Transfer write(std::span<const ByteView> pieces) override;
   int shut_down() override;
   size_t unread() override;
-  bool is_sending() override;
-  void close(bool whole) override;
+  bool is_sending() override { return net::is_sending(number()); }
+  size_t unsent() override { return net::unsent(number()); }
+  bool was_reset() override { return net::was_reset(number()); }
+  void mark_whole() override { set_reset_on_close(number(), false); }
+  void close() override;
 
  private:
   Descriptor descriptor_;
-  Carries carries_;
   Watcher* watcher_ = nullptr;
   std::optional<Poller> poller_;
 };

@@ -5,7 +5,6 @@
 #include <climits>
 
 #include "base/error.h"
-#include "net/socket.h"
 
 namespace gcmcrypt::net {
 
@@ -34,6 +33,10 @@ StdioStream::StdioStream(Loop& loop, int input, int output)
                          [this](Readiness) { watcher_->on_ready(*this, {.read = true}); });
   output_->poller.emplace(loop, output_->descriptor.get(),
                           [this](Readiness) { watcher_->on_ready(*this, {.write = true}); });
+  if (Address::local_of(output).family() == AF_UNSPEC) return;
+  socket_ = Descriptor(fcntl(output, F_DUPFD_CLOEXEC, 0));
+  if (!socket_) throw system_error("standard output");
+  set_reset_on_close(output, true);
 }
 
 void StdioStream::watch(Readiness wanted, Watcher& watcher) {
@@ -44,7 +47,9 @@ void StdioStream::watch(Readiness wanted, Watcher& watcher) {
 
 tunnel::Transfer StdioStream::read(std::span<const MutableBytes> pieces) {
   const IoVectors vectors(pieces);
-  return result_of_read(readv(input_->descriptor.get(), vectors.vectors.data(), vectors.count));
+  const auto got = result_of_read(readv(input_->descriptor.get(), vectors.vectors.data(), vectors.count));
+  if (got.error != 0) input_failed_ = true;
+  return got;
 }
 
 tunnel::Transfer StdioStream::write(std::span<const ByteView> pieces) {
@@ -65,7 +70,12 @@ int StdioStream::shut_down() {
   return error;
 }
 
-void StdioStream::close(bool) {
+void StdioStream::mark_whole() {
+  if (socket_) set_reset_on_close(socket_.get(), false);
+}
+
+void StdioStream::close() {
+  socket_ = {};
   output_.reset();
   input_.reset();
 }

@@ -3,7 +3,7 @@
 
 #include "base/descriptor.h"
 #include "base/signals.h"
-#include "net/polled_stream.h"
+#include "net/socket.h"
 
 namespace gcmcrypt::net {
 
@@ -18,8 +18,14 @@ class StdioStream final : public PolledStream {
   tunnel::Transfer write(std::span<const ByteView> pieces) override;
   int shut_down() override;
   size_t unread() override { return 0; }
-  bool is_sending() override { return false; }
-  void close(bool whole) override;
+  bool is_sending() override { return socket_ && net::is_sending(socket_.get()); }
+  size_t unsent() override { return socket_ ? net::unsent(socket_.get()) : 0; }
+  bool was_reset() override { return socket_ && net::was_reset(socket_.get()); }
+  void mark_whole() override;
+  void close() override;
+
+  // The one to name after an error.
+  const char* failed_side() const { return input_failed_ ? "standard input" : "standard output"; }
 
  private:
   // A descriptor of our own for the same file. Other programs may share its flags, so they are put back.
@@ -36,6 +42,8 @@ class StdioStream final : public PolledStream {
   };
 
   int output_number_;
+  Descriptor socket_;  // the output, if it is a socket: it is reset unless it is whole
+  bool input_failed_ = false;
   Watcher* watcher_ = nullptr;
   std::unique_ptr<Borrowed> input_;
   std::unique_ptr<Borrowed> output_;

@@ -1,6 +1,7 @@
 #include "tunnel/session.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 namespace gcmcrypt::tunnel {
@@ -86,7 +87,7 @@ void Session::follow(Opening::Step step) {
   channel_.emplace(role_, step.established->keys, workspace_.ciphers());
   identity_ = step.established->identity;
   ping_interval_ = std::chrono::seconds(step.established->peer_heartbeat);
-  last_data_ = now_;
+  note_data();
   if (role_ == Role::kClient) {
     wire_.deadline = kNever;
     send(RecordType::kOpen, origin_.body());  // step 4
@@ -122,17 +123,24 @@ void Session::receive_control(const Record& record) {
   } else if (record.type == RecordType::kOpen) {
     origin_ = Origin::parse(record.body).value_or(Origin{});
     wire_.deadline = kNever;
-    last_sent_ = last_data_ = now_;
+    last_sent_ = now_;
+    note_data();
+  } else if (record.type == RecordType::kPing) {
+    // The peer has nothing to say, so no write will find that the application has gone; nor may any read.
+    if (application_.stream != nullptr && !reads_application() && !is_delivered() &&
+        application_.stream->was_reset()) {
+      application_failed(ECONNRESET);
+    }
   } else if (record.type == RecordType::kAbort) {
     const bool known = record.body[0] < kAbortReasons;
-    wire_.close(true);
+    wire_.close();
     fail({Cause::kAbortedByPeer, known ? static_cast<AbortReason>(record.body[0]) : AbortReason::kOther});
   }
 }
 
 void Session::deliver(std::span<const ByteView> pieces) {
   if (pieces.empty()) return;
-  last_data_ = now_;
+  note_data();
   if (const int error = application_.outbox.write(application_.stream, pieces)) application_failed(error);
 }
 
@@ -164,7 +172,7 @@ void Session::read_application() {
     left -= body;
   }
   traffic_.sent += got.size;
-  last_data_ = now_;
+  note_data();
   write_wire(frames.first(filled));
 }
 
@@ -193,17 +201,22 @@ void Session::wrote_wire(int error) {
   if (!end_written_ || has_failed()) wire_ended(error);
 }
 
+void Session::note_data() {
+  last_data_ = now_;
+  unsent_when_idle_ = SIZE_MAX;
+}
+
 // A backlog that shrinks is data on the move, however slowly.
 void Session::flush(Events ready) {
   const Events waiting = interest();
   if (ready.application.write && waiting.application.write) {
     const Transfer done = application_.outbox.flush(*application_.stream);
-    if (done.size != 0) last_data_ = now_;
+    if (done.size != 0) note_data();
     if (done.error != 0) application_failed(done.error);
   }
   if (ready.wire.write && waiting.wire.write) {
     const Transfer done = wire_.outbox.flush(*wire_.stream);
-    if (done.size != 0) last_data_ = now_;
+    if (done.size != 0) note_data();
     wrote_wire(done.error);
   }
 }

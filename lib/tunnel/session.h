@@ -82,7 +82,8 @@ class Session {
  private:
   struct Side {
     explicit Side(Workspace& workspace) : outbox(workspace) {}
-    void close(bool whole);
+    void close();
+    size_t unsent() const { return stream != nullptr ? stream->unsent() : 0; }
 
     Stream* stream = nullptr;  // only between attaching and closing
     Outbox outbox;
@@ -108,12 +109,14 @@ class Session {
   void write_wire(ByteView bytes);
   void wrote_wire(int error);
   void flush(Events ready);
+  void note_data();
 
   // session_closing.cpp: timers, and the ways to end.
   Time ping_time() const;
   Time silence_time() const;
   Time idle_time() const;
   void check_timers();
+  void check_idleness();
   void wire_ended(int error);
   void application_failed(int error);
   void abort_here(AbortReason reason, std::string detail);
@@ -122,6 +125,7 @@ class Session {
   void wind_down_wire();
   void wind_down_application();
   bool awaits_send_queue() const;
+  bool is_delivered() const { return application_.shut_down && end_written_; }
 
   Role role_;
   Timeouts timeouts_;
@@ -141,7 +145,8 @@ class Session {
   Time last_heard_{};
   Time last_data_{};
   Duration ping_interval_{};
-  size_t left_to_forward_ = 0;  // while aborting, before ABORT
+  size_t unsent_when_idle_ = SIZE_MAX;  // at the last look, if no data has passed since
+  size_t left_to_forward_ = 0;          // while aborting, before ABORT
   bool owes_abort_ = false;
   bool heard_anything_ = false;
   bool end_written_ = false;

@@ -10,13 +10,14 @@ namespace {
 constexpr int kSilentHeartbeats = 4;
 // No event tells of a send queue that has emptied.
 constexpr Duration kSendQueuePoll{10};
+constexpr Duration kStalledReaderPoll{250};
 
 std::string error_text(int error) { return error == 0 ? "" : std::generic_category().message(error); }
 
 }  // namespace
 
-void Session::Side::close(bool whole) {
-  if (stream != nullptr) stream->close(whole);
+void Session::Side::close() {
+  if (stream != nullptr) stream->close();
   stream = nullptr;
   outbox.clear();
   deadline = kNever;
@@ -39,8 +40,10 @@ Time Session::idle_time() const {
 }
 
 Time Session::deadline() const {
-  return std::min({wire_.deadline, application_.deadline, ping_time(), silence_time(), idle_time(),
-                   awaits_send_queue() ? now_ + kSendQueuePoll : kNever});
+  Time poll = kNever;
+  if (awaits_send_queue()) poll = now_ + kSendQueuePoll;
+  if (is_delivered() && !application_.closed) poll = now_ + kStalledReaderPoll;
+  return std::min({wire_.deadline, application_.deadline, ping_time(), silence_time(), idle_time(), poll});
 }
 
 void Session::check_timers() {
@@ -49,12 +52,20 @@ void Session::check_timers() {
     const int seconds = kSilentHeartbeats * timeouts_.heartbeat_seconds;
     fail({.cause = Cause::kSilence, .detail = "nothing came for " + std::to_string(seconds) + " s"});
   }
-  if (now_ >= idle_time()) abort_here(AbortReason::kIdle, {});
+  if (now_ >= idle_time()) check_idleness();
   if (now_ >= ping_time()) send(RecordType::kPing);
 }
 
+// A slow reader can work on a socket's megabytes for long without causing an event.
+void Session::check_idleness() {
+  const size_t unsent = wire_.unsent() + application_.unsent();
+  if (unsent == 0 || unsent >= unsent_when_idle_) return abort_here(AbortReason::kIdle, {});
+  unsent_when_idle_ = unsent;
+  last_data_ = now_;
+}
+
 void Session::wire_ended(int error) {
-  wire_.close(true);
+  wire_.close();
   Cause cause = Cause::kWireLost;
   if (!is_open()) {
     const Cause unheard = role_ == Role::kServer ? Cause::kHealthCheck : Cause::kRefused;
@@ -72,9 +83,10 @@ void Session::application_failed(int error) {
 void Session::abort(AbortReason reason, Time now, std::string detail) {
   now_ = now;
   if (is_finished()) return;
-  // A revoked peer neither gives nor gets another byte; and a target not yet connected never will be.
+  // Nothing more passes between a revoked peer and the application; and a target not yet connected never will
+  // be.
   if (reason == AbortReason::kKeyRevoked || wants_application()) {
-    application_.close(false);
+    application_.close();
     left_to_forward_ = 0;
   }
   abort_here(reason, std::move(detail));
@@ -88,8 +100,8 @@ void Session::abort_here(AbortReason reason, std::string detail) {
 
 void Session::drop(Outcome outcome) {
   if (!has_failed()) outcome_ = std::move(outcome);
-  wire_.close(true);
-  application_.close(false);
+  wire_.close();
+  application_.close();
 }
 
 void Session::fail(Outcome outcome) {
@@ -114,23 +126,26 @@ void Session::settle() {
     application_.shut_down = error == 0;
     if (error != 0) application_failed(error);
   }
-  const bool delivered = application_.shut_down && end_written_;
-  if (delivered) application_.close(true);
-  if (delivered && !has_failed() && !sent(RecordType::kDone)) send(RecordType::kDone);
+  if (is_delivered() && application_.stream != nullptr) {
+    application_.stream->mark_whole();
+    // Once a socket is closed, the system waits only some minutes for a stalled reader.
+    if (application_.unsent() == 0) application_.close();
+  }
+  if (is_delivered() && !has_failed() && !sent(RecordType::kDone)) send(RecordType::kDone);
 
   if (wire_.write_error != 0 && !wire_.closed && received(RecordType::kEnd)) wire_ended(wire_.write_error);
   if (has_failed()) {
     wind_down_wire();
     wind_down_application();
   } else if (sent(RecordType::kDone) && received(RecordType::kDone) && wire_.outbox.empty()) {
-    wire_.close(true);
+    wire_.close();
   }
 }
 
 // Forwards what the application had sent, then ABORT, then waits for the peer's close: closing with
 // input unread would destroy what was just written.
 void Session::wind_down_wire() {
-  if (now_ >= wire_.deadline) wire_.close(true);
+  if (now_ >= wire_.deadline) wire_.close();
   while (!wire_.closed && !application_.closed && left_to_forward_ > 0 && wire_.outbox.empty()) {
     read_application();
   }
@@ -143,7 +158,7 @@ void Session::wind_down_wire() {
   }
   if (!wire_.closed && wire_.outbox.empty() && !wire_.shut_down) {
     wire_.shut_down = true;
-    if (wire_.stream->shut_down() != 0) wire_.close(true);
+    if (wire_.stream->shut_down() != 0) wire_.close();
   }
 }
 
@@ -155,7 +170,7 @@ bool Session::awaits_send_queue() const {
 void Session::wind_down_application() {
   const bool sent_all =
       awaits_send_queue() && (application_.stream == nullptr || !application_.stream->is_sending());
-  if (sent_all || now_ >= application_.deadline) application_.close(false);
+  if (sent_all || now_ >= application_.deadline) application_.close();
 }
 
 }  // namespace gcmcrypt::tunnel

@@ -27,8 +27,13 @@ class Stream {
   virtual size_t unread() = 0;
   // Whether a reset now would destroy bytes that were written and can still arrive.
   virtual bool is_sending() = 0;
-  // An application's stream that is not `whole` ends in a reset, where it has such a thing.
-  virtual void close(bool whole) = 0;
+  // Bytes that were written, and for which the far side has yet to make room.
+  virtual size_t unsent() = 0;
+  // Whether a reset waits to be found. Asking does not consume it.
+  virtual bool was_reset() = 0;
+  // Until this call an application's stream ends in a reset, where it has such a thing.
+  virtual void mark_whole() = 0;
+  virtual void close() = 0;
 };
 
 }  // namespace gcmcrypt::tunnel

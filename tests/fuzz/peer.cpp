@@ -48,9 +48,9 @@ int FakeStream::shut_down() {
   return write_error;
 }
 
-void FakeStream::close(bool whole) {
+void FakeStream::close() {
   require(!closed_whole, "a stream is closed once");
-  closed_whole = whole;
+  closed_whole = is_whole;
 }
 
 tunnel::Readiness FakeStream::ready_for(tunnel::Readiness interest) {

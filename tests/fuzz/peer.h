@@ -15,7 +15,10 @@ class FakeStream : public tunnel::Stream {
   int shut_down() override;
   size_t unread() override { return incoming.size() - taken; }
   bool is_sending() override { return has_send_queue; }
-  void close(bool whole) override;
+  size_t unsent() override { return has_send_queue ? 1 : 0; }
+  bool was_reset() override { return read_error != 0; }
+  void mark_whole() override { is_whole = true; }
+  void close() override;
 
   // As poll() would say.
   tunnel::Readiness ready_for(tunnel::Readiness interest);
@@ -33,6 +36,7 @@ class FakeStream : public tunnel::Stream {
   size_t taken = 0;
   Bytes written;
   bool is_shut_down = false;
+  bool is_whole = false;
   std::optional<bool> closed_whole;
 };
 

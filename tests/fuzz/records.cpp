@@ -134,6 +134,7 @@ class Conversation {
   void cut() {
     // A slow application is waited for without limit once both ENDs have passed.
     end_.application.room = SIZE_MAX;
+    end_.application.has_send_queue = false;
     end_.wire.has_end = true;
     end_.wire.room = SIZE_MAX;
     run();

@@ -73,6 +73,12 @@ class Script:
         for piece in self.pieces(int(size)):
             assert piece == pattern(self.received - len(piece), len(piece)), "wrong bytes"
 
+    def sip(self, count):
+        """Reads slowly, for a tenth of a second for each count."""
+        for _ in range(int(count)):
+            self.read(30_000)
+            time.sleep(0.1)
+
     def swap(self, size):
         """Sends and then ends, while it reads to the end."""
 

@@ -75,7 +75,11 @@ class FakeStream final : public Stream {
   size_t unread() override { return in.unread(); }
   bool is_sending() override { return out.in_flight() != 0; }
 
-  void close(bool whole) override {
+  size_t unsent() override { return out.in_flight(); }
+  bool was_reset() override { return in.was_reset; }
+  void mark_whole() override { whole = true; }
+
+  void close() override {
     closed = true;
     if (!whole || in.unread() != 0) return reset();
     if (!out.refuses_writes) out.shut_down = true;
@@ -90,6 +94,7 @@ class FakeStream final : public Stream {
   Pipe& in;
   Pipe& out;
   std::function<size_t()> limit = [] { return SIZE_MAX; };  // of one call
+  bool whole = false;
   bool closed = false;
 };
 
@@ -98,6 +103,11 @@ struct StreamPair {
   Pipe back;
   FakeStream near{back, forth};
   FakeStream far{forth, back};
+};
+
+// Closing a wire never resets it.
+struct WirePair : StreamPair {
+  WirePair() { near.whole = far.whole = true; }
 };
 
 // What the session waits for and can have.

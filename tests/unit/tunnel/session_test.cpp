@@ -24,7 +24,7 @@ class Sessions : public testing::Test {
   void run_for(Duration duration) {
     const Time until = now_ + duration;
     for (;;) {
-      for (StreamPair* pair : {&wire_, &caller_, &target_}) {
+      for (StreamPair* pair : std::array<StreamPair*, 3>{&wire_, &caller_, &target_}) {
         if (pair != frozen_) pair->forth.arrive();
         if (pair != frozen_) pair->back.arrive();
       }
@@ -59,14 +59,14 @@ class Sessions : public testing::Test {
     run_for(1h);
     ASSERT_FALSE(caller_.near.closed);
     caller_.forth.capacity = SIZE_MAX;
-    run_for(0s);
+    run_for(1s);
     EXPECT_EQ(caller_.forth.written.size(), 1000U);
     EXPECT_TRUE(caller_.forth.has_ended() && !caller_.forth.was_reset);
     EXPECT_TRUE(client_.is_finished());
   }
 
   Workspace workspace_;
-  StreamPair wire_;
+  WirePair wire_;
   StreamPair caller_;
   StreamPair target_;
   StreamPair* frozen_ = nullptr;
@@ -174,6 +174,30 @@ TEST_F(Sessions, AnEndOfInputAfterAFailedWriteIsNotAnEnd) {
   run_for(1s);
   EXPECT_EQ(caller_.forth.written.size(), 50U);
   EXPECT_TRUE(caller_.forth.was_reset);
+}
+
+TEST_F(Sessions, AWholeStreamStaysOpenUntilItsReaderMakesRoom) {
+  caller_.far.shut_down();
+  run_for(0s);
+  frozen_ = &caller_;
+  send(target_, 1000);
+  target_.far.shut_down();
+  run_for(1h);
+  EXPECT_TRUE(server_.is_finished() && !server_.has_failed());
+  EXPECT_TRUE(caller_.near.whole && !caller_.near.closed);
+  frozen_ = nullptr;
+  run_for(1s);
+  EXPECT_TRUE(client_.is_finished() && !client_.has_failed());
+  EXPECT_TRUE(caller_.forth.has_ended() && !caller_.forth.was_reset);
+}
+
+TEST_F(Sessions, AResetIsNoticedWhileTheApplicationIsNeitherReadNorWritten) {
+  target_.forth.capacity = wire_.forth.capacity = 1000;
+  send(caller_, 1'000'000);
+  run_for(1s);
+  caller_.far.reset();
+  run_for(10s);
+  EXPECT_EQ(client_.outcome().reason, AbortReason::kApplicationReset);
 }
 
 TEST_F(Sessions, RevokingStopsBothDirectionsAtOnce) {

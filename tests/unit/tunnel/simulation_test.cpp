@@ -199,7 +199,7 @@ class Simulation {
   }
 
   Samples random_;
-  StreamPair wire_;
+  WirePair wire_;
   Time now_{};
   size_t steps_to_fault_ = 0;
   Duration target_delay_{};
