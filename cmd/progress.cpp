@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <cstdio>
 
@@ -19,7 +20,7 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kBarWidth = 20;
 
 std::string format_duration(double exact_seconds) {
-  const auto seconds = static_cast<long>(std::min(exact_seconds, 1e9) + 0.5);
+  const long seconds = std::lround(std::min(exact_seconds, 1e9));
   char text[48];
   std::snprintf(text, sizeof text, "%ld:%02ld:%02ld", seconds / 3600, seconds / 60 % 60, seconds % 60);
   return text;

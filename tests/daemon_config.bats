@@ -67,8 +67,8 @@ refused() {
 }
 
 @test "a tunnel may not lead to itself" {
-  for SERVER in localhost:7000 127.0.0.1:7000 0.0.0.0:7000; do
-    for TARGET in localhost:7000 127.0.0.1:7000; do refused "own listener"; done
+  for listen in localhost:7000 127.0.0.1:7000 0.0.0.0:7000; do
+    for connect in localhost:7000 127.0.0.1:7000; do SERVER=$listen TARGET=$connect refused "own listener"; done
   done
   tunnel t server 127.0.0.2:7000 localhost:7000 >test.toml
   run -0 gcmcryptd -c test.toml check

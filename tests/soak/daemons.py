@@ -82,7 +82,9 @@ class Daemon:
 
     def configure(self, extra=""):
         tables = "".join(route.table(self.mode) for route in self.routes)
-        Path("next.toml").write_text(f'[daemon]\nthreads = 2\ncontrol = "{self.mode}.control"\n{tables}{extra}')
+        Path("next.toml").write_text(
+            f'[daemon]\nthreads = 2\ncontrol = "{self.mode}.control"\n{tables}{extra}'
+        )
         os.replace("next.toml", f"{self.mode}.toml")
 
     async def start(self):

@@ -173,7 +173,9 @@ class Soak:
                 daemon.sample_memory()
             if time.monotonic() >= next_line:
                 next_line += 60
-                held = (f"{d.mode} {d.memory_samples[-1]:.1f} MiB, {d.descriptors()} fds" for d in self.daemons)
+                held = (
+                    f"{d.mode} {d.memory_samples[-1]:.1f} MiB, {d.descriptors()} fds" for d in self.daemons
+                )
                 print(f"{len(self.ledger.exchanges)} connections;", "; ".join(held), flush=True)
             await asyncio.sleep(min(1, self.options.duration / 40))
 

@@ -164,7 +164,7 @@ TEST(Config, TheControlSocketIsFoundInABrokenFile) {
 }
 
 TEST(Limits, FitTheDescriptorsAndSpareModestTunnels) {
-  for (const size_t descriptors : {100, 1024, 20'000, 1'000'000}) {
+  for (const size_t descriptors : {100U, 1024U, 20'000U, 1'000'000U}) {
     Settings settings;
     settings.tunnels.assign(3, Tunnel{parse(kServer).tunnels.at(0)});
     settings.tunnels[0].config.max_connections = 2;
