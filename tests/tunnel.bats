@@ -14,7 +14,7 @@ setup() {
   start_both
   local idle_server idle_client
   idle_server=$(descriptors server) idle_client=$(descriptors client)
-  for size in 0 1 65517 65518 65519 262072 262073 30000000; do
+  for size in 0 1 65517 65518 65519 1048288 1048289 30000000; do
     run -0 app call "$CLIENT" "swap=$size"
     assert_output "eof after $size bytes"
   done

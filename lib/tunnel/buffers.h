@@ -10,7 +10,8 @@ namespace gcmcrypt::tunnel {
 // What the sessions of one thread share. It must outlive them.
 class Workspace {
  public:
-  static constexpr size_t kFramesAtOnce = 4;
+  // Fewer cost throughput, and more cost memory for each stalled reader.
+  static constexpr size_t kFramesAtOnce = 16;
 
   MutableBytes scratch() { return scratch_; }
   CipherCache& ciphers() { return ciphers_; }
