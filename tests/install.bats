@@ -5,9 +5,13 @@ load helpers/common
 load helpers/installed
 
 setup_file() {
-  skip_if_sanitized
-  DEB=$("$PROJECT/packaging/build-deb" -o "$BATS_FILE_TMPDIR" "$GCMCRYPT_BUILD")
+  is_sanitized || DEB=$("$PROJECT/packaging/build-deb" -o "$BATS_FILE_TMPDIR" "$GCMCRYPT_BUILD")
   export DEB
+}
+
+setup() {
+  skip_if_sanitized
+  enter_scratch
 }
 
 install_to() { cmake --install "$GCMCRYPT_BUILD" --prefix "$1" >/dev/null; }

@@ -5,6 +5,7 @@ load helpers/common
 
 @test "a short soak passes" {
   # Too short a run to judge memory by.
-  TMPDIR=$PWD run -0 python3 "$PROJECT/tests/soak/soak.py" --duration 8 --memory-slack 1000
+  TMPDIR=$PWD run python3 "$PROJECT/tests/soak/soak.py" --duration 8 --memory-slack 1000
+  assert_success
   assert_line passed
 }

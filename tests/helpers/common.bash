@@ -20,11 +20,11 @@ enter_scratch() {
 
 setup() { enter_scratch; }
 
+is_sanitized() { grep -q '^GCMCRYPT_SANITIZERS:STRING=.' "$GCMCRYPT_BUILD/CMakeCache.txt"; }
+
 # Sanitizers reserve terabytes of address space, and cannot run under qemu or valgrind.
 skip_if_sanitized() {
-  if grep -q '^GCMCRYPT_SANITIZERS:STRING=.' "$GCMCRYPT_BUILD/CMakeCache.txt"; then
-    skip "not possible in a sanitizer build"
-  fi
+  if is_sanitized; then skip "not possible in a sanitizer build"; fi
 }
 
 # wait_until COMMAND...: retries for up to 30 seconds.
