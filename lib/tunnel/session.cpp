@@ -5,6 +5,13 @@
 #include <utility>
 
 namespace gcmcrypt::tunnel {
+namespace {
+
+// A damaged length turns the peer's PINGs into parts of a frame that would take hours to fill. So an
+// unfinished frame shows life only by this many bytes: more than PINGs bring, and less than one TCP segment.
+constexpr size_t kSignOfLife = 512;
+
+}  // namespace
 
 Session::Session(Role role, std::shared_ptr<const Credentials> credentials, const Timeouts& timeouts,
                  Workspace& workspace, const Origin& origin)
@@ -73,7 +80,8 @@ void Session::read_wire() {
   if (got.end || got.error != 0) return wire_ended(got.error);
   if (got.size == 0 || has_failed()) return;
   heard_anything_ = true;
-  last_heard_ = now_;
+  bytes_since_heard_ += got.size;
+  if (bytes_since_heard_ >= kSignOfLife) note_life();
   input = input.first(got.size);
   if (opening_) follow(opening_->receive(input));
   if (channel_) receive_records(input);
@@ -87,6 +95,7 @@ void Session::follow(Opening::Step step) {
   channel_.emplace(role_, step.established->keys, workspace_.ciphers());
   identity_ = step.established->identity;
   ping_interval_ = std::chrono::seconds(step.established->peer_heartbeat);
+  note_life();
   note_data();
   if (role_ == Role::kClient) {
     wire_.deadline = kNever;
@@ -103,6 +112,7 @@ void Session::receive_records(MutableBytes input) {
   while (!has_failed() && !received(RecordType::kDone)) {
     const auto message = frames_.next(input, workspace_);
     if (!message) break;
+    note_life();
     const Record record = channel.open(*message);
     if (record.violation.empty() && record.type == RecordType::kData) {
       data[count++] = record.body;
@@ -199,6 +209,11 @@ void Session::wrote_wire(int error) {
   wire_.outbox.clear();
   // With our END written, the peer's may be waiting behind its data: read on.
   if (!end_written_ || has_failed()) wire_ended(error);
+}
+
+void Session::note_life() {
+  last_heard_ = now_;
+  bytes_since_heard_ = 0;
 }
 
 void Session::note_data() {

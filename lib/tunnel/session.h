@@ -109,6 +109,7 @@ class Session {
   void write_wire(ByteView bytes);
   void wrote_wire(int error);
   void flush(Events ready);
+  void note_life();
   void note_data();
 
   // session_closing.cpp: timers, and the ways to end.
@@ -145,6 +146,7 @@ class Session {
   Time last_heard_{};
   Time last_data_{};
   Duration ping_interval_{};
+  size_t bytes_since_heard_ = 0;
   size_t unsent_when_idle_ = SIZE_MAX;  // at the last look, if no data has passed since
   size_t left_to_forward_ = 0;          // while aborting, before ABORT
   bool owes_abort_ = false;

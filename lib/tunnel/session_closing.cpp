@@ -50,7 +50,8 @@ void Session::check_timers() {
   if (!is_open() && now_ >= wire_.deadline) drop({Cause::kHandshakeTimeout});
   if (now_ >= silence_time()) {
     const int seconds = kSilentHeartbeats * timeouts_.heartbeat_seconds;
-    fail({.cause = Cause::kSilence, .detail = "nothing came for " + std::to_string(seconds) + " s"});
+    const std::string what = bytes_since_heard_ == 0 ? "nothing" : "no whole record";
+    fail({.cause = Cause::kSilence, .detail = what + " came for " + std::to_string(seconds) + " s"});
   }
   if (now_ >= idle_time()) check_idleness();
   if (now_ >= ping_time()) send(RecordType::kPing);

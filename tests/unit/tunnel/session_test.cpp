@@ -94,6 +94,29 @@ TEST_F(Sessions, SilenceIsFourOfOnesOwnHeartbeats) {
   EXPECT_TRUE(server_.is_finished());
 }
 
+TEST_F(Sessions, PingsDoNotKeepAliveAFrameWithADamagedLength) {
+  const size_t length = wire_.forth.written.size();
+  send(caller_, 1);
+  caller_.back.arrive();
+  ASSERT_TRUE(step(client_, wire_.near, caller_.near));
+  wire_.forth.written.at(length) ^= 0x80;
+  run_for(12s);
+  EXPECT_EQ(server_.outcome().cause, Cause::kSilence);
+  EXPECT_TRUE(target_.forth.was_reset && caller_.forth.was_reset);
+}
+
+TEST_F(Sessions, ARecordMayTakeManyHeartbeatsOnASlowWire) {
+  send(caller_, kMaxBody);
+  caller_.back.arrive();
+  ASSERT_TRUE(step(client_, wire_.near, caller_.near));
+  while (wire_.forth.in_flight() != 0) {
+    wire_.forth.arrived += std::min<size_t>(100, wire_.forth.in_flight());
+    server_.advance({.wire = {.read = true}}, now_ += 2s);
+  }
+  EXPECT_FALSE(server_.has_failed());
+  EXPECT_EQ(target_.forth.written.size(), kMaxBody);
+}
+
 TEST_F(Sessions, AnEndThatWasItselfStoppedReadsBeforeItJudges) {
   client_.advance({}, now_ + 3s);
   wire_.forth.arrive();
