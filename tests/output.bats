@@ -144,7 +144,7 @@ interrupt() {
 @test "the file and then its directory are synced for keys, replacing, removing and --sync, and only then" {
   calls() {
     traced -e trace=fsync,linkat,renameat2,unlink,unlinkat gcmcrypt "$@" 2>/dev/null
-    sed -nE 's/^[0-9]+ +(fsync|link|rename|unlink).*/\1/p' ../trace | xargs
+    sed -nE '/tsan.rodata/d; s/^[0-9]+ +(fsync|link|rename|unlink).*/\1/p' ../trace | xargs
   }
   echo text >data
   assert_equal "$(calls encrypt -k key data)" "link"

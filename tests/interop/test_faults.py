@@ -164,6 +164,8 @@ def test_each_call_fails_in_turn(name, system, tmp_path):
     for call, number in calls_in(run(case, tmp_path, system)[1]):
         for action in [KILL, *(ERRORS if EXHAUSTIVE else [next(errors)])]:
             fault = f"{call}:{action.format(number)}"
+            if call == "close" and "--exec" in case.command:
+                fault = fault.rstrip("+")  # or it would reach the close that calls_in() spares
             process, trace, files = run(case, tmp_path, system, fault)
             try:
                 judge(case, process, files, fault, system)
