@@ -119,6 +119,7 @@ class Conversation {
   // Both ends now behave, and close. If nothing went wrong before, the outcome must be clean.
   void close_politely() {
     end_.wire.room = end_.application.room = SIZE_MAX;
+    end_.application.has_send_queue = false;
     end_.application.has_end = true;
     if (!from_peer_.has_started()) send(from_peer_.first_record());
     if (!from_peer_.has(kEnd)) send(Bytes{kEnd});
@@ -127,6 +128,8 @@ class Conversation {
     run();
     if (!from_peer_.has(kDone)) send(Bytes{kDone});
     run();
+    // An emptied send queue is found only by polling.
+    end_.wait(tunnel::Duration(500));
     require(is_troubled_ || (end_.session.is_finished() && !end_.session.has_failed()),
             "a conversation without a fault ends cleanly");
   }
