@@ -162,6 +162,13 @@ MUTATIONS = [
         bats("tunnel_faults", "damaged or cut"),
     ),
     Mutation(
+        "damaged-length",
+        "lib/tunnel/session.cpp",
+        "kSignOfLife = 512",
+        "kSignOfLife = 1",
+        "unit_tunnel --gtest_filter='*DamagedLength'",
+    ),
+    Mutation(
         "peer-list",
         "daemon/connection.cpp",
         "if (!tunnel_->has_peer(",
