@@ -42,13 +42,6 @@ std::string type_name(SlotType type) {
   return "unknown";
 }
 
-template <class Items, class Format>
-std::string json_array(const Items& items, Format format) {
-  std::string list;
-  for (const auto& item : items) list += (list.empty() ? "" : ",") + format(item);
-  return "[" + list + "]";
-}
-
 std::string slot_as_json(const file::Slot& slot) {
   const std::string name = type_name(slot.type);
   std::string json = R"({"type":)" + json_string(name);
@@ -74,9 +67,9 @@ std::string as_json(const Facts& facts) {
 }
 
 std::string slot_as_text(const file::Slot& slot) {
-  const std::string name = type_name(slot.type);
+  std::string name = type_name(slot.type);
   if (name == "unknown") return name + " (type " + std::to_string(static_cast<int>(slot.type)) + ")";
-  if (slot.type != SlotType::kPassphrase) return type_name(slot.type);
+  if (slot.type != SlotType::kPassphrase) return name;
   const auto [passes, memory_kib] = file::argon2_parameters_of(slot).cost;
   return name + " (Argon2id, memory: " + format_size(1024.0 * memory_kib) +
          ", passes: " + std::to_string(passes) + ")";

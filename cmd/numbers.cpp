@@ -33,9 +33,8 @@ bool names_unit(std::string_view text, std::string_view unit) {
 }  // namespace
 
 uint64_t parse_count(std::string_view text, std::string_view option, uint64_t least, uint64_t most) {
-  std::string_view rest = text;
-  const auto value = take_number(rest);
-  if (value && rest.empty() && *value >= least && *value <= most) return *value;
+  const auto value = parse_integer<uint64_t>(text);
+  if (value && *value >= least && *value <= most) return *value;
   throw bad_value(text, option,
                   "a whole number from " + std::to_string(least) + " to " + std::to_string(most));
 }

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <charconv>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/console.h"
@@ -16,11 +14,7 @@ std::optional<int> descriptor_named(std::string_view path) {
   if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
   if (path == "/dev/stderr") return STDERR_FILENO;
   for (const std::string_view prefix : {"/dev/fd/", "/proc/self/fd/"}) {
-    if (!path.starts_with(prefix)) continue;
-    int number = 0;
-    const char* end = path.data() + path.size();
-    const auto parsed = std::from_chars(path.data() + prefix.size(), end, number);
-    if (parsed.ec == std::errc() && parsed.ptr == end) return number;
+    if (path.starts_with(prefix)) return parse_integer<int>(path.substr(prefix.size()));
   }
   return std::nullopt;
 }

@@ -1,7 +1,5 @@
 #include "daemon/config.h"
 
-#include <charconv>
-
 #include "base/path.h"
 #include "daemon/toml_reader.h"
 #include "keys/key_text.h"
@@ -33,18 +31,12 @@ std::string advise_on_table(std::string_view key) {
   return {};
 }
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return line;
-}
-
 toml::table parse_toml(std::string_view text, const std::string& file) {
   // toml++ recurses once for each part of a dotted key, without a limit of its own.
   constexpr ptrdiff_t kMostDots = 1000;
   size_t number = 1;
   for (std::string_view rest = text; !rest.empty(); ++number) {
-    const std::string_view line = take_line(rest);
+    const std::string_view line = take_until(rest, '\n');
     const std::string where = file + ":" + std::to_string(number);
     if (std::count(line.begin(), line.end(), '.') > kMostDots)
       throw Error(Exit::kUsage, where + ": over 1000 dots in a line");
@@ -77,13 +69,14 @@ bool overlap(const Endpoint& a, const Endpoint& b) {
          (a == b || a.address.is_wildcard() || b.address.is_wildcard());
 }
 
+// The one name that is known without a lookup.
+Endpoint resolve_localhost(const Endpoint& endpoint) {
+  if (endpoint.kind != Kind::kHost || endpoint.name != "localhost") return endpoint;
+  return net::parse_endpoint("127.0.0.1:" + std::to_string(endpoint.port));
+}
+
 // Each connection would then make another, up to the limit.
 bool leads_to(const Endpoint& connect, const Endpoint& listen) {
-  if (listen.kind != Kind::kIp || connect.port != listen.port) return connect == listen;
-  if (connect.kind == Kind::kHost) {
-    return connect.name == "localhost" &&
-           leads_to(net::parse_endpoint("127.0.0.1:" + std::to_string(connect.port)), listen);
-  }
   return connect == listen ||
          (connect.address.is_local() && listen.address.is_wildcard() && overlap(connect, listen));
 }
@@ -163,7 +156,7 @@ class Parser {
     const Value listen = table.require("listen");
     for (const Value& value : listen.list()) {
       const Endpoint& added = config.listen.emplace_back(listener(value)).value;
-      if (leads_to(config.connect, added)) connect.refuse("is this tunnel's own listener");
+      if (leads_to(resolve_localhost(config.connect), added)) connect.refuse("is this tunnel's own listener");
       if (config.role == Role::kClient && !config.allow_remote_plaintext && added.kind == Kind::kIp &&
           !added.address.is_local()) {
         value.refuse("on " + added.text() + " would let other machines use this tunnel, in plaintext",
@@ -214,13 +207,9 @@ class Parser {
 
   // A bare 660 could be meant as octal or as decimal, so only text is taken.
   static mode_t socket_mode(const Value& value) {
-    const std::string text = value.node().value_or(std::string());
-    mode_t mode = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), mode, 8);
-    if (error != std::errc() || end != text.data() + text.size() || mode > 0777) {
-      value.refuse("must be octal digits in quotes, such as \"0660\"");
-    }
-    return mode;
+    const auto mode = parse_integer<mode_t>(value.node().value_or(std::string()), 8);
+    if (mode && *mode <= 0777) return *mode;
+    value.refuse("must be octal digits in quotes, such as \"0660\"");
   }
 
   Located<std::string> file_name(const Value& value) const {
@@ -248,10 +237,7 @@ class Parser {
   }
 
   Located<Endpoint> listener(const Value& value) {
-    Endpoint found = endpoint(value);
-    if (found.kind == Kind::kHost && found.name == "localhost") {
-      found = net::parse_endpoint("127.0.0.1:" + std::to_string(found.port));
-    }
+    const Endpoint found = resolve_localhost(endpoint(value));
     if (found.kind == Kind::kHost)
       value.refuse("needs an IP address, not a host name",
                    "0.0.0.0 is every IPv4 address, and [::] every IPv6 one");
@@ -281,7 +267,7 @@ std::optional<Endpoint> find_control(ByteView content, const std::string& path) 
   std::string_view text = as_text(decoded);
   std::optional<Endpoint> found = parser.control_in(text);
   while (!found && !text.empty()) {
-    const std::string_view line = trim(take_line(text));
+    const std::string_view line = trim(take_until(text, '\n'));
     if (line.find("control") != std::string_view::npos) found = parser.control_in(line);
   }
   return found;

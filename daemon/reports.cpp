@@ -75,13 +75,6 @@ void write_histogram(MetricWriter& out, const Histogram& histogram) {
   out.line("_count", "", to_string(count));
 }
 
-template <class List, class Format>
-std::string joined(const List& list, std::string_view separator, Format format) {
-  std::string text;
-  for (const auto& item : list) text.append(text.empty() ? "" : separator).append(format(item));
-  return text;
-}
-
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
 std::string json_object(const Fields& fields) {
@@ -89,11 +82,6 @@ std::string json_object(const Fields& fields) {
          joined(fields, ",",
                 [](const auto& field) { return json_string(field.first) + ":" + field.second; }) +
          "}";
-}
-
-template <class List, class Format>
-std::string json_array(const List& list, Format format) {
-  return "[" + joined(list, ",", format) + "]";
 }
 
 std::string json_boolean(bool value) { return value ? "true" : "false"; }

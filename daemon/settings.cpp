@@ -3,7 +3,6 @@
 #include <grp.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -72,10 +71,7 @@ std::map<keys::PublicKey, std::string> load_peers(const TunnelConfig& config) {
 
 gid_t find_group(const Located<std::string>& name) {
   if (const group* found = getgrnam(name.value.c_str())) return found->gr_gid;
-  gid_t number = 0;
-  const char* end = name.value.data() + name.value.size();
-  const auto parsed = std::from_chars(name.value.data(), end, number);
-  if (parsed.ec == std::errc() && parsed.ptr == end) return number;
+  if (const auto number = parse_integer<gid_t>(name.value)) return *number;
   throw Error(Exit::kUsage, name.where + ": there is no group \"" + printable(name.value) + "\"");
 }
 

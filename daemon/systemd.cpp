@@ -7,6 +7,8 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "base/text.h"
+
 namespace gcmcrypt::daemon {
 namespace {
 
@@ -28,15 +30,9 @@ uint64_t number_in(const char* name) {
 
 bool names_this_process(const char* name) { return number_in(name) == static_cast<uint64_t>(getpid()); }
 
-std::string take_field(std::string_view& list) {
-  const std::string_view field = list.substr(0, list.find(':'));
-  list.remove_prefix(std::min(field.size() + 1, list.size()));
-  return std::string(field);
-}
-
-std::optional<std::string> unless_empty(std::string text) {
+std::optional<std::string> unless_empty(std::string_view text) {
   if (text.empty()) return std::nullopt;
-  return text;
+  return std::string(text);
 }
 
 }  // namespace
@@ -90,19 +86,17 @@ std::vector<ActivatedSocket> take_activated_sockets() {
   std::string_view names = variable("LISTEN_FDNAMES");
   const uint64_t count = names_this_process("LISTEN_PID") ? number_in("LISTEN_FDS") : 0;
   for (int number = kFirst; sockets.size() < count && fcntl(number, F_SETFD, FD_CLOEXEC) == 0; ++number) {
-    sockets.push_back({unless_empty(take_field(names)).value_or("unknown"), Descriptor(number)});
+    sockets.push_back({unless_empty(take_until(names, ':')).value_or("unknown"), Descriptor(number)});
   }
   return sockets;
 }
 
 std::optional<std::string> runtime_directory() {
   std::string_view directories = variable("RUNTIME_DIRECTORY");
-  return unless_empty(take_field(directories));
+  return unless_empty(take_until(directories, ':'));
 }
 
-std::optional<std::string> credentials_directory() {
-  return unless_empty(std::string(variable("CREDENTIALS_DIRECTORY")));
-}
+std::optional<std::string> credentials_directory() { return unless_empty(variable("CREDENTIALS_DIRECTORY")); }
 
 bool is_journal(int descriptor) {
   struct stat status {};

@@ -77,9 +77,7 @@ class Value {
   Enum choice(std::span<const std::string_view> names) const {
     const auto found = std::find(names.begin(), names.end(), node_->value_or(std::string_view()));
     if (found != names.end()) return static_cast<Enum>(found - names.begin());
-    std::string list;
-    for (const std::string_view name : names) list += (list.empty() ? "" : ", ") + in_quotes(name);
-    refuse("must be one of " + list);
+    refuse("must be one of " + joined(names, ", ", in_quotes));
   }
 
   // A lone value is a list of one.

@@ -162,6 +162,12 @@ std::optional<SecretBytes> from_hex(std::string_view text) {
   return bytes;
 }
 
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
 std::string_view trim(std::string_view text) {
   for (size_t before = 0; before != text.size();) {
     before = text.size();

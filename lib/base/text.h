@@ -1,6 +1,7 @@
 // Text from outside: decoding it as people save it, and showing it safely.
 #pragma once
 
+#include <charconv>
 #include <optional>
 #include <string>
 
@@ -14,6 +15,19 @@ std::string printable(std::string_view text);
 
 // A JSON string with its quotes. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
+
+template <class List, class Format>
+std::string joined(const List& list, std::string_view separator, Format format) {
+  std::string text;
+  for (const auto& item : list) text.append(text.empty() ? "" : separator).append(format(item));
+  return text;
+}
+
+// `format` gives each item's JSON.
+template <class List, class Format>
+std::string json_array(const List& list, Format format) {
+  return "[" + joined(list, ",", format) + "]";
+}
 
 // "1 file", "2 files".
 std::string counted(uint64_t count, std::string_view noun);
@@ -49,5 +63,18 @@ inline constexpr std::string_view kBlanks[] = {" ",        "\t",           "\r",
                                                "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
 
 std::string_view trim(std::string_view text);
+
+// Gives what precedes the first `separator`, or all of `text`, and drops that and the separator.
+std::string_view take_until(std::string_view& text, char separator);
+
+// Gives nothing unless all of `text` is one number that fits.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
+  Integer value = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, value, base);
+  if (parsed.ec != std::errc() || parsed.ptr != end) return std::nullopt;
+  return value;
+}
 
 }  // namespace gcmcrypt

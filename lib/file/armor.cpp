@@ -51,10 +51,6 @@ std::unique_ptr<Source> narrow_if_utf16(Source& raw) {
   return std::make_unique<Utf16Source>(raw, encoding);
 }
 
-bool ArmorSource::skip_blank() {
-  return std::ranges::any_of(kBlanks, [&](std::string_view blank) { return text().consume_if(blank); });
-}
-
 bool ArmorSource::find_begin_line(uint64_t limit) {
   bool at_line_start = true;
   while (text().position() <= limit && !text().peek(1).empty()) {

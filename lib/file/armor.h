@@ -25,7 +25,6 @@ class ArmorSource : public Base64Source {
 
  private:
   bool skip_other_text() override;
-  bool skip_blank();
   bool find_begin_line(uint64_t limit);
 
   bool has_other_text_ = false;

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/text.h"
+
 namespace gcmcrypt::file {
 namespace {
 
@@ -68,6 +70,10 @@ void Base64Sink::finish() {
   std::fill_n(end - 1 - padding, padding, '=');
   text_.write({line.data(), end});
   pending_.clear();
+}
+
+bool Base64Source::skip_blank() {
+  return std::ranges::any_of(kBlanks, [&](std::string_view blank) { return text_.consume_if(blank); });
 }
 
 bool Base64Source::decode_one(uint8_t character, uint8_t*& out) {

@@ -28,6 +28,8 @@ class Base64Source : public Source {
 
  protected:
   Source& text() { return text_; }
+  // Consumes one of kBlanks, if one comes next.
+  bool skip_blank();
 
  private:
   // Called where the text ends or is not base64. Either consumes something and returns true, returns false

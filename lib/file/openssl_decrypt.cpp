@@ -24,8 +24,7 @@ class BareBase64Source : public Base64Source {
  private:
   bool skip_other_text() override {
     if (text().peek(1).empty()) return false;
-    if (std::ranges::any_of(kBlanks, [&](std::string_view blank) { return text().consume_if(blank); }))
-      return true;
+    if (skip_blank()) return true;
     throw damaged("bad base64: character " + std::to_string(text().position()) + " does not belong there",
                   "copy the text again, unchanged and with nothing around it");
   }
@@ -151,10 +150,7 @@ class Decryptor {
 
   Block block_before(uint64_t position) const {
     Block block{};
-    if (in_.read_at(position - kBlockSize, block) != kBlockSize) {
-      throw Error(Exit::kSystem, in_.name() + ": it ends before the size that it states",
-                  "read it through a pipe");
-    }
+    in_.read_exactly_at(position - kBlockSize, block);
     return block;
   }
 

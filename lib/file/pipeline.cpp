@@ -120,10 +120,7 @@ void convert_batches(Source& source, Sink& sink, const Conversion& conversion, u
     Worker worker(conversion, kBatchUnits);
     while (const auto batch = schedule.claim()) {
       try {
-        if (source.read_at(start + *batch * in_size, worker.input()) != in_size) {
-          throw Error(Exit::kSystem, source.name() + ": it ends before the size that it states",
-                      "read it through a pipe");
-        }
+        source.read_exactly_at(start + *batch * in_size, worker.input());
         const ByteView out = worker.convert_units(*batch * kBatchUnits, kBatchUnits);
         if (reserved) {
           sink.write_at(*reserved + *batch * out_size, out);

@@ -74,6 +74,11 @@ bool Source::consume_if(std::string_view text) {
 size_t Source::read_at(uint64_t, MutableBytes) const { throw system_error(name_ + ": cannot seek", ESPIPE); }
 void Source::move_to(uint64_t) { throw system_error(name_ + ": cannot seek", ESPIPE); }
 
+void Source::read_exactly_at(uint64_t position, MutableBytes buffer) const {
+  if (read_at(position, buffer) == buffer.size()) return;
+  throw Error(Exit::kSystem, name_ + ": it ends before the size that it states", "read it through a pipe");
+}
+
 void Source::seek(uint64_t position) {
   move_to(position);
   position_ = position;

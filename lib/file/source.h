@@ -38,6 +38,8 @@ class Source {
   virtual std::optional<uint64_t> size() const { return std::nullopt; }
   // Any number of threads may call it at once. Returns less than the buffer's size only at the end.
   virtual size_t read_at(uint64_t position, MutableBytes buffer) const;
+  // The same within size(), where a short read is an error.
+  void read_exactly_at(uint64_t position, MutableBytes buffer) const;
   void seek(uint64_t position);
 
   // "name: cause", as Exit::kDamaged.

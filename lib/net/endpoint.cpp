@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/path.h"
@@ -36,11 +35,8 @@ Endpoint parse_path(std::string_view text, std::string path, const std::string& 
 }
 
 uint16_t parse_port(std::string_view text, std::string_view digits) {
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
-  if (error != std::errc() || end != digits.data() + digits.size() || port == 0) {
-    refuse(text, "the port must be a number from 1 to 65535");
-  }
+  const uint16_t port = parse_integer<uint16_t>(digits).value_or(0);
+  if (port == 0) refuse(text, "the port must be a number from 1 to 65535");
   return port;
 }
 

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "fake_stream.h"
 #include "support/samples.h"
 #include "tunnel/channel.h"
 #include "tunnel/opening.h"
@@ -82,8 +83,7 @@ TEST(Transcript, Public) {
 }
 
 TEST(Opening, UsesAFreshEphemeralKeyEachTime) {
-  const auto credentials =
-      std::make_shared<const Credentials>(Credentials{{TunnelKey(keys::SharedKey{})}, {}, {}});
+  const auto credentials = shared_credentials();
   const auto start = [&] { return Opening(Role::kClient, credentials, 0).start().send; };
   const auto answer = [&](Bytes first) {
     MutableBytes input = first;
