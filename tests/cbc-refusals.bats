@@ -70,11 +70,11 @@ silent() {
   for line in '\r\n' '\xef\xbb\xbf\r\n' ' \n'; do
     printf %b "$line" >pass
     refused 2 "the passphrase is empty" ours encrypt plain
-    [[ $(theirs <plain | ours decrypt) == text ]]
+    theirs -in plain | ours decrypt | cmp - plain
   done
   echo 'correct horse' | iconv -t UTF-16 >pass
   refused 2 "it is UTF-16" ours encrypt plain
-  [[ $(theirs <plain | ours decrypt 2>warning) == text ]]
+  theirs -in plain | ours decrypt 2>warning | cmp - plain
   grep -F "the passphrase is only 3 bytes" warning
   printf '\x81\x82\n\x83\x84' >pass
   run -0 ours encrypt plain

@@ -45,7 +45,7 @@ def mixed_size():
     if kind < 0.005:
         return random.randrange(8 << 20, 24 << 20)
     if kind < 0.1:
-        return random.choice([0, 1, 4]) * LARGEST_RECORD + random.choice([0, 0, 1])
+        return random.choice([0, 1, 4, 16]) * LARGEST_RECORD + random.choice([0, 0, 1])
     return int(2 ** random.uniform(0, 20))
 
 
