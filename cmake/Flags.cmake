@@ -15,6 +15,10 @@ set(GCMCRYPT_SANITIZERS "" CACHE STRING "A list for -fsanitize=, such as address
 
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${GCMCRYPT_WERROR}>:-Werror>)
 add_compile_definitions(_FILE_OFFSET_BITS=64)
+# GCC 12 wrongly sees an overlap in "text" + std::string.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)
+endif()
 
 include(CheckPIESupported)
 check_pie_supported()

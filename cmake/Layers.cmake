@@ -1,11 +1,17 @@
-# add_layer(NAME SOURCE...) makes the static library gcmcrypt_NAME from the current folder.
+# add_layer(NAME [SOURCE...]) makes the static library gcmcrypt_NAME from the current folder: by default from
+# every source below it but main.cpp, so that tests and fuzzers can link it.
 #
 # Its headers are reached as "NAME/header.h" through an include directory that holds this
 # folder alone, so including a layer that a target does not link fails to compile.
 function(add_layer name)
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+  endif()
   set(include_root ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${include_root})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
-  add_library(gcmcrypt_${name} STATIC ${ARGN})
+  add_library(gcmcrypt_${name} STATIC ${sources})
   target_include_directories(gcmcrypt_${name} PUBLIC ${include_root})
 endfunction()

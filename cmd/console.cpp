@@ -36,7 +36,7 @@ void write_message(const std::string& line) {
 }
 
 void report(const Error& error) {
-  const std::string hint = error.hint();
+  const std::string hint = hint_for(error);
   write_message("gcmcrypt: " + printable(error.what()) + (hint.empty() ? "" : "\nhint: " + printable(hint)));
 }
 
@@ -52,18 +52,6 @@ void show_status(const std::string& line) {
   const std::lock_guard lock(console_mutex);
   if (status_shown || !line.empty()) write_to_stderr("\r" + line + "\x1b[K");
   status_shown = !line.empty();
-}
-
-Error current_error() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return {Exit::kSystem, "out of memory"};
-  } catch (const std::exception& error) {
-    return {Exit::kSystem, error.what()};
-  }
 }
 
 }  // namespace gcmcrypt::cmd

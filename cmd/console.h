@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "base/error.h"
+#include "app/exit.h"
 
 namespace gcmcrypt::cmd {
 
@@ -24,8 +24,5 @@ void show_status(const std::string& line);
 
 // Erases the status line and holds back all messages, as a prompt needs.
 std::unique_lock<std::mutex> hold_console();
-
-// The exception being handled, whatever its type.
-Error current_error();
 
 }  // namespace gcmcrypt::cmd

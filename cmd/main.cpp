@@ -1,13 +1,13 @@
+#include "app/signals.h"
 #include "base/descriptor.h"
-#include "base/signals.h"
 #include "cipher/active_kernel.h"
+#include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/subcommands.h"
 
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr Command::Choice kSubcommands[] = {
+constexpr CommandLine::Choice kSubcommands[] = {
     {"keygen", "Make a key", keygen},
     {"pubkey", "Print the public keys of a secret key file", pubkey},
     {"encrypt", "Encrypt files, a pipe or a command's output", encrypt},
@@ -31,14 +31,17 @@ Exit codes: 0 done, 1 the system failed, 2 usage, 3 wrong key, 4 damaged input.
 `gcmcrypt COMMAND --help` shows a command's options.
 )";
 
-Exit run(Words arguments) {
+Exit run(Words arguments) try {
   if (arguments == Words{"--version"}) {
     print("gcmcrypt " GCMCRYPT_VERSION "\nkernel: " + std::string(cipher::active_kernel().name) + "\n");
     return Exit::kOk;
   }
-  Command command("gcmcrypt", "Encrypt files, pipes and sockets with AES-256-GCM", std::move(arguments));
+  CommandLine command("gcmcrypt", "Encrypt files, pipes and sockets with AES-256-GCM", std::move(arguments));
   command.describe("COMMAND [OPTION...] | --version | --help", kDetails);
   return command.dispatch(kSubcommands);
+} catch (const HelpRequest& help) {
+  print(help.text);
+  return Exit::kOk;
 }
 
 }  // namespace
@@ -51,11 +54,9 @@ int main(int argc, char** argv) {
     reserve_standard_descriptors();
     install_signal_cleanup();
     return static_cast<int>(cmd::run({argv + std::min(argc, 1), argv + argc}));
-  } catch (const cmd::HelpShown&) {
-    return 0;
   } catch (const std::exception&) {
-    const Error error = cmd::current_error();
+    const Error error = current_error();
     cmd::report(error);
-    return static_cast<int>(error.code());
+    return static_cast<int>(exit_code(error));
   }
 }

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB"};
 
 Error bad_value(std::string_view text, std::string_view option, const std::string& expected) {
-  return {Exit::kUsage, std::string(option) + ": \"" + printable(text) + "\" is not " + expected};
+  return {Failure::kUsage, std::string(option) + ": \"" + printable(text) + "\" is not " + expected};
 }
 
 // Takes the leading digits from `text`.
@@ -50,8 +50,8 @@ uint64_t parse_size(std::string_view text, std::string_view option) {
   throw bad_value(text, option, "a size, such as 4096, 64K, 10M or 2G");
 }
 
-file::Range parse_range(std::string_view text) {
-  file::Range range;
+format::Range parse_range(std::string_view text) {
+  format::Range range;
   range.from_end = text.starts_with('-');
   if (range.from_end) text.remove_prefix(1);
   const size_t colon = text.find(':');

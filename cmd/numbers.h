@@ -1,9 +1,9 @@
-// Numbers as users write and read them. Errors are Exit::kUsage and name `option`.
+// Numbers as users write and read them. Errors are Failure::kUsage and name `option`.
 #pragma once
 
 #include <string>
 
-#include "file/range.h"
+#include "format/gcm/range.h"
 
 namespace gcmcrypt::cmd {
 
@@ -12,7 +12,7 @@ uint64_t parse_count(std::string_view text, std::string_view option, uint64_t le
 // Bytes, or with K, M, G or T (also KiB, MiB, ...), which are powers of 1024.
 uint64_t parse_size(std::string_view text, std::string_view option);
 // START[:LENGTH], both sizes; START may be negative.
-file::Range parse_range(std::string_view text);
+format::Range parse_range(std::string_view text);
 
 // "1.5 GiB".
 std::string format_size(double bytes);

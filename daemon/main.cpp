@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "cipher/active_kernel.h"
-#include "daemon/control_client.h"
-#include "daemon/daemon.h"
+#include "daemon/control/control_client.h"
+#include "daemon/serve/daemon.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -37,7 +37,7 @@ struct Arguments {
 };
 
 [[noreturn]] void refuse(const std::string& cause) {
-  throw Error(Exit::kUsage, cause, "see gcmcryptd --help");
+  throw Error(Failure::kUsage, cause, "see gcmcryptd --help");
 }
 
 Arguments parse_arguments(int count, char** words) {
@@ -128,9 +128,9 @@ int main(int count, char** words) {
     reserve_standard_descriptors();
     return static_cast<int>(daemon::run(daemon::parse_arguments(count, words)));
   } catch (const Error& error) {
-    const std::string hint = error.hint();
+    const std::string hint = hint_for(error);
     daemon::complain(error.what() + std::string(hint.empty() ? "" : "\nhint: ") + hint + "\n");
-    return static_cast<int>(error.code());
+    return static_cast<int>(exit_code(error));
   } catch (const std::exception& error) {
     daemon::complain(std::string(error.what()) + "\n");
     return static_cast<int>(Exit::kSystem);

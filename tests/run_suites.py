@@ -67,8 +67,8 @@ def all_suites() -> list[Suite]:
     programs = Path(os.environ["GCMCRYPT_BUILD"]) / "bin"
     pytest = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider"]
     return [
-        *(Suite(path, ["bats", "--tap"], BATS) for path in sorted(TESTS.glob("*.bats"))),
-        *(Suite(path, pytest, PYTEST) for path in sorted(TESTS.glob("interop/test_*.py"))),
+        *(Suite(path, ["bats", "--tap"], BATS) for path in sorted(TESTS.glob("*/*.bats"))),
+        *(Suite(path, pytest, PYTEST) for path in sorted(TESTS.glob("*/test_*.py"))),
         *(Suite(path, [], GTEST) for path in sorted(programs.glob("unit_*"))),
     ]
 

@@ -29,11 +29,11 @@ const kernels::Kernel& choose_kernel(std::string_view name) {
   const kernels::Kernel* kernel =
       name.empty() ? kernels::supported_kernels().front() : kernels::find_kernel(name);
   if (kernel == nullptr) {
-    throw Error(Exit::kUsage, "GCMCRYPT_KERNEL: not a kernel that this CPU can run",
+    throw Error(Failure::kUsage, "GCMCRYPT_KERNEL: not a kernel that this CPU can run",
                 "unset it, or choose one of: " + supported_names());
   }
   if (!kernels::passes_known_answers(*kernel)) {
-    throw Error(Exit::kSystem, "kernel " + std::string(kernel->name) + ": wrong answer in its self-test",
+    throw Error(Failure::kSystem, "kernel " + std::string(kernel->name) + ": wrong answer in its self-test",
                 "this build or CPU is faulty; GCMCRYPT_KERNEL chooses among: " + supported_names());
   }
   return *kernel;

@@ -6,7 +6,8 @@
 namespace gcmcrypt::cipher {
 
 // The kernel of this name, or for an empty name the fastest, once it has given its known answers.
-// Throws Error: Exit::kUsage if the name is unknown or this CPU lacks it, Exit::kSystem for a wrong answer.
+// Throws Error: Failure::kUsage if the name is unknown or this CPU lacks it, Failure::kSystem for a wrong
+// answer.
 const kernels::Kernel& choose_kernel(std::string_view name);
 
 // choose_kernel() of $GCMCRYPT_KERNEL, chosen on first use.

@@ -9,7 +9,7 @@
 namespace gcmcrypt::cipher {
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void reject_call(const char* reason) {
-  throw Error(Exit::kSystem, std::string("internal error: ") + reason);
+  throw Error(Failure::kSystem, std::string("internal error: ") + reason);
 }
 
 inline void check_key_size(ByteView key) {

@@ -74,7 +74,7 @@ double time_open(const Kernel& kernel, size_t size, size_t rounds) {
   return median_speed(rounds, size, [&] {
     std::copy_n(tags[number].begin(), kTagSize, tag.begin());
     if (!cipher.open(number, sealed, output.bytes())) {
-      throw Error(Exit::kSystem, "kernel " + std::string(kernel.name) + ": cannot open its own record");
+      throw Error(Failure::kSystem, "kernel " + std::string(kernel.name) + ": cannot open its own record");
     }
     if (++number == tags.size()) number = 0;
   });
@@ -135,8 +135,8 @@ static_assert(kTimers.size() == kOperations.size());
 
 double measure_speed(const Kernel& kernel, std::string_view operation, size_t bytes) {
   const auto* found = std::ranges::find(kOperations, operation);
-  if (found == kOperations.end()) throw Error(Exit::kUsage, "no such operation to time");
-  if (bytes == 0) throw Error(Exit::kUsage, "the size to time must be at least 1 byte");
+  if (found == kOperations.end()) throw Error(Failure::kUsage, "no such operation to time");
+  if (bytes == 0) throw Error(Failure::kUsage, "the size to time must be at least 1 byte");
   const auto timer = kTimers[static_cast<size_t>(found - kOperations.begin())];
 
   // A first round warms the core up, and shows how much one round can take.

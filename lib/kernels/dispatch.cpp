@@ -1,6 +1,6 @@
 #include "kernels/dispatch.h"
 
-#include "kernels/kernels.h"
+#include "kernels/implementations.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kShortestKeyText = 62;
 
-Error as_usage_error(const Error& error) { return {Exit::kUsage, error.what(), error.hint()}; }
+Error as_usage_error(const Error& error) { return error.restated(Failure::kUsage, error.what()); }
 
 // A word ends at a blank, or at anything outside ASCII, such as a no-break space.
 std::string_view take_word(std::string_view& text) {
@@ -33,11 +33,11 @@ bool holds_a_key(std::string_view text) {
 template <class Visit>
 void for_each_key(const KeyFile& file, Visit visit) {
   if (file.is_locked()) {
-    throw Error(Exit::kUsage, file.name + ": this key file is encrypted, and cannot be unlocked here",
+    throw Error(Failure::kUsage, file.name + ": this key file is encrypted, and cannot be unlocked here",
                 "`gcmcrypt decrypt` writes a plain copy");
   }
   const auto decoded = decode_text(file.content);
-  if (!decoded) throw Error(Exit::kUsage, file.name + ": not a key file: it is broken UTF-16");
+  if (!decoded) throw Error(Failure::kUsage, file.name + ": not a key file: it is broken UTF-16");
 
   std::string_view text = as_text(*decoded);
   for (size_t number = 1; !text.empty(); ++number) {
@@ -50,7 +50,7 @@ void for_each_key(const KeyFile& file, Visit visit) {
     const std::string where = file.name + ": line " + std::to_string(number);
     const std::string_view key = take_word(line);
     if (holds_a_key(line)) {
-      throw Error(Exit::kUsage, where + ": a key stands after other text",
+      throw Error(Failure::kUsage, where + ": a key stands after other text",
                   "start each key on a line of its own");
     }
     visit(key, line, where);
@@ -63,14 +63,15 @@ KeyFile KeyFile::read(const std::string& path) try {
   return read(File::open(path));
 } catch (const Error& error) {
   if (!has_key_prefix(path) || path.size() < kShortestKeyText) throw as_usage_error(error);
-  throw Error(Exit::kUsage, "a key was given where the name of a key file is needed",
+  throw Error(Failure::kUsage, "a key was given where the name of a key file is needed",
               "a public key goes after -r; a secret key belongs in a file");
 }
 
 KeyFile KeyFile::read(const File& file) try {
   KeyFile result{file.name(), file.status(), file.read_past(kMaxKeyFileSize)};
   if (result.content.size() > kMaxKeyFileSize) {
-    throw Error(Exit::kUsage, file.name() + ": too large for a key or passphrase file (the limit is 4 MiB)");
+    throw Error(Failure::kUsage,
+                file.name() + ": too large for a key or passphrase file (the limit is 4 MiB)");
   }
   return result;
 } catch (const Error& error) {
@@ -85,22 +86,24 @@ bool KeyFile::is_locked() const {
 
 SecretKeys parse_secret_keys(const KeyFile& file) {
   if (!file.is_locked() && parse_foreign_key(file.content)) {
-    throw Error(Exit::kUsage, file.name + ": hex, base64 or raw bytes do not say what kind of key they are",
+    throw Error(Failure::kUsage,
+                file.name + ": hex, base64 or raw bytes do not say what kind of key they are",
                 "if this is a shared secret, convert it with `gcmcrypt keygen --shared --import FILE`");
   }
   SecretKeys keys;
   for_each_key(file, [&](std::string_view text, std::string_view rest, const std::string& where) {
     const AnyKey key = parse_key(text, where);
     if (std::holds_alternative<PublicKey>(key)) {
-      throw Error(Exit::kUsage, where + ": this is a public key, where a secret key is needed",
+      throw Error(Failure::kUsage, where + ": this is a public key, where a secret key is needed",
                   "give the file that `gcmcrypt keygen` wrote; to encrypt to public keys, use -R");
     }
-    if (!rest.empty()) throw Error(Exit::kUsage, where + ": text follows the key", "start a comment with #");
+    if (!rest.empty())
+      throw Error(Failure::kUsage, where + ": text follows the key", "start a comment with #");
     if (const auto* secret = std::get_if<SecretKey>(&key)) keys.secret.push_back(*secret);
     if (const auto* shared = std::get_if<SharedKey>(&key)) keys.shared.push_back(*shared);
   });
   if (keys.secret.empty() && keys.shared.empty()) {
-    throw Error(Exit::kUsage, file.name + ": there is no key in this file", "`gcmcrypt keygen` makes one");
+    throw Error(Failure::kUsage, file.name + ": there is no key in this file", "`gcmcrypt keygen` makes one");
   }
   return keys;
 }

@@ -1,4 +1,4 @@
-// Files of keys, one a line. Errors are Exit::kUsage, and give a line's number but never the line.
+// Files of keys, one a line. Errors are Failure::kUsage, and give a line's number but never the line.
 #pragma once
 
 #include <string>

@@ -38,10 +38,10 @@ const Prefix* prefix_of(std::string_view text) {
 
 Error not_a_key(std::string_view text, const std::string& where) {
   if (text.starts_with("ssh-") || text.starts_with("-----BEGIN")) {
-    return {Exit::kUsage, where + ": this is an SSH, PGP or PEM key, which gcmcrypt cannot use",
+    return {Failure::kUsage, where + ": this is an SSH, PGP or PEM key, which gcmcrypt cannot use",
             "make a key with `gcmcrypt keygen`"};
   }
-  return {Exit::kUsage, where + ": not a key",
+  return {Failure::kUsage, where + ": not a key",
           "keys start with gcm1, GCM-SECRET-KEY-1 or GCM-SHARED-KEY-1; `gcmcrypt keygen` makes one"};
 }
 
@@ -60,13 +60,14 @@ AnyKey parse_key(std::string_view text, const std::string& where) {
   if (prefix == nullptr) throw not_a_key(text, where);
   const auto bytes = bech32_decode(text, prefix->text.size());
   if (!bytes) {
-    throw Error(Exit::kUsage, where + ": the key is mistyped or cut short (its length or checksum is wrong)",
+    throw Error(Failure::kUsage,
+                where + ": the key is mistyped or cut short (its length or checksum is wrong)",
                 "copy it again, whole and in one case");
   }
   if (prefix->kind == Kind::kSecret) return SecretKey(*bytes);
   if (prefix->kind == Kind::kShared) return SharedKey{*bytes};
   // X25519 ignores the top bit but the key derivation does not, so nobody could open the file.
-  if (bytes->back() >= 0x80) throw Error(Exit::kUsage, where + ": not a valid X25519 public key");
+  if (bytes->back() >= 0x80) throw Error(Failure::kUsage, where + ": not a valid X25519 public key");
   return PublicKey{*bytes};
 }
 
@@ -74,10 +75,10 @@ PublicKey parse_public_key(std::string_view text, const std::string& where) {
   const AnyKey key = parse_key(trim(text), where);
   if (const auto* public_key = std::get_if<PublicKey>(&key)) return *public_key;
   if (std::holds_alternative<SharedKey>(key)) {
-    throw Error(Exit::kUsage, where + ": this is a shared secret key, where a public key is needed",
+    throw Error(Failure::kUsage, where + ": this is a shared secret key, where a public key is needed",
                 "a shared key has no public half: give its file as a key");
   }
-  throw Error(Exit::kUsage, where + ": this is a secret key, where a public key is needed",
+  throw Error(Failure::kUsage, where + ": this is a secret key, where a public key is needed",
               "`gcmcrypt pubkey FILE` prints its public half");
 }
 

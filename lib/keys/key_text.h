@@ -1,4 +1,4 @@
-// One key as text. Errors are Exit::kUsage, start with `where`, and never repeat the text.
+// One key as text. Errors are Failure::kUsage, start with `where`, and never repeat the text.
 #pragma once
 
 #include <string>

@@ -22,7 +22,8 @@ SecretBytes normalise(ByteView text, const std::string& where) {
   const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
   const auto size = static_cast<utf8proc_ssize_t>(text.size());
   const utf8proc_ssize_t count = utf8proc_decompose(text.data(), size, nullptr, 0, options);
-  if (count < 0) throw Error(Exit::kUsage, where + ": the passphrase is not valid UTF-8", "save it as UTF-8");
+  if (count < 0)
+    throw Error(Failure::kUsage, where + ": the passphrase is not valid UTF-8", "save it as UTF-8");
   std::vector<int32_t, WipingAllocator<int32_t>> buffer(static_cast<size_t>(count) + 1);
   utf8proc_decompose(text.data(), size, buffer.data(), count, options);
   const utf8proc_ssize_t encoded_size = utf8proc_reencode(buffer.data(), count, options);
@@ -39,7 +40,7 @@ Secret<kKeySize> argon2id(ByteView text, const Argon2Parameters& parameters) {
   if (crypto_pwhash_argon2id(key.data(), key.size(), as_text(text).data(), text.size(),
                              parameters.salt.data(), passes, memory_kib * kKiB,
                              crypto_pwhash_argon2id_ALG_ARGON2ID13) != 0) {
-    throw Error(Exit::kSystem,
+    throw Error(Failure::kSystem,
                 "cannot get the " + std::to_string(memory_kib) + " KiB of memory that Argon2 needs",
                 "free some memory, or raise this process's limit");
   }
@@ -49,9 +50,9 @@ Secret<kKeySize> argon2id(ByteView text, const Argon2Parameters& parameters) {
 }  // namespace
 
 Passphrase::Passphrase(ByteView text, const std::string& where) {
-  if (text.empty()) throw Error(Exit::kUsage, where + ": the passphrase is empty");
+  if (text.empty()) throw Error(Failure::kUsage, where + ": the passphrase is empty");
   if (std::ranges::count(text, 0) != 0) {
-    throw Error(Exit::kUsage, where + ": the passphrase contains a NUL byte",
+    throw Error(Failure::kUsage, where + ": the passphrase contains a NUL byte",
                 "for a binary key, use `gcmcrypt keygen --shared --import FILE`");
   }
   text_ = normalise(text, where);
@@ -69,7 +70,7 @@ Secret<kKeySize> Passphrase::stretch(const Argon2Parameters& parameters) {
 
 SecretBytes first_line(ByteView content, const std::string& where) {
   auto text = decode_text(content);
-  if (!text) throw Error(Exit::kUsage, where + ": the passphrase is broken UTF-16", "save it as UTF-8");
+  if (!text) throw Error(Failure::kUsage, where + ": the passphrase is broken UTF-16", "save it as UTF-8");
   auto end = std::ranges::find(*text, '\n');
   if (end != text->end() && end != text->begin() && end[-1] == '\r') --end;
   return {text->begin(), end};

@@ -30,7 +30,7 @@ struct Argon2Parameters {
 
 class Passphrase {
  public:
-  // Normalises to NFC. Text that is empty, holds NUL or is not UTF-8 is Exit::kUsage, naming `where`.
+  // Normalises to NFC. Text that is empty, holds NUL or is not UTF-8 is Failure::kUsage, naming `where`.
   Passphrase(ByteView text, const std::string& where);
 
   // Remembers recent results, so that the files of one run cost one Argon2. Threads take turns.

@@ -11,7 +11,7 @@ namespace gcmcrypt::net {
 namespace {
 
 [[noreturn]] void refuse(std::string_view text, const std::string& cause) {
-  throw Error(Exit::kUsage, "bad address \"" + printable(text) + "\": " + cause,
+  throw Error(Failure::kUsage, "bad address \"" + printable(text) + "\": " + cause,
               "write it like 127.0.0.1:7000, [::1]:7000, host.example:7000 or unix:/path");
 }
 

@@ -23,7 +23,7 @@ struct Endpoint {
   Address address = {};  // of kIp and kUnix
 };
 
-// A relative path is taken from `directory`, if that is not empty. Looks nothing up. Throws Exit::kUsage.
+// A relative path is taken from `directory`, if that is not empty. Looks nothing up. Throws Failure::kUsage.
 Endpoint parse_endpoint(std::string_view text, const std::string& directory = {});
 
 }  // namespace gcmcrypt::net

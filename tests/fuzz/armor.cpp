@@ -1,6 +1,6 @@
 // Armor, and telling other formats from ours. The input is the text.
 #include "base/text.h"
-#include "file/whole_file.h"
+#include "format/gcm/whole_file.h"
 #include "sources.h"
 
 namespace gcmcrypt::fuzz {
@@ -18,10 +18,10 @@ struct Reading {
 
 Reading read_armor(ByteView text, size_t piece) {
   PiecewiseSource raw(text, {.piece = piece});
-  const auto narrowed = file::narrow_if_utf16(raw);
-  file::ArmorSource armor(narrowed ? *narrowed : raw);
+  const auto narrowed = io::narrow_if_utf16(raw);
+  io::ArmorSource armor(narrowed ? *narrowed : raw);
   Reading reading;
-  failure_of({Exit::kDamaged}, [&] {
+  failure_of({Failure::kDamaged}, [&] {
     if (!armor.find_start()) return;
     std::array<uint8_t, 100> buffer{};
     while (const size_t size = armor.read_some(buffer)) append(reading.bytes, ByteView(buffer).first(size));
@@ -59,8 +59,8 @@ void check_reading(ByteView input, size_t piece) {
 }
 
 void check_writing(ByteView input, size_t piece) {
-  file::MemorySink text;
-  file::write_armored_if(true, text, [&](file::Sink& body) {
+  io::MemorySink text;
+  io::write_armored_if(true, text, [&](io::Sink& body) {
     for (Choices rest(input); rest.are_left();) body.write(rest.up_to(piece));
   });
   std::string expected = std::string(kBegin) + '\n';
@@ -70,14 +70,14 @@ void check_writing(ByteView input, size_t piece) {
 }
 
 void check_decrypting(ByteView input) {
-  file::Keyring keyring;
+  format::Keyring keyring;
   keyring.shared = corpus_keyring().shared;
   PiecewiseSource source(input, {});
-  file::MemorySink out;
-  const auto error = failure_of({Exit::kDamaged, Exit::kWrongKey}, [&] {
-    file::Reader reader(source);
-    file::decrypt(file::UnlockedFile(reader, keyring), out, 1);
-    failure_of({Exit::kUsage}, [&] { reader.refuse_text_outside_armor(); });
+  io::MemorySink out;
+  const auto error = failure_of({Failure::kDamaged, Failure::kWrongKey}, [&] {
+    format::Reader reader(source);
+    format::decrypt(format::UnlockedFile(reader, keyring), out, 1);
+    failure_of({Failure::kUsage}, [&] { reader.refuse_text_outside_armor(); });
   });
   require(same(out.content, sample_data(error ? 0 : kCorpusDataSize)), "a record is released whole or not");
 }

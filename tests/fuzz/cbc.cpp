@@ -1,7 +1,7 @@
 // The format of `openssl enc`, against OpenSSL. Nine bytes choose the options and a few more the passphrase.
 // The rest is a file, or the end of a plaintext, padding and all, that OpenSSL makes a file of.
 #include "base/text.h"
-#include "file/openssl_decrypt.h"
+#include "format/openssl/decrypt.h"
 #include "sources.h"
 #include "support/openssl.h"
 
@@ -26,7 +26,7 @@ class Options {
     passphrase_ = choices.bytes(1 + choices.below(200));
   }
 
-  file::OpensslKeying keying() const {
+  format::OpensslKeying keying() const {
     using enum keys::Digest;
     if (is_raw()) return {sample_data(key_size_), sample_data(key_size_ + kBlock).last(kBlock)};
     const keys::Digest digest = std::array{kSha256, kSha512, kSha1, kMd5}[digest_];
@@ -106,12 +106,12 @@ Bytes decode_leniently(ByteView text) {
 }
 
 std::optional<Bytes> decrypt(ByteView file, const Options& options, Delivery delivery,
-                             const file::OpensslReading& reading, ByteView truth = {}) {
+                             const format::OpensslReading& reading, ByteView truth = {}) {
   delivery.piece = std::max(delivery.piece, file.size() / 64);
   PiecewiseSource source(file, delivery);
-  file::MemorySink out;
-  const auto error = failure_of({Exit::kDamaged, Exit::kWrongKey},
-                                [&] { file::decrypt_openssl(source, out, options.keying(), reading); });
+  io::MemorySink out;
+  const auto error = failure_of({Failure::kDamaged, Failure::kWrongKey},
+                                [&] { format::decrypt_openssl(source, out, options.keying(), reading); });
   if (!error) return Bytes(out.content.begin(), out.content.end());
   require(is_prefix(out.content, truth), "a failure has released only true data");
   require(out.content.empty() || (file.size() > 256 * kKiB && (!delivery.can_seek || reading.base64)),

@@ -1,5 +1,5 @@
 // The daemon's configuration. The input is the file. It is only parsed: nothing that it names is opened.
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 
 #include <set>
 
@@ -37,7 +37,8 @@ void check_tunnel(const daemon::TunnelConfig& tunnel) {
 std::optional<std::vector<net::Endpoint>> listeners_in(ByteView content) {
   const std::optional<net::Endpoint> control = daemon::find_control(content, kPath);
   daemon::Config config;
-  if (const auto error = failure_of({Exit::kUsage}, [&] { config = daemon::parse_config(content, kPath); })) {
+  if (const auto error =
+          failure_of({Failure::kUsage}, [&] { config = daemon::parse_config(content, kPath); })) {
     require(std::string_view(error->what()).starts_with(kPath + ":"), "an error names the file");
     return std::nullopt;
   }

@@ -1,8 +1,8 @@
 // The header and the records. An input with the magic's first byte is a file. Any other is a list of
 // injuries to a good file, which is then decrypted whole, in part, salvaged or encrypted anew.
-#include "file/range.h"
-#include "file/salvage.h"
-#include "file/whole_file.h"
+#include "format/gcm/range.h"
+#include "format/gcm/salvage.h"
+#include "format/gcm/whole_file.h"
 #include "keys/derive.h"
 #include "sources.h"
 #include "support/openssl.h"
@@ -10,16 +10,16 @@
 namespace gcmcrypt::fuzz {
 namespace {
 
-using file::kChunkSize;
-using file::kRecordSize;
-using file::SlotType;
+using format::kChunkSize;
+using format::kRecordSize;
+using format::SlotType;
 
 // Offers the passphrase unless Argon2 would be allowed to take long.
-file::Keyring keyring_for(const file::Header& header) {
-  file::Keyring keyring = corpus_keyring();
-  const file::Slot* slot = header.find(SlotType::kPassphrase);
+format::Keyring keyring_for(const format::Header& header) {
+  format::Keyring keyring = corpus_keyring();
+  const format::Slot* slot = header.find(SlotType::kPassphrase);
   if (slot == nullptr) return keyring;
-  const keys::Argon2Cost cost = file::argon2_parameters_of(*slot).cost;
+  const keys::Argon2Cost cost = format::argon2_parameters_of(*slot).cost;
   const uint64_t work_kib = uint64_t{cost.passes} * cost.memory_kib;
   const bool is_costly = cost.memory_kib > 1 << 20 || work_kib > 16 << 20;
   if (work_kib > 64 && !is_costly) return keyring;
@@ -34,15 +34,15 @@ file::Keyring keyring_for(const file::Header& header) {
 // Returns whether the file opened and verified to its end.
 bool decrypts(ByteView bytes, ByteView truth) {
   PiecewiseSource source(bytes, {.can_seek = true});
-  file::MemorySink out;
-  const auto error = failure_of({Exit::kDamaged, Exit::kWrongKey, Exit::kUsage}, [&] {
-    file::Reader reader(source);
-    const file::UnlockedFile unlocked(reader, keyring_for(reader.header()));
-    failure_of({Exit::kDamaged}, [&] {
+  io::MemorySink out;
+  const auto error = failure_of({Failure::kDamaged, Failure::kWrongKey, Failure::kUsage}, [&] {
+    format::Reader reader(source);
+    const format::UnlockedFile unlocked(reader, keyring_for(reader.header()));
+    failure_of({Failure::kDamaged}, [&] {
       const auto listed = unlocked.recipients();
       require(!listed || listed->size() == reader.header().count(SlotType::kX25519), "a recipient a slot");
     });
-    file::decrypt(unlocked, out, 1);
+    format::decrypt(unlocked, out, 1);
   });
   require(error ? is_prefix(out.content, truth) : same(out.content, truth), "only true data is released");
   return !error;
@@ -55,22 +55,22 @@ Bytes seal_in_slot(ByteView ikm, ByteView salt, std::string_view info, ByteView 
 }
 
 // What a writer who has our key could make of these slots: an empty file that is authentic.
-Bytes authentic_file_with(const std::vector<file::Slot>& slots) {
-  const file::FileKey file_key;
-  file::Header header(slots.size() + 1);
-  Bytes body(file::kSaltSize);
+Bytes authentic_file_with(const std::vector<format::Slot>& slots) {
+  const format::FileKey file_key;
+  format::Header header(slots.size() + 1);
+  Bytes body(format::kSaltSize);
   append(body, seal_in_slot(corpus_keyring().shared[0].bytes, body, "gcmcrypt/v1/shared", header.prefix(),
                             file_key));
   header.add({SlotType::kShared, body});
-  for (file::Slot slot : slots) {
+  for (format::Slot slot : slots) {
     if (slot.type == SlotType::kRecipients) {
       const ByteView list = ByteView(slot.body).subspan(cipher::kTagSize);
       slot.body = seal_in_slot(file_key, {}, "gcmcrypt/v1/recipients", header.prefix(), list);
     }
     header.add(std::move(slot));
   }
-  const Bytes salt(file::kPayloadSaltSize);
-  const file::PayloadKey key(file_key, salt, header);
+  const Bytes salt(format::kPayloadSaltSize);
+  const format::PayloadKey key(file_key, salt, header);
   std::array<uint8_t, cipher::kTagSize> last_record{};
   key.cipher().seal(0, {}, last_record);
   Bytes bytes;
@@ -84,20 +84,20 @@ void check_given_file(ByteView input) {
   decrypts(input, sample_data(kCorpusDataSize));
 
   PiecewiseSource source(input, {.piece = 1 + input.size() % 50});
-  failure_of({Exit::kDamaged}, [&] {
-    file::Reader reader(source);
+  failure_of({Failure::kDamaged}, [&] {
+    format::Reader reader(source);
     if (reader.is_armored()) return;
-    const file::Header& header = reader.header();
+    const format::Header& header = reader.header();
     require(is_prefix(header.bytes(), input), "the header that is authenticated is the one that was read");
-    if (header.slots().size() < file::kMaxSlots) {
+    if (header.slots().size() < format::kMaxSlots) {
       require(decrypts(authentic_file_with(header.slots()), {}), "other slots do not spoil one that fits");
     }
     require(reader.measure_data() < input.size(), "the data is smaller than its file");
   });
 }
 
-file::Audience audience() {
-  file::Audience readers;
+format::Audience audience() {
+  format::Audience readers;
   readers.shared = corpus_keyring().shared;
   return readers;
 }
@@ -111,8 +111,8 @@ class Injured {
     const size_t full_records = kind == 255 ? 128 : kind % 4;
     data = sample_data(full_records * kChunkSize + choices.below(kChunkSize));
     PiecewiseSource source(data, {.can_seek = true});
-    file::MemorySink sink;
-    file::encrypt(source, sink, audience(), 1);
+    io::MemorySink sink;
+    format::encrypt(source, sink, audience(), 1);
     bytes = good_ = Bytes(sink.content.begin(), sink.content.end());
     start_ = good_.size() - data.size() - (full_records + 1) * cipher::kTagSize;
     for (size_t count = choices.below(6); count > 0; --count) injure(choices);
@@ -168,9 +168,9 @@ class Injured {
   size_t start_ = 0;  // of record 0
 };
 
-void check_decrypting(const Injured& injured, const file::UnlockedFile& unlocked) {
-  file::MemorySink out;
-  const auto error = failure_of({Exit::kDamaged}, [&] { file::decrypt(unlocked, out, 2); });
+void check_decrypting(const Injured& injured, const format::UnlockedFile& unlocked) {
+  io::MemorySink out;
+  const auto error = failure_of({Failure::kDamaged}, [&] { format::decrypt(unlocked, out, 2); });
   require(!error == injured.is_whole(), "exactly the untouched file decrypts");
   size_t intact = 0;
   while (injured.has_intact(intact)) ++intact;
@@ -179,41 +179,43 @@ void check_decrypting(const Injured& injured, const file::UnlockedFile& unlocked
           "nothing is released from the first bad record on");
 }
 
-void check_reencrypting(const Injured& injured, const file::UnlockedFile& unlocked) {
-  file::MemorySink out;
-  const auto error = failure_of({Exit::kDamaged}, [&] { file::reencrypt(unlocked, out, audience(), 2); });
+void check_reencrypting(const Injured& injured, const format::UnlockedFile& unlocked) {
+  io::MemorySink out;
+  const auto error =
+      failure_of({Failure::kDamaged}, [&] { format::reencrypt(unlocked, out, audience(), 2); });
   require(!error == injured.is_whole(), "exactly the untouched file is encrypted anew");
   require(decrypts(out.content, injured.data) == !error, "a damaged file never becomes a whole one");
 }
 
-void check_range(const Injured& injured, const file::UnlockedFile& unlocked, Choices& choices) {
+void check_range(const Injured& injured, const format::UnlockedFile& unlocked, Choices& choices) {
   const auto choose_size = [&] {
     const uint64_t size = choices.below(130) * kChunkSize + choices.below(kChunkSize);
     const size_t kind = choices.below(4);
     return kind == 3 ? UINT64_MAX - size : kind == 2 ? size : size % (4 * kChunkSize);
   };
-  const file::Range range{choose_size(), choices.flag(), choose_size()};
+  const format::Range range{choose_size(), choices.flag(), choose_size()};
   const uint64_t size = injured.data.size();
   const uint64_t start = range.from_end ? size - std::min(range.start, size) : range.start;
   const ByteView wanted = Injured::slice(injured.data, start, range.length);
 
-  file::MemorySink out;
-  const auto error = failure_of({Exit::kDamaged}, [&] { file::decrypt_range(unlocked, range, out); });
+  io::MemorySink out;
+  const auto error = failure_of({Failure::kDamaged}, [&] { format::decrypt_range(unlocked, range, out); });
   require(!error || !injured.is_whole(), "any range of a good file decrypts");
   require(error ? is_prefix(out.content, wanted) : same(out.content, wanted), "a range is the true one");
 }
 
-void check_salvage(const Injured& injured, const file::UnlockedFile& unlocked) {
-  file::MemorySink out;
-  std::vector<file::Gap> gaps;
-  file::salvage(unlocked, out, [&](const file::Gap& gap) { gaps.push_back(gap); });
+void check_salvage(const Injured& injured, const format::UnlockedFile& unlocked) {
+  io::MemorySink out;
+  std::vector<format::Gap> gaps;
+  format::salvage(unlocked, out, [&](const format::Gap& gap) { gaps.push_back(gap); });
   require(gaps.empty() == injured.is_whole(), "salvage reports any damage");
 
   Bytes expected;
   for (size_t number = 0; number == 0 || injured.size_of(number - 1) == kRecordSize; ++number) {
     const uint64_t at = number * kChunkSize;
-    const bool reported = std::ranges::any_of(
-        gaps, [&](const file::Gap& gap) { return at >= gap.start && at - gap.start < gap.size.value_or(1); });
+    const bool reported = std::ranges::any_of(gaps, [&](const format::Gap& gap) {
+      return at >= gap.start && at - gap.start < gap.size.value_or(1);
+    });
     require(reported != injured.has_intact(number), "the gaps are exactly the bad records");
     if (!reported) append(expected, injured.chunk(number));
     if (reported && injured.size_of(number) == kRecordSize) expected.resize(at + kChunkSize);
@@ -227,9 +229,9 @@ void check_injured_file(Choices choices) {
   const Injured injured(choices);
   PiecewiseSource source(injured.bytes,
                          {delivery.can_seek, std::max(delivery.piece, injured.bytes.size() / 64)});
-  const auto error = failure_of({Exit::kDamaged, Exit::kWrongKey}, [&] {
-    file::Reader reader(source);
-    const file::UnlockedFile unlocked(reader, corpus_keyring());
+  const auto error = failure_of({Failure::kDamaged, Failure::kWrongKey}, [&] {
+    format::Reader reader(source);
+    const format::UnlockedFile unlocked(reader, corpus_keyring());
     if (operation == 0) check_decrypting(injured, unlocked);
     if (operation == 1) check_reencrypting(injured, unlocked);
     if (operation == 2) check_range(injured, unlocked, choices);
@@ -241,7 +243,7 @@ void check_injured_file(Choices choices) {
 }  // namespace
 
 void check_file(ByteView input) {
-  if (as_text(input).starts_with(file::kMagic[0])) return check_given_file(input);
+  if (as_text(input).starts_with(format::kMagic[0])) return check_given_file(input);
   check_injured_file(Choices(input));
 }
 

@@ -38,7 +38,7 @@ struct Reading {
 Reading read_key_file(ByteView content, std::string_view text) {
   const keys::KeyFile file{"keys", {}, {content.begin(), content.end()}};
   const auto refused = [&](const std::function<void()>& parse) {
-    const auto error = failure_of({Exit::kUsage}, parse);
+    const auto error = failure_of({Failure::kUsage}, parse);
     require(!error || std::string_view(error->what()).starts_with("keys: "), "an error names the file");
     return error.has_value();
   };
@@ -85,13 +85,13 @@ void check_foreign_key(ByteView input, std::string_view text) {
 
 void check_passphrase(ByteView input, std::string_view text) {
   SecretBytes line;
-  if (failure_of({Exit::kUsage}, [&] { line = keys::first_line(input, "passphrase"); })) return;
+  if (failure_of({Failure::kUsage}, [&] { line = keys::first_line(input, "passphrase"); })) return;
   const std::string_view found = as_text(line);
   require(text.starts_with(found) && !contains(found, "\n"), "the passphrase is within the first line");
   const std::string_view rest = text.substr(found.size());
   require(rest.empty() || rest.starts_with("\n") || rest.starts_with("\r\n"), "it is all of that line");
 
-  const auto error = failure_of({Exit::kUsage}, [&] { keys::Passphrase(line, "passphrase"); });
+  const auto error = failure_of({Failure::kUsage}, [&] { keys::Passphrase(line, "passphrase"); });
   require(!error == (!line.empty() && std::ranges::count(line, 0) == 0 && is_utf8(found)),
           "a passphrase is any UTF-8 without NUL");
 }
@@ -119,7 +119,8 @@ void check_keys(ByteView input) {
   check_foreign_key(input, text);
   check_passphrase(input, text);
   check_showing(as_text(input));
-  if (keys::PublicKey key; !failure_of({Exit::kUsage}, [&] { key = keys::parse_public_key(text, "-r"); })) {
+  if (keys::PublicKey key;
+      !failure_of({Failure::kUsage}, [&] { key = keys::parse_public_key(text, "-r"); })) {
     require_spelled_in(text, keys::to_text(key));
   }
 }

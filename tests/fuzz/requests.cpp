@@ -1,5 +1,5 @@
 // The control socket's requests and replies, and HTTP. The input is what has arrived.
-#include "daemon/requests.h"
+#include "daemon/control/requests.h"
 
 #include "support.h"
 

@@ -1,8 +1,8 @@
 // Files in memory that behave as files and pipes do, and the keys that open the corpus's files.
 #pragma once
 
-#include "file/sink.h"
-#include "file/slots.h"
+#include "format/gcm/slots.h"
+#include "io/sink.h"
 #include "keys/key_text.h"
 #include "support.h"
 
@@ -20,7 +20,7 @@ struct Delivery {
   size_t piece = SIZE_MAX;
 };
 
-class PiecewiseSource : public file::Source {
+class PiecewiseSource : public io::Source {
  public:
   PiecewiseSource(ByteView bytes, Delivery delivery) : Source("input"), bytes_(bytes), delivery_(delivery) {}
 
@@ -35,7 +35,7 @@ class PiecewiseSource : public file::Source {
  private:
   size_t copy(uint64_t position, MutableBytes buffer) const {
     ByteView rest = bytes_.subspan(std::min<uint64_t>(position, bytes_.size()));
-    return file::move_front(rest, buffer);
+    return io::move_front(rest, buffer);
   }
   size_t fetch(MutableBytes buffer) override {
     const size_t count = copy(fetched_, buffer.first(std::min(buffer.size(), delivery_.piece)));
@@ -53,11 +53,11 @@ class PiecewiseSource : public file::Source {
 inline constexpr size_t kCorpusDataSize = 100;
 
 // The throwaway keys of tests/samples/format-v1.
-inline const file::Keyring& corpus_keyring() {
-  static const file::Keyring keyring = [] {
+inline const format::Keyring& corpus_keyring() {
+  static const format::Keyring keyring = [] {
     const auto shared = "GCM-SHARED-KEY-1V5M6F9XCSUKHXL4GQ4C5R88RRJ9CJ00XLJC22J8KFZMYZ3KCAAFQ7QLTG4";
     const auto secret = "GCM-SECRET-KEY-1CL30QU8EF7C8Z6R46TFFNRSCF69UQJ40EKGZLHMR8QX6RPMMPVSQ5P0JCY";
-    file::Keyring known;
+    format::Keyring known;
     known.shared.push_back(std::get<keys::SharedKey>(keys::parse_key(shared, "")));
     known.secret.push_back(std::get<keys::SecretKey>(keys::parse_key(secret, "")));
     return known;

@@ -44,7 +44,7 @@ void require_safe_to_show(std::string_view text) {
   }
 }
 
-std::optional<Error> failure_of(std::initializer_list<Exit> allowed, const std::function<void()>& action) {
+std::optional<Error> failure_of(std::initializer_list<Failure> allowed, const std::function<void()>& action) {
   try {
     action();
     return std::nullopt;
@@ -52,7 +52,7 @@ std::optional<Error> failure_of(std::initializer_list<Exit> allowed, const std::
     require_safe_to_show(error.what());
     require_safe_to_show(error.hint());
     require(*error.what() != 0, "an error says something");
-    if (std::ranges::count(allowed, error.code()) == 0) {
+    if (std::ranges::count(allowed, error.failure()) == 0) {
       require(false, std::string("the exit code fits the cause: ") + error.what());
     }
     return error;

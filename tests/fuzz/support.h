@@ -22,7 +22,7 @@ inline bool contains(std::string_view text, std::string_view part) { return text
 void require_safe_to_show(std::string_view text);
 
 // Runs `action`, and returns its Error once the code and the wording are checked. Other exceptions escape.
-std::optional<Error> failure_of(std::initializer_list<Exit> allowed, const std::function<void()>& action);
+std::optional<Error> failure_of(std::initializer_list<Failure> allowed, const std::function<void()>& action);
 
 // The first `size` bytes of the true data, of which byte i is i mod 251. At most 3 MiB.
 ByteView sample_data(size_t size);

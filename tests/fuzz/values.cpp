@@ -1,9 +1,9 @@
 // Counts, sizes, ranges, durations and addresses. The input is the text. An address is only ever parsed.
 #include <cmath>
 
+#include "app/duration.h"
 #include "base/text.h"
 #include "cmd/numbers.h"
-#include "daemon/duration.h"
 #include "net/endpoint.h"
 #include "support.h"
 
@@ -40,7 +40,7 @@ Number expected_size(std::string_view text) {
 
 Number parsed(const std::function<uint64_t()>& parse) {
   Number value;
-  failure_of({Exit::kUsage}, [&] { value = parse(); });
+  failure_of({Failure::kUsage}, [&] { value = parse(); });
   return value;
 }
 
@@ -55,8 +55,8 @@ void check_numbers(std::string_view text) {
   const size_t colon = rest.find(':');
   const Number start = expected_size(rest.substr(0, colon));
   const Number length = colon == rest.npos ? UINT64_MAX : expected_size(rest.substr(colon + 1));
-  file::Range range;
-  const bool is_refused = failure_of({Exit::kUsage}, [&] { range = cmd::parse_range(text); }).has_value();
+  format::Range range;
+  const bool is_refused = failure_of({Failure::kUsage}, [&] { range = cmd::parse_range(text); }).has_value();
   require(is_refused ? !start || !length
                      : range.start == start && range.length == length && range.from_end == (rest != text),
           "a range is two sizes");
@@ -78,18 +78,18 @@ double milliseconds_in(std::string_view text) {
 }
 
 void check_duration(std::string_view text) {
-  const auto duration = daemon::parse_duration(text);
+  const auto duration = parse_duration(text);
   if (!duration) return;
   const double exact = milliseconds_in(text);
   require(std::abs(static_cast<double>(duration->count()) - exact) < 0.51,
           "a duration is the sum of its parts");
   require((duration->count() == 0) == (exact == 0), "only zero becomes zero, which means never");
-  require(daemon::parse_duration(std::to_string(duration->count()) + "ms") == duration, "it can be written");
+  require(parse_duration(std::to_string(duration->count()) + "ms") == duration, "it can be written");
 }
 
 void check_endpoint(std::string_view text) {
   net::Endpoint endpoint;
-  if (failure_of({Exit::kUsage}, [&] { endpoint = net::parse_endpoint(text, "/etc"); })) return;
+  if (failure_of({Failure::kUsage}, [&] { endpoint = net::parse_endpoint(text, "/etc"); })) return;
   const std::string shown = endpoint.text();
   require_safe_to_show(shown);
   if (printable(endpoint.name) == endpoint.name) {

@@ -6,7 +6,7 @@ BATS_LIB_PATH=${BATS_LIB_PATH:-/usr/lib/bats}
 bats_load_library bats-support
 bats_load_library bats-assert
 
-PROJECT=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
+PROJECT=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 export PROJECT
 export GCMCRYPT_BUILD=${GCMCRYPT_BUILD:-$PROJECT/build/release}
 export GCMCRYPT_VECTORS=${GCMCRYPT_VECTORS:-$PROJECT/../shared/vectors}

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # For the tests of the file commands. `run` mixes stdout and stderr in $output.
 
-load helpers/common
+load ../helpers/common
 
 export CHUNK=16384 RECORD=16400
 export START=150 # where record 0 stands in a file with one shared key

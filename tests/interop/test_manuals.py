@@ -79,7 +79,7 @@ def test_a_page_has_exactly_the_commands_and_options_of_the_help(prefix, name):
 
 
 def test_the_configuration_page_has_exactly_the_keys_that_the_daemon_knows(prefix):
-    source = (PROJECT / "daemon/config.cpp").read_text()
+    source = (PROJECT / "daemon/config/config.cpp").read_text()
     daemon, tunnel = page(prefix, "gcmcryptd.toml.5").split(".SS [[tunnel]]")
     for text, table in [(daemon, "kDaemonKeys"), (tunnel, "kTunnelKeys")]:
         assert tags(text) == set(re.findall(r'"(\w+)"', re.search(table + r" =[^;]*", source)[0]))

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "kernels/arm/ghash_armv8.h"
-#include "kernels/kernels.h"
+#include "kernels/implementations.h"
 #include "kernels/software/key_schedule.h"
 
 namespace gcmcrypt::kernels {

@@ -1,7 +1,7 @@
 // The kernel for x86 CPUs with SSSE3 but no AES instructions: eight blocks bitsliced in XMM registers.
 #include <emmintrin.h>
 
-#include "kernels/kernels.h"
+#include "kernels/implementations.h"
 #include "kernels/software/modes_sliced.h"
 
 namespace gcmcrypt::kernels {

@@ -1,7 +1,7 @@
 // The kernel for any CPU: four blocks bitsliced in 64-bit integers.
 #include <bit>
 
-#include "kernels/kernels.h"
+#include "kernels/implementations.h"
 #include "kernels/software/modes_sliced.h"
 
 namespace gcmcrypt::kernels {

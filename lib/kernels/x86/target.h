@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "base/secret.h"
-#include "kernels/kernels.h"
+#include "kernels/implementations.h"
 
 #define GCMCRYPT_PRAGMA(text) _Pragma(#text)
 

@@ -9,13 +9,13 @@ namespace {
 
 using namespace cipher;
 
-Exit exit_of(auto call) {
+std::optional<Failure> failure_of(auto call) {
   try {
     call();
   } catch (const Error& error) {
-    return error.code();
+    return error.failure();
   }
-  return Exit::kOk;
+  return std::nullopt;
 }
 
 using Modes = EachKernel;
@@ -113,9 +113,9 @@ TEST_P(Modes, KernelIsChosenByName) { EXPECT_EQ(&choose_kernel(kernel.name), &ke
 
 TEST(Choice, IsTheFastestKernelOrAUsageError) {
   EXPECT_EQ(&choose_kernel(""), kernels::supported_kernels().front());
-  EXPECT_EQ(exit_of([] { choose_kernel("avx1024"); }), Exit::kUsage);
-  EXPECT_EQ(exit_of([] { choose_kernel(kernels::find_kernel("aesni") != nullptr ? "armv8" : "aesni"); }),
-            Exit::kUsage);
+  EXPECT_EQ(failure_of([] { choose_kernel("avx1024"); }), Failure::kUsage);
+  EXPECT_EQ(failure_of([] { choose_kernel(kernels::find_kernel("aesni") != nullptr ? "armv8" : "aesni"); }),
+            Failure::kUsage);
 }
 
 TEST_P(Modes, KnownAnswersCatchABrokenKernel) {
@@ -140,8 +140,8 @@ TEST(Speed, IsMeasuredForEachOperationAtAnySize) {
   for (const std::string_view operation : kOperations)
     EXPECT_GT(measure_speed(active_kernel(), operation, 1001), 0) << operation;
   EXPECT_GT(measure_speed(active_kernel(), "cbc-encrypt-multi", SIZE_MAX), 0);
-  EXPECT_EQ(exit_of([] { measure_speed(active_kernel(), "xts", 16); }), Exit::kUsage);
-  EXPECT_EQ(exit_of([] { measure_speed(active_kernel(), "ctr", 0); }), Exit::kUsage);
+  EXPECT_EQ(failure_of([] { measure_speed(active_kernel(), "xts", 16); }), Failure::kUsage);
+  EXPECT_EQ(failure_of([] { measure_speed(active_kernel(), "ctr", 0); }), Failure::kUsage);
 }
 
 }  // namespace

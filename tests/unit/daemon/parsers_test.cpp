@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
+#include "app/duration.h"
 #include "base/text.h"
-#include "daemon/config.h"
-#include "daemon/duration.h"
-#include "daemon/limits.h"
-#include "daemon/requests.h"
+#include "daemon/config/config.h"
+#include "daemon/control/requests.h"
+#include "daemon/serve/limits.h"
 #include "net/origin.h"
 
 namespace gcmcrypt::daemon {
@@ -18,7 +18,7 @@ void expect_refusal(const std::string& text, Work work) {
     work();
     ADD_FAILURE() << "accepted, instead of: " << text;
   } catch (const Error& error) {
-    EXPECT_EQ(error.code(), Exit::kUsage);
+    EXPECT_EQ(error.failure(), Failure::kUsage);
     EXPECT_NE(std::string(error.what()).find(text), std::string::npos) << error.what() << "\nlacks: " << text;
   }
 }

@@ -1,19 +1,19 @@
-#include "file/pipeline.h"
+#include "io/pipeline.h"
 
 #include <gtest/gtest.h>
 
 #include <mutex>
 #include <numeric>
 
-namespace gcmcrypt::file {
+namespace gcmcrypt::format {
 namespace {
 
 constexpr size_t kUnit = 8;
 
 // Zeros, of a size that need not be the one it states.
-class MisstatedSource : public Source {
+class MisstatedSource : public io::Source {
  public:
-  MisstatedSource(uint64_t stated, uint64_t real) : Source("source"), stated_(stated), real_(real) {}
+  MisstatedSource(uint64_t stated, uint64_t real) : io::Source("source"), stated_(stated), real_(real) {}
   std::optional<uint64_t> size() const override { return stated_; }
   size_t read_at(uint64_t position, MutableBytes buffer) const override {
     return std::min(buffer.size(), real_ - std::min(real_, position));
@@ -31,13 +31,13 @@ class MisstatedSource : public Source {
 struct Recorder {
   void run(uint64_t stated, uint64_t real) {
     const auto step = [this](uint64_t number, ByteView in, MutableBytes out) {
-      if (number >= first_bad) throw Error(Exit::kDamaged, std::to_string(number));
+      if (number >= first_bad) throw Error(Failure::kDamaged, std::to_string(number));
       const std::lock_guard lock(mutex);
       (in.size() == kUnit ? whole : short_ones).push_back(number);
       std::copy_n(big_endian(number).begin(), out.size(), out.begin());
     };
     MisstatedSource source(stated, real);
-    convert(source, sink, {kUnit, kUnit, [&] { return step; }}, 5);
+    io::convert(source, sink, {kUnit, kUnit, [&] { return step; }}, 5);
   }
 
   void expect_output_in_order() const {
@@ -50,7 +50,7 @@ struct Recorder {
   std::mutex mutex;
   std::vector<uint64_t> whole;
   std::vector<uint64_t> short_ones;
-  MemorySink sink;
+  io::MemorySink sink;
 };
 
 // A number is an IV: none may come twice.
@@ -93,4 +93,4 @@ TEST(Pipeline, ReportsTheFirstFailureAndWritesNothingPastIt) {
 }
 
 }  // namespace
-}  // namespace gcmcrypt::file
+}  // namespace gcmcrypt::format

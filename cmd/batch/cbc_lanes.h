@@ -1,0 +1,15 @@
+// Encrypting many files at once in OpenSSL's format, one in each lane of the multi-buffer kernel.
+#pragma once
+
+#include "cmd/batch/batch.h"
+#include "format/openssl/key.h"
+
+namespace gcmcrypt::cmd {
+
+// How many files may be in progress at once, within the limit on descriptors.
+unsigned most_open_jobs();
+
+// One thread's share of the batch, with up to `most_lanes` files in progress.
+void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, bool base64, size_t most_lanes);
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,94 @@
+#include "cmd/batch/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <cstdio>
+
+#include "cmd/console.h"
+#include "cmd/numbers.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kBarWidth = 20;
+
+std::string format_duration(double exact_seconds) {
+  const long seconds = std::lround(std::min(exact_seconds, 1e9));
+  char text[48];
+  std::snprintf(text, sizeof text, "%ld:%02ld:%02ld", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  return text;
+}
+
+std::string describe(uint64_t bytes, std::optional<uint64_t> total, std::chrono::duration<double> elapsed) {
+  const auto done = static_cast<double>(bytes);
+  const double rate = done / std::max(elapsed.count(), 1e-6);
+  const std::string speed = "  " + format_size(rate) + "/s  ";
+  if (!total || bytes == 0) return format_size(done) + speed + format_duration(elapsed.count());
+
+  const auto whole = static_cast<double>(std::max(*total, bytes));
+  std::string bar(static_cast<size_t>(kBarWidth * done / whole), '#');
+  bar.resize(kBarWidth, '-');
+  return "[" + bar + "] " + std::to_string(static_cast<int>(100 * done / whole)) + "% of " +
+         format_size(whole) + speed + format_duration((whole - done) / rate) + " left";
+}
+
+bool can_redraw() {
+  const char* terminal_type = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 &&
+         (terminal_type == nullptr || std::string_view(terminal_type) != "dumb");
+}
+
+void redraw(std::string line) {
+  // A job in the background leaves the terminal to the one in front.
+  if (const pid_t front = tcgetpgrp(STDERR_FILENO); front > 0 && front != getpgrp()) return;
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && line.size() >= size.ws_col) {
+    line.erase(0, line.size() + 1 - size.ws_col);  // the bar gives way before the figures
+  }
+  show_status(line);
+}
+
+// False if stopped first.
+bool sleep_for(Clock::duration time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+}
+
+void display(const std::stop_token& stop, bool requested, const io::Meter& meter,
+             const Progress::Estimate& estimate) {
+  const Clock::time_point start = Clock::now();
+  const bool in_place = can_redraw();
+  if (!requested && !sleep_for(1s, stop)) return;
+  const std::optional<uint64_t> total = estimate(stop);
+  const auto line = [&] { return describe(meter, total, Clock::now() - start); };
+
+  while (sleep_for(in_place ? 200ms : 1s, stop)) {
+    // Until data flows, another program in the pipeline may be prompting.
+    if (meter != 0) in_place ? redraw(line()) : write_message(line());
+  }
+  show_status("");
+  if (requested) write_message(line());
+}
+
+}  // namespace
+
+Progress::Progress(bool requested, const io::Meter& meter, Estimate estimate) {
+  if (!requested && !can_redraw()) return;
+  try {
+    thread_ = std::jthread([requested, &meter, estimate = std::move(estimate)](const std::stop_token& stop) {
+      display(stop, requested, meter, estimate);
+    });
+  } catch (const std::system_error&) {
+    // With no thread to be had, the work goes on unseen.
+  }
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,73 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "cipher/active_kernel.h"
+#include "cipher/speed.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/console.h"
+#include "cmd/numbers.h"
+#include "kernels/dispatch.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+It times AES-256 on one core, on every kernel that this CPU has, or on $GCMCRYPT_KERNEL alone.
+Operations: gcm-seal, gcm-open, ghash, ctr, cbc-encrypt, cbc-encrypt-multi, cbc-decrypt (all).
+
+Examples:
+  gcmcrypt bench
+  GCMCRYPT_KERNEL=aesni gcmcrypt bench --json --size 1K gcm-seal
+)";
+
+constexpr uint64_t kLargestSize = 1 * kMiB;  // a figure must take under half a second on the slowest kernel
+
+std::vector<const kernels::Kernel*> kernels_to_measure() {
+  if (const char* chosen = std::getenv("GCMCRYPT_KERNEL"); chosen != nullptr && *chosen != 0) {
+    return {&cipher::active_kernel()};
+  }
+  std::vector<const kernels::Kernel*> all;
+  for (const kernels::Kernel* kernel : kernels::supported_kernels())
+    all.push_back(&cipher::choose_kernel(kernel->name));
+  return all;
+}
+
+}  // namespace
+
+Exit bench(CommandLine& command) {
+  command.describe("[--json] [--size BYTES] [OPERATION...]", kDetails);
+  bool json = false;
+  command.flag("--json", json, "print a JSON array");
+  std::optional<std::string> size_text;
+  command.option("--size", "BYTES", size_text, "the size of each record or buffer (16K)");
+  Words operations = command.parse();
+
+  const uint64_t size = parse_size(size_text.value_or("16K"), "--size");
+  if (size == 0 || size > kLargestSize) throw command.usage_error("--size must be from 1 to 1M");
+  if (operations.empty()) operations.assign(cipher::kOperations.begin(), cipher::kOperations.end());
+  for (const std::string& operation : operations) {
+    if (std::ranges::count(cipher::kOperations, operation) == 0) {
+      throw command.usage_error("unknown operation " + printable(operation));
+    }
+  }
+
+  const auto chosen = kernels_to_measure();
+  const char* separator = "[\n";
+  if (!json) print("kernel     operation             bytes     GB/s\n");
+  for (const kernels::Kernel* kernel : chosen) {
+    for (const std::string& operation : operations) {
+      char row[160];
+      std::snprintf(row, sizeof row,
+                    json ? R"({"kernel":"%s","operation":"%s","bytes":%zu,"gb_per_s":%.4g})"
+                         : "%-10s %-18s %8zu %8.3f\n",
+                    std::string(kernel->name).c_str(), operation.c_str(), size,
+                    cipher::measure_speed(*kernel, operation, size));
+      print(json ? std::exchange(separator, ",\n") + std::string(row) : row);
+    }
+  }
+  if (json) print("\n]\n");
+  return Exit::kOk;
+}
+
+}  // namespace gcmcrypt::cmd

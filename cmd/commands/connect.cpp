@@ -1,0 +1,188 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/text.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/console.h"
+#include "cmd/keys/unlocker.h"
+#include "cmd/process/stdio_stream.h"
+#include "keys/key_text.h"
+#include "net/relay.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+using tunnel::AbortReason;
+using tunnel::Cause;
+
+constexpr const char* kDetails = R"(
+ADDRESS is a gcmcryptd server: host:port, [IPv6]:port or unix:/path. It exits 0 only once both ends have
+finished and every byte has been delivered; 3 if the server refuses the key; 4 for a damaged stream.
+
+Examples:
+  gcmcrypt connect -k db.key --probe db.example:7000
+  ssh -o ProxyCommand='gcmcrypt connect -k my.key --peer gcm1... %h:7022' host.example
+)";
+
+// How long a probe waits for the target to close in its turn, which spares the server an abort.
+constexpr net::Duration kProbeGrace = std::chrono::seconds(1);
+
+// How long an abort may take to reach the server before we leave.
+constexpr net::Duration kLeavingGrace{200};
+
+Error error_of(const tunnel::Outcome& outcome, const std::string& server, const StdioStream& stdio) {
+  if (outcome.cause == Cause::kAbortedHere && outcome.reason == AbortReason::kApplicationReset) {
+    return {Failure::kSystem, std::string(stdio.failed_side()) + ": " + outcome.detail};
+  }
+  const std::string message = server + ": " + describe(outcome);
+  if (outcome.cause == Cause::kRefused) {
+    return {Failure::kWrongKey, message,
+            "check the key, --peer and --service; the server's log has the cause"};
+  }
+  if (outcome.cause == Cause::kAbortedByPeer &&
+      (outcome.reason == AbortReason::kKeyRevoked || outcome.reason == AbortReason::kNotAuthorised)) {
+    return {Failure::kWrongKey, message,
+            "the server must list this key; `gcmcrypt pubkey` prints its public half"};
+  }
+  if (outcome.cause == Cause::kWrongKey) return {Failure::kUsage, message};
+  const bool damaged = outcome.cause == Cause::kProtocolError || outcome.cause == Cause::kBadReply ||
+                       outcome.cause == Cause::kNotATunnel;
+  return {damaged ? Failure::kDamaged : Failure::kSystem, message};
+}
+
+class Client {
+ public:
+  Client(tunnel::Credentials credentials, const net::Endpoint& server, bool probe)
+      : server_(server.text()),
+        probe_(probe),
+        relay_(loop_, workspace_, tunnel::Role::kClient,
+               std::make_shared<const tunnel::Credentials>(std::move(credentials)), {}, {},
+               [this] { on_progress(); }),
+        probe_end_(loop_, [this] { give_up(); }),
+        leaving_(loop_, [this] { loop_.stop(); }) {
+    if (probe) {
+      const File nothing = File::open("/dev/null", O_RDWR);
+      probe_output_ = File::open("/dev/null", O_WRONLY);
+      carry(nothing.number(), probe_output_->number());
+    } else {
+      carry(STDIN_FILENO, STDOUT_FILENO);
+    }
+    relay_.dial(std::make_shared<net::Destination>(server));
+  }
+
+  // Returns the signal that ended it, if one did.
+  std::optional<int> run() {
+    std::optional<int> caught;
+    // ssh ends its proxy with SIGHUP. The server is told, so that it does not report a lost connection.
+    std::vector<net::SignalWatcher> watchers;
+    for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+      struct sigaction current {};
+      if (sigaction(signal, nullptr, &current) != 0 || current.sa_handler == SIG_IGN) continue;
+      watchers.emplace_back(loop_, signal, [&, signal] {
+        caught = signal;
+        give_up();
+      });
+    }
+    loop_.run();
+    if (failure_) std::rethrow_exception(failure_);
+    const tunnel::Session& session = relay_.session();
+    if (!caught && session.has_failed() && !(probe_ && session.is_ready()))
+      throw error_of(session.outcome(), server_, *stdio_);
+    return caught;
+  }
+
+ private:
+  void carry(int input, int output) {
+    auto stream = std::make_unique<StdioStream>(loop_, input, output);
+    stdio_ = stream.get();
+    relay_.accept(std::move(stream));
+  }
+
+  void on_progress() try {
+    if (probe_) print_stages();
+    if (relay_.session().is_finished()) loop_.stop();
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+    give_up();
+  }
+
+  void print_stages() {
+    const auto reach = [&](int stage, bool reached, const std::string& text) {
+      if (!reached || stages_ >= stage) return false;
+      stages_ = stage;
+      print(text + " (" + std::to_string((loop_.now() - start_).count()) + " ms)\n");
+      return true;
+    };
+    reach(1, relay_.has_wire(), "connected to " + server_);
+    reach(2, relay_.session().is_open(), "handshake done: the server has the right key");
+    if (reach(3, relay_.session().is_ready(),
+              "ready: the server accepted this client and reached its target")) {
+      probe_end_.fire_after(kProbeGrace);
+    }
+  }
+
+  void give_up() {
+    relay_.abort(AbortReason::kShuttingDown);
+    leaving_.fire_after(relay_.session().is_finished() ? net::Duration() : kLeavingGrace);
+  }
+
+  std::string server_;
+  bool probe_;
+  std::optional<File> probe_output_;
+  net::Loop loop_;
+  tunnel::Workspace workspace_;
+  net::Relay relay_;
+  const StdioStream* stdio_ = nullptr;  // the relay owns it
+  net::Timer probe_end_;
+  net::Timer leaving_;
+  net::Time start_ = loop_.now();
+  int stages_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+Exit connect(CommandLine& command) {
+  command.describe("-k FILE [--peer PUBLIC] [--service NAME] [--probe] ADDRESS", kDetails);
+  std::optional<std::string> key_file;
+  std::optional<std::string> peer;
+  std::optional<std::string> service;
+  bool probe = false;
+  command.option("-k,--key", "FILE", key_file, "A shared key, or this client's secret key");
+  command.option("--peer", "PUBLIC", peer, "With a secret key: the server's public key");
+  command.option("--service", "NAME", service, "The server's service, if it has one");
+  command.flag("--probe", probe, "Print each stage of connecting, and carry no data");
+  command.group("For a locked key file");
+  KeySources sources;
+  Unlocker unlocker(command, sources);
+  const Words operands = command.parse(1);
+  if (operands.empty()) throw command.usage_error("the server's address is missing");
+  if (!key_file) throw command.usage_error("no key was given; use -k FILE");
+  const net::Endpoint server = net::parse_endpoint(operands.front());
+  if (server.kind == net::Endpoint::Kind::kSystemd)
+    throw command.usage_error("systemd: addresses are only for listening");
+
+  tunnel::Credentials credentials{{}, {}, service.value_or("")};
+  if (peer) credentials.server = keys::parse_public_key(*peer, "--peer");
+  {
+    const keys::SecretKeys found = unlocker.read_keys(*key_file);
+    if (peer && found.secret.empty())
+      throw command.usage_error("--peer goes with a secret key, and this is a shared one");
+    if (!peer && found.shared.empty())
+      throw command.usage_error("a secret key needs --peer, the server's public key");
+    credentials.keys.push_back(peer ? tunnel::TunnelKey(found.secret.front())
+                                    : tunnel::TunnelKey(found.shared.front()));
+  }
+  if (!probe && sources.has_drained(File::duplicate(STDIN_FILENO, "standard input").status())) {
+    throw command.usage_error("standard input cannot carry both a key or passphrase and the data");
+  }
+
+  cipher::active_kernel();  // reports a bad GCMCRYPT_KERNEL now, and not from inside the loop
+  const std::optional<int> signal = Client(std::move(credentials), server, probe).run();
+  if (!signal) return Exit::kOk;
+  std::raise(*signal);
+  return Exit::kSystem;
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,112 @@
+#include "cmd/batch/batch.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/console.h"
+#include "cmd/keys/key_options.h"
+#include "cmd/numbers.h"
+#include "format/gcm/salvage.h"
+#include "format/gcm/whole_file.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+FILE.gcm becomes FILE. With no FILE, or -, it decrypts standard input to standard output.
+Armor is detected. With no keys, it asks for the passphrase if the file has one.
+--range and --salvage write to standard output unless an output is named.
+
+Examples:
+  gcmcrypt decrypt -k my.key notes.txt.gcm
+  gcmcrypt decrypt < photos.tar.gcm | tar x
+  gcmcrypt decrypt -k my.key --range 250G:1M disk.img.gcm > part
+  gcmcrypt decrypt -k my.key --salvage -o rescued damaged.gcm
+)";
+
+// The output is kept whatever is lost.
+void salvage_into(Output& output, const format::UnlockedFile& file) {
+  const io::Source& source = file.records();
+  uint64_t gaps = 0;
+  const auto broken_armor = format::salvage(file, output.open(), [&](const format::Gap& gap) {
+    ++gaps;
+    const std::string start = std::to_string(gap.start);
+    write_message("gcmcrypt: " + source.name() + ": " +
+                  (gap.size ? "lost " + std::to_string(*gap.size) + " bytes of data at offset " + start +
+                                  "; zeros stand in"
+                            : "lost all data from offset " + start + " on; its end does not verify"));
+  });
+  output.commit();
+  if (broken_armor) throw Error(*broken_armor);
+  if (gaps != 0)
+    throw source.damaged("damaged: what could be verified was written, with the gaps listed above");
+}
+
+bool holds_data_of_size(const io::FileSource& input, uint64_t size) {
+  // Through a source of its own, since measuring armor reads it all. The position is shared, so it is put
+  // back.
+  io::FileSource again(File::duplicate(input.file().number(), input.name()));
+  const bool matches = format::Reader(again).measure_data() == size;
+  again.seek(0);
+  return matches;
+}
+
+struct Decryptor {
+  Outcome decrypt_file(const Job& job) const {
+    io::FileSource input(batch.open_input(job), batch.meter());
+    Output output = batch.examine_output(job, Content::kPlaintext, &input);
+    if (const auto& replaced = output.replaced(); replaced && !range && !salvage && output.may_skip(input)) {
+      if (holds_data_of_size(input, static_cast<uint64_t>(replaced->st_size))) return batch.skip(input);
+    }
+    output.keep_if_newer(input);
+
+    format::Reader reader(input);
+    const format::UnlockedFile file = keys.unlock(reader, keyring);
+    if (salvage) {
+      salvage_into(output, file);
+    } else if (range) {
+      format::decrypt_range(file, *range, output.open());
+      output.commit();
+    } else {
+      format::decrypt(file, output.open(), batch.threads_for(reader.records()).count);
+      if (removes) reader.refuse_text_outside_armor();
+      output.commit_whole(input);
+    }
+    return Outcome::kDone;
+  }
+
+  Batch& batch;
+  KeyOptions& keys;
+  const format::Keyring& keyring;
+  std::optional<format::Range> range;
+  bool salvage;
+  bool removes;
+};
+
+}  // namespace
+
+Exit decrypt(CommandLine& command) {
+  command.describe("KEYS [OPTION...] [FILE...]", kDetails);
+  KeyOptions keys(command);
+  OutputOptions output;
+  output.add_to(command);
+  std::optional<std::string> range_text;
+  command.option("--range", "START[:LENGTH]", range_text,
+                 "only these bytes; a negative START counts from the end");
+  bool salvage = false;
+  command.flag("--salvage", salvage, "keep what verifies, with zeros for damaged records");
+  BatchOptions options(command);
+  const Words operands = command.parse();
+
+  if (range_text && salvage) throw command.usage_error("give either --range or --salvage");
+  if (range_text || salvage) {
+    if (output.remove) throw command.usage_error("--remove does not go with --range or --salvage");
+    if (!output.path && !output.directory) output.path = "-";
+  }
+  const auto range = range_text ? std::optional(parse_range(*range_text)) : std::nullopt;
+  JobPlan plan = options.plan(operands, {Naming::Rule::kStripSuffix}, output);
+  const format::Keyring keyring = keys.keyring();
+
+  Batch batch(std::move(plan), options, output, keys.sources());
+  const Decryptor decryptor{batch, keys, keyring, range, salvage, output.remove};
+  return batch.run("decrypted", [&](const Job& job) { return decryptor.decrypt_file(job); });
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,91 @@
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cmd/batch/output.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/console.h"
+#include "cmd/keys/passphrase_option.h"
+#include "format/gcm/whole_file.h"
+#include "keys/key_text.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+Without --shared it makes an X25519 key: anyone can encrypt to its public half, which is printed
+on standard error. With a passphrase option, the key file is itself encrypted.
+
+Examples:
+  gcmcrypt keygen -o my.key
+  gcmcrypt keygen -p -o locked.key
+  gcmcrypt keygen --shared -o team.key
+  gcmcrypt keygen --shared --import spiped.key -o team.key
+)";
+
+keys::SharedKey import_key(const keys::KeyFile& file) {
+  if (const auto key = keys::parse_foreign_key(file.content)) return *key;
+  throw Error(Failure::kUsage,
+              file.name + ": not 64 hex digits, 44 base64 characters, or 32 bytes that are not text",
+              "a password is no key: use it with a passphrase option");
+}
+
+void warn_if_stdout_is_exposed() {
+  struct stat status {};
+  if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IROTH) != 0) {
+    warn("any user can read the file that this secret went to; `chmod 600` it, or use -o");
+  }
+}
+
+}  // namespace
+
+Exit keygen(CommandLine& command) {
+  bool shared = false;
+  std::optional<std::string> imported;
+  OutputOptions options;
+  options.sync = true;
+  options.exists_hint = "keygen never replaces a file: choose another name";
+  KeySources sources;
+  command.describe("[--shared [--import FILE]] [-o FILE]", kDetails);
+  command.flag("--shared", shared, "make a shared key, which both encrypts and decrypts");
+  command.option("--import", "FILE", imported, "convert a 32-byte key in hex, base64 or raw bytes");
+  command.option("-o,--output", "FILE", options.path, "write to FILE, which must not exist");
+  PassphraseOption passphrase(command, sources);
+  CostOptions cost_options(command);
+  command.parse(0);
+  if (imported && !shared) throw command.usage_error("--import needs --shared");
+  if (options.path == "") throw command.usage_error("the output's name is empty");
+  const keys::Argon2Cost cost = cost_options.cost();
+
+  SecretBytes text;
+  std::string public_key;
+  if (shared) {
+    text = keys::to_text(imported ? import_key(sources.read(*imported)) : keys::SharedKey::generate());
+  } else {
+    const auto key = keys::SecretKey::generate();
+    public_key = keys::to_text(key.public_key());
+    append(text, as_bytes("# public key: " + public_key + "\n"));
+    append(text, keys::to_text(key));
+  }
+  text.push_back('\n');
+
+  const Job job{Job::Kind::kNamed, {}, options.path.value_or("-"), {}};
+  Output output(job, Content::kPlaintext, options, [&](const std::string& path, const struct stat& status) {
+    if (sources.contains(status))
+      throw Error(Failure::kUsage, printable(path) + ": the output is also the input");
+  });
+  if (passphrase.given()) {
+    format::Audience audience;
+    audience.passphrase.emplace(passphrase.get(Ask::kTwice), cost);
+    io::MemorySource source(text, "the key");
+    io::write_armored_if(true, output.open(),
+                         [&](io::Sink& sink) { format::encrypt(source, sink, audience, 1); });
+  } else {
+    output.open().write(text);
+    if (job.output == "-") warn_if_stdout_is_exposed();
+  }
+  output.commit();
+  if (!shared) write_message("Public key: " + public_key);
+  return Exit::kOk;
+}
+
+}  // namespace gcmcrypt::cmd

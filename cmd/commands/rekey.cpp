@@ -1,0 +1,172 @@
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cmd/batch/batch.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/console.h"
+#include "cmd/keys/key_options.h"
+#include "format/gcm/whole_file.h"
+#include "keys/key_text.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+Each file is encrypted again under a new file key and replaced atomically; no plaintext touches
+the disk. A listed recipient who is not among the new keys must be named with --drop.
+Copies made earlier stay readable with the old keys.
+
+Examples:
+  gcmcrypt rekey -k my.key --new-recipients-file team.pub --drop gcm1... --recursive /backup
+  gcmcrypt rekey -p --new-passphrase notes.txt.gcm
+)";
+
+using PublicKeys = std::vector<keys::PublicKey>;
+
+bool contains(const PublicKeys& keys, const keys::PublicKey& key) {
+  return std::ranges::find(keys, key) != keys.end();
+}
+
+// Access lists and labels, as far as this user may set them.
+void copy_extended_attributes(const File& from, const File& to) {
+  constexpr size_t kLargest = 64 * kKiB;
+  if (flistxattr(from.number(), nullptr, 0) <= 0) return;
+  std::vector<char> names(kLargest);
+  Bytes value(kLargest);
+  const ssize_t names_size = flistxattr(from.number(), names.data(), names.size());
+  for (const char* name = names.data(); name - names.data() < names_size;
+       name += std::string_view(name).size() + 1) {
+    const ssize_t size = fgetxattr(from.number(), name, value.data(), value.size());
+    if (size >= 0) fsetxattr(to.number(), name, value.data(), static_cast<size_t>(size), 0);
+  }
+}
+
+void copy_ownership(const struct stat& from, const File& to) {
+  const struct stat now = to.status();
+  if ((now.st_uid != from.st_uid || now.st_gid != from.st_gid) &&
+      uninterrupted([&] { return fchown(to.number(), from.st_uid, from.st_gid); }) != 0) {
+    throw file_error(to.name(), "cannot keep its owner");
+  }
+}
+
+void copy_mode(const struct stat& from, const File& to) {
+  if (uninterrupted([&] { return fchmod(to.number(), from.st_mode & 07777); }) != 0) {
+    throw file_error(to.name(), "cannot keep its mode");
+  }
+}
+
+struct Rekeyer {
+  void refuse_unnamed_losses(const format::UnlockedFile& file, const PublicKeys& listed) const {
+    std::string losers;
+    for (const keys::PublicKey& key : listed) {
+      if (key == file.opened_by() || contains(audience.recipients, key) || contains(dropped, key)) continue;
+      losers += (losers.empty() ? "" : ", ") + keys::to_text(key);
+    }
+    if (losers.empty()) return;
+    throw Error(Failure::kUsage, file.records().name() + ": these recipients would lose access: " + losers,
+                "keep each with --new-recipient, or name it with --drop");
+  }
+
+  // Once a run: hidden recipients, shared keys and passphrases have no names for --drop.
+  void warn_of_unnamed_losses(const format::Header& header, const format::UnlockedFile& file,
+                              const format::Audience& readers) {
+    using format::SlotType;
+    const bool hidden = header.find(SlotType::kRecipients) == nullptr;
+    const size_t before = header.count(SlotType::kShared) + header.count(SlotType::kPassphrase) +
+                          (hidden ? header.count(SlotType::kX25519) : 0);
+    const size_t after =
+        readers.shared.size() + (readers.passphrase ? 1 : 0) + (hidden ? readers.recipients.size() : 0);
+    const size_t own = hidden || !file.opened_by() ? 1 : 0;
+    if (before > after + own && !has_warned.exchange(true)) {
+      warn(file.records().name() + ": a shared key, passphrase or hidden recipient loses access to it");
+    }
+  }
+
+  Outcome rekey_file(const Job& job) {
+    io::FileSource input(batch.open_input(job, true), batch.meter());
+    format::Reader reader(input);
+    const format::UnlockedFile file = keys.unlock(reader, keyring);
+    format::Audience readers = audience;
+    if (const auto listed = file.recipients()) {
+      refuse_unnamed_losses(file, *listed);
+    } else {
+      readers.hide_recipients = true;
+    }
+    warn_of_unnamed_losses(reader.header(), file, readers);
+
+    // Replacing a link would leave the old file behind it.
+    const std::string path = job.kind == Job::Kind::kNamed ? real_path(job.input) : job.input;
+    OutputFile output(path, 0600);
+    copy_ownership(input.status(), output.file());
+    io::FileSink out(output.file());
+    io::write_armored_if(reader.is_armored(), out, [&](io::Sink& sink) {
+      format::reencrypt(file, sink, readers, batch.threads_for(reader.records()).count);
+    });
+    reader.refuse_text_outside_armor();
+    copy_extended_attributes(input.file(), output.file());
+    copy_mode(input.status(), output.file());
+    copy_mtime(input.status(), output.file());
+    output.replace([&] { require_unchanged(path, input, "it was not replaced"); });
+    if (input.status().st_nlink > 1)
+      warn(input.name() + ": its other hard links still open with the old keys");
+    return Outcome::kDone;
+  }
+
+  Batch& batch;
+  KeyOptions& keys;
+  const format::Keyring& keyring;
+  const format::Audience& audience;
+  const PublicKeys& dropped;
+  std::atomic<bool> has_warned = false;
+};
+
+}  // namespace
+
+Exit rekey(CommandLine& command) {
+  command.describe("KEYS NEW-KEYS [OPTION...] FILE...", kDetails);
+  KeyOptions keys(command);
+  KeyList new_keys(command, "new-");
+  PassphraseOption new_passphrase(command, keys.sources(), "new-");
+  CostOptions cost_options(command);
+  Words dropped_texts;
+  command.repeatable("--drop", "PUBLIC", dropped_texts, "a recipient who is to lose access; repeatable");
+  bool hide_recipients = false;
+  command.flag("--hide-recipients", hide_recipients, "do not tell readers who else can read it");
+  BatchOptions options(command);
+  const Words operands = command.parse();
+
+  if (operands.empty() || std::ranges::count(operands, "-") != 0)
+    throw command.usage_error("rekey needs named files");
+  if (!new_passphrase.given() && new_keys.empty()) {
+    throw command.usage_error("no new key given: use --new-key, --new-recipient or another --new- option");
+  }
+  JobPlan plan = options.plan(operands, {Naming::Rule::kNoOutput});
+  if (keys.has_public_keys())
+    warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");
+  const keys::Argon2Cost cost = cost_options.cost();
+  const format::Keyring keyring = keys.keyring();
+  format::Audience audience = new_keys.audience(keys.unlocker(), keys.sources());
+  audience.hide_recipients = hide_recipients;
+
+  PublicKeys dropped;
+  for (const std::string& text : dropped_texts) {
+    if (contains(audience.recipients, dropped.emplace_back(keys::parse_public_key(text, "--drop")))) {
+      throw Error(Failure::kUsage, keys::to_text(dropped.back()) + " is dropped, yet is among the new keys",
+                  "take it out of the new set");
+    }
+  }
+  if (new_passphrase.given()) {
+    // People expect to be asked for the old one first.
+    if (keys.unlocker().passphrase().given() && keyring.shared.empty() && keyring.secret.empty())
+      keyring.passphrase();
+    audience.passphrase.emplace(new_passphrase.get(Ask::kTwice), cost);
+  }
+
+  Batch batch(std::move(plan), options, {}, keys.sources());
+  Rekeyer rekeyer{batch, keys, keyring, audience, dropped};
+  return batch.run("rekeyed", [&](const Job& job) { return rekeyer.rekey_file(job); });
+}
+
+}  // namespace gcmcrypt::cmd

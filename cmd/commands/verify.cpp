@@ -1,0 +1,37 @@
+#include "cmd/batch/batch.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/keys/key_options.h"
+#include "format/gcm/whole_file.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+It reads and authenticates every byte, and exits 0 only if every file would decrypt.
+
+Examples:
+  gcmcrypt verify -k my.key db.gcm
+  gcmcrypt verify -k my.key --recursive /backup
+)";
+
+}  // namespace
+
+Exit verify(CommandLine& command) {
+  command.describe("KEYS [OPTION...] [FILE...]", kDetails);
+  KeyOptions keys(command);
+  BatchOptions options(command);
+  JobPlan plan = options.plan(command.parse(), {Naming::Rule::kNoOutput});
+  const format::Keyring keyring = keys.keyring();
+
+  Batch batch(std::move(plan), options, {}, keys.sources());
+  return batch.run("verified", [&](const Job& job) {
+    io::FileSource input(batch.open_input(job), batch.meter());
+    format::Reader reader(input);
+    io::NullSink nowhere;
+    const format::UnlockedFile file = keys.unlock(reader, keyring);
+    format::decrypt(file, nowhere, batch.threads_for(reader.records()).count);
+    return Outcome::kDone;
+  });
+}
+
+}  // namespace gcmcrypt::cmd

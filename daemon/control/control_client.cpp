@@ -1,0 +1,73 @@
+#include "daemon/control/control_client.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "daemon/config/settings.h"
+#include "daemon/systemd.h"
+
+namespace gcmcrypt::daemon {
+namespace {
+
+// A shell has no RUNTIME_DIRECTORY. These are the ones that the shipped units give their daemons.
+std::optional<std::string> runtime_directory_of_unit(const std::string& config_path) {
+  std::error_code ignored;
+  const auto path = std::filesystem::absolute(config_path, ignored).lexically_normal();
+  if (path.parent_path() != "/etc/gcmcrypt" || path.extension() != ".toml") return std::nullopt;
+  return path.stem() == "gcmcryptd" ? "/run/gcmcrypt" : "/run/gcmcrypt-" + path.stem().string();
+}
+
+}  // namespace
+
+net::Endpoint locate_control(const std::string& config_path) {
+  auto directory = runtime_directory();
+  if (!directory) directory = runtime_directory_of_unit(config_path);
+  SecretBytes content;
+  try {
+    content = read_config(config_path);
+  } catch (const Error&) {
+    if (!directory) throw;
+  }
+  if (const auto control = find_control(content, config_path)) return *control;
+  if (directory) return net::parse_endpoint("unix:" + join_path(*directory, "control"));
+  // A broken file may be why none was found, and is then the better thing to report.
+  parse_config(content, config_path);
+  throw Error(Failure::kUsage, printable(config_path) + ": names no control socket",
+              "set control under [daemon], or give --control PATH; SIGHUP also reloads");
+}
+
+ControlReply ask_daemon(const net::Endpoint& control, Command command) {
+  const std::string name = printable(control.name);
+  const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const timeval patience{60, 0};
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
+  const std::string request = format_control_request(command);
+  if (connect(socket.get(), control.address.get(), control.address.size()) != 0 ||
+      send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
+    const int error = errno;
+    throw Error(Failure::kSystem, system_error(name + ": cannot reach the daemon", error).what(),
+                error == EACCES
+                    ? "only root and the daemon's user may"
+                    : "is it running? If `control` has changed since it started, give --control OLD-PATH");
+  }
+
+  constexpr size_t kLongestReply = 64 * kMiB;
+  std::string received;
+  std::array<char, 4096> buffer;
+  while (received.size() < kLongestReply) {
+    const ssize_t size = uninterrupted([&] { return read(socket.get(), buffer.data(), buffer.size()); });
+    if (size < 0)
+      throw system_error(name + ": no answer from the daemon", errno == EAGAIN ? ETIMEDOUT : errno);
+    if (size == 0) break;
+    received.append(buffer.data(), static_cast<size_t>(size));
+  }
+  const auto reply = parse_control_reply(received);
+  if (!reply) throw Error(Failure::kSystem, name + ": no whole answer from the daemon");
+  return *reply;
+}
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,21 @@
+// The daemon's state as metrics, as JSON and as a table.
+#pragma once
+
+#include "daemon/serve/worker.h"
+
+namespace gcmcrypt::daemon {
+
+struct Report {
+  Tunnels tunnels;
+  bool draining = false;
+  bool last_reload_successful = true;
+  std::vector<size_t> connections_by_thread = {};
+  PeerCounts peers = {};  // not among the metrics
+};
+
+// In Prometheus's text format.
+std::string format_metrics(const Report& report);
+std::string format_status_json(const Report& report);
+std::string format_status_table(const Report& report);
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,48 @@
+// The two small protocols that the daemon answers, as pure functions. A parser is given all that has
+// arrived so far, and gives nothing while it needs more; it never needs more than kMaxRequestSize.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/exit.h"
+
+namespace gcmcrypt::daemon {
+
+inline constexpr size_t kMaxRequestSize = 8192;
+
+// The control socket: a request is one line, and a reply is an exit code, a newline, and text.
+enum class Command { kUnknown, kReload, kStatus, kStatusAsJson };
+
+struct ControlReply {
+  Exit code = Exit::kOk;
+  std::string text;
+};
+
+std::string format_control_request(Command command);
+std::optional<Command> parse_control_request(std::string_view received);
+std::string format_control_reply(const ControlReply& reply);
+// Given the whole reply. Gives nothing if it is not one.
+std::optional<ControlReply> parse_control_reply(std::string_view received);
+
+// HTTP/1, with one request to a connection.
+enum class HttpStatus {
+  kOk = 200,
+  kBadRequest = 400,
+  kNotFound = 404,
+  kMethodNotAllowed = 405,
+  kTooLarge = 431,
+  kUnavailable = 503,
+};
+
+struct HttpRequest {
+  HttpStatus status = HttpStatus::kOk;  // anything else is the answer
+  bool head = false;
+  std::string path = {};  // without its query
+};
+
+std::optional<HttpRequest> parse_http_request(std::string_view received);
+// An empty body stands for the status's name.
+std::string format_http_response(const HttpRequest& request, HttpStatus status, std::string body = {});
+
+}  // namespace gcmcrypt::daemon

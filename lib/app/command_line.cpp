@@ -1,0 +1,135 @@
+#include "app/command_line.h"
+
+// CLI11's headers must come in this order.
+// clang-format off
+#include <CLI/App.hpp>
+#include <CLI/Formatter.hpp>
+#include <CLI/Config.hpp>
+// clang-format on
+
+#include "base/text.h"
+
+namespace gcmcrypt {
+namespace {
+
+std::string help_row(std::string label, std::string_view text, size_t width) {
+  label.resize(std::max(width, label.size() + 2), ' ');
+  return "  " + label.append(text) + "\n";
+}
+
+std::string list_options(const CLI::App& app) {
+  std::string listing;
+  std::string group;
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group() != group) listing += "\n" + (group = option->get_group()) + ":\n";
+    std::string label = option->get_snames().empty() ? "    " : "-" + option->get_snames().front() + ", ";
+    label += "--" + option->get_lnames().front() + " " + option->get_option_text();
+    listing += help_row(label, option->get_description(), 32);
+  }
+  return listing;
+}
+
+}  // namespace
+
+CommandLine::CommandLine(std::string name, std::string summary, Words arguments)
+    : name_(std::move(name)),
+      summary_(std::move(summary)),
+      arguments_(std::move(arguments)),
+      app_(std::make_unique<CLI::App>()) {
+  app_->set_help_flag();
+  // Operands are taken from the leftovers: as a positional option, "[a,b]" would be split in two.
+  app_->allow_extras();
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::describe(std::string synopsis, std::string details) {
+  synopsis_ = std::move(synopsis);
+  details_ = std::move(details);
+}
+
+void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
+  app_->add_flag_callback(
+          names, [&target] { target = true; }, help)
+      ->disable_flag_override()
+      ->group(group_);
+}
+
+void CommandLine::option(const std::string& names, const std::string& value_name,
+                         std::optional<std::string>& target, const std::string& help) {
+  const CLI::callback_t store = [&target](const CLI::results_t& values) {
+    target = values.at(0);
+    return true;
+  };
+  app_->add_option(names, store, help)->option_text(value_name)->group(group_);
+}
+
+void CommandLine::repeatable(const std::string& names, const std::string& value_name, Words& target,
+                             const std::string& help) {
+  const CLI::callback_t store = [&target](const CLI::results_t& values) {
+    target = values;
+    return true;
+  };
+  app_->add_option(names, store, help)->take_all()->option_text(value_name)->group(group_);
+}
+
+Words CommandLine::parse(size_t most_operands) {
+  app_->set_help_flag("-h,--help", "show this help")->group(group_);
+  const auto separator = std::ranges::find(arguments_, "--");
+  for (auto word = arguments_.begin(); word != separator; ++word) {
+    // From an unset shell variable. CLI11 would take the next word, perhaps an input, as the value.
+    if (word->starts_with("--") && word->find('=') == word->size() - 1) {
+      throw usage_error(printable(*word) + " has no value");
+    }
+  }
+  try {
+    app_->parse(Words(std::make_reverse_iterator(separator), arguments_.rend()));
+  } catch (const CLI::CallForHelp&) {
+    show_help(list_options(*app_));
+  } catch (const CLI::ParseError& error) {
+    throw usage_error(printable(error.what()));
+  }
+
+  Words operands = app_->remaining();
+  for (const std::string& word : operands) {
+    if (word.size() > 1 && word[0] == '-') {
+      // The rest may be a passphrase, as in -pSECRET.
+      throw usage_error("unknown option " + printable(word.substr(0, word[1] == '-' ? word.find('=') : 2)));
+    }
+  }
+  has_bare_operands_ = !operands.empty();
+  if (separator != arguments_.end()) operands.insert(operands.end(), separator + 1, arguments_.end());
+  if (operands.size() > most_operands)
+    throw usage_error("unexpected argument " + printable(operands[most_operands]));
+  return operands;
+}
+
+Error CommandLine::usage_error(const std::string& message) const {
+  return {Failure::kUsage, message, "see `" + name_ + " --help`"};
+}
+
+Exit CommandLine::dispatch(std::span<const Choice> choices) {
+  if (arguments_.empty()) throw usage_error("no command given");
+  if (arguments_[0] == "help") {
+    arguments_.erase(arguments_.begin());
+    arguments_.emplace_back("--help");
+  }
+  const std::string& first = arguments_[0];
+  std::string listing = "\nCommands:\n";
+  for (const Choice& choice : choices) {
+    if (choice.name == first) {
+      CommandLine chosen(name_ + " " + first, std::string(choice.summary),
+                         {arguments_.begin() + 1, arguments_.end()});
+      return choice.run(chosen);
+    }
+    listing += help_row(std::string(choice.name), choice.summary, 10);
+  }
+  if (first == "-h" || first == "--help") show_help(listing);
+  throw usage_error("unknown command " + printable(first));
+}
+
+void CommandLine::show_help(const std::string& listing) const {
+  throw HelpRequest{summary_ + "\n\nUsage: " + name_ + " " + synopsis_ + "\n" + listing + details_};
+}
+
+}  // namespace gcmcrypt

@@ -1,0 +1,72 @@
+// One subcommand's options and help. This hides CLI11, whose header is slow to compile.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/exit.h"
+
+namespace CLI {
+class App;
+}
+
+namespace gcmcrypt {
+
+using Words = std::vector<std::string>;
+
+// Thrown by parse() and dispatch(), for the program to print.
+struct HelpRequest {
+  std::string text;
+};
+
+class CommandLine {
+ public:
+  // `name` is as typed, such as "gcmcrypt encrypt"; `arguments` are what follows it.
+  CommandLine(std::string name, std::string summary, Words arguments);
+  ~CommandLine();
+
+  // For the help: what follows the name, and the text after the options.
+  void describe(std::string synopsis, std::string details);
+  // The heading of the options added next.
+  void group(std::string title) { group_ = std::move(title); }
+
+  // `names` is like "-k,--key". The targets are set by parse().
+  void flag(const std::string& names, bool& target, const std::string& help);
+  void option(const std::string& names, const std::string& value_name, std::optional<std::string>& target,
+              const std::string& help);
+  void repeatable(const std::string& names, const std::string& value_name, Words& target,
+                  const std::string& help);
+
+  // Returns the operands.
+  Words parse(size_t most_operands = SIZE_MAX);
+
+  // Whether parse() found operands that no "--" came before.
+  bool has_bare_operands() const { return has_bare_operands_; }
+
+  Error usage_error(const std::string& message) const;
+
+  struct Choice {
+    std::string_view name;
+    std::string_view summary;
+    Exit (*run)(CommandLine&);
+  };
+  // In place of options and parse(): runs the subcommand that the first argument names.
+  Exit dispatch(std::span<const Choice> choices);
+
+ private:
+  [[noreturn]] void show_help(const std::string& listing) const;
+
+  std::string name_;
+  std::string summary_;
+  Words arguments_;
+  std::string synopsis_;
+  std::string details_;
+  std::string group_ = "Options";
+  bool has_bare_operands_ = false;
+  std::unique_ptr<CLI::App> app_;
+};
+
+}  // namespace gcmcrypt

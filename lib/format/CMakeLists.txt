@@ -1,0 +1,2 @@
+add_layer(format)
+target_link_libraries(gcmcrypt_format PUBLIC gcmcrypt_cipher gcmcrypt_io gcmcrypt_keys)

@@ -1,0 +1,220 @@
+#include "format/openssl/decrypt.h"
+
+#include "base/text.h"
+#include "format/gcm/header.h"
+#include "format/openssl/padding.h"
+#include "io/armor.h"
+#include "io/pipeline.h"
+
+namespace gcmcrypt::format {
+namespace {
+
+using cipher::Block;
+using cipher::kBlockSize;
+
+constexpr size_t kSmallestPiece = 4 * kKiB;
+constexpr size_t kLargestPiece = 256 * kKiB;
+constexpr size_t kUnitSize = 16 * kKiB;
+static_assert(kMaxExpectedPrefix <= kSmallestPiece);
+
+class BareBase64Source : public io::Base64Source {
+ public:
+  using io::Base64Source::Base64Source;
+
+ private:
+  bool skip_other_text() override {
+    if (text().peek(1).empty()) return false;
+    if (skip_blank()) return true;
+    throw damaged("bad base64: character " + std::to_string(text().position()) + " does not belong there",
+                  "copy the text again, unchanged and with nothing around it");
+  }
+};
+
+// A raw key's file has no magic number, so this goes by the alphabet. Ciphertext passes for it less than
+// once in 10^17.
+bool looks_like_base64(io::Source& in) {
+  constexpr size_t kShortest = 24;  // one block
+  constexpr size_t kEnough = 32;
+  constexpr std::string_view kOthers = "+/= \t\r\n";
+  if (in.starts_with("U2FsdGVk")) return true;
+  const Encoding encoding = Encoding::of(in.peek(4));
+  const ByteView text =
+      in.peek(encoding.mark_size + kEnough * encoding.unit_size()).subspan(encoding.mark_size);
+  const size_t count = std::min(text.size() / encoding.unit_size(), kEnough);
+  for (size_t i = 0; i < count; ++i) {
+    const uint16_t unit = encoding.unit_at(&text[i * encoding.unit_size()]);
+    if (unit >= 0x80) return false;
+    if (std::isalnum(unit) == 0 && kOthers.find(static_cast<char>(unit)) == kOthers.npos) return false;
+  }
+  return count >= kShortest;
+}
+
+// A part of a source that has a size.
+class Window : public io::Source {
+ public:
+  Window(const io::Source& whole, uint64_t start, uint64_t size)
+      : io::Source(whole.name()), whole_(whole), start_(start), size_(size) {}
+
+  std::optional<uint64_t> size() const override { return size_; }
+  size_t read_at(uint64_t position, MutableBytes buffer) const override {
+    return whole_.read_at(start_ + position,
+                          buffer.first(std::min<uint64_t>(buffer.size(), size_ - position)));
+  }
+
+ private:
+  size_t fetch(MutableBytes buffer) override {
+    const size_t count = read_at(fetched_, buffer);
+    fetched_ += count;
+    return count;
+  }
+  void move_to(uint64_t position) override { fetched_ = position; }
+
+  const io::Source& whole_;
+  uint64_t start_;
+  uint64_t size_;
+  uint64_t fetched_ = 0;
+};
+
+class Decryptor {
+ public:
+  Decryptor(io::Source& in, io::Sink& out, const OpensslKeying& keying, const OpensslReading& reading)
+      : Decryptor(in, out, keying, reading, keying.read_header(in)) {}
+  ~Decryptor() { wipe(chain_); }
+
+  // A block is decrypted only once it is known whether it is the last, so one is always held back.
+  void run() {
+    const uint64_t stated = std::min<uint64_t>(in_.size().value_or(kLargestPiece), kLargestPiece);
+    const size_t piece_size = (stated / kSmallestPiece + (stated < kLargestPiece ? 1 : 0)) * kSmallestPiece;
+    SecretBytes storage(piece_size + kBlockSize);
+    const MutableBytes buffer = storage;
+    size_t held = 0;
+    while ((held += in_.read(buffer.subspan(held))) == buffer.size()) {
+      const bool is_first = !has_written_;
+      // Only a source that is no larger than it states is believed.
+      const uint64_t size = in_.size().value_or(0);
+      const bool has_known_end = is_first && size >= in_.position();
+      if (has_known_end) check_end(size);
+      write(decrypt(buffer.first(piece_size)));
+      held = buffer.size() - piece_size;
+      std::ranges::copy(buffer.last(held), buffer.begin());
+      if (has_known_end) {
+        decrypt_on_threads(in_.position() - held, size - kBlockSize);
+        held = 0;
+      }
+    }
+    check_length(in_.position());
+    write(without_padding(decrypt(buffer.first(held))));
+  }
+
+ private:
+  Decryptor(io::Source& in, io::Sink& out, const OpensslKeying& keying, const OpensslReading& reading,
+            const OpensslKey& key)
+      : key_(key.key()),
+        in_(in),
+        out_(out),
+        keying_(keying),
+        reading_(reading),
+        start_(in.position()),
+        chain_(key.iv()) {}
+
+  MutableBytes decrypt(MutableBytes piece) {
+    key_.decrypt(chain_, piece, piece);
+    return piece;
+  }
+
+  void write(ByteView plaintext) {
+    const ByteView prefix = reading_.expected_prefix;
+    if (!has_written_ &&
+        !equal_in_constant_time(plaintext.first(std::min(plaintext.size(), prefix.size())), prefix)) {
+      throw wrong_key("the plaintext does not start with the expected prefix");
+    }
+    has_written_ = true;
+    out_.write(plaintext);
+  }
+
+  // Whole units from `start`, up to `limit` at most. Reading then goes on after them.
+  void decrypt_on_threads(uint64_t start, uint64_t limit) {
+    const uint64_t size = (limit - start) / kUnitSize * kUnitSize;
+    const auto make_step = [&] {
+      return [&, chain = Block(), next = UINT64_MAX](uint64_t number, ByteView in, MutableBytes out) mutable {
+        if (number != next) chain = block_before(start + number * kUnitSize);
+        next = number + 1;
+        key_.decrypt(chain, in, out);
+      };
+    };
+    Window window(in_, start, size);
+    io::convert(window, out_, {kUnitSize, kUnitSize, make_step}, reading_.threads);
+    chain_ = block_before(start + size);
+    in_.seek(start + size);
+  }
+
+  Block block_before(uint64_t position) const {
+    Block block{};
+    in_.read_exactly_at(position - kBlockSize, block);
+    return block;
+  }
+
+  void check_end(uint64_t end) const {
+    check_length(end);
+    Block chain = block_before(end - kBlockSize);
+    Secret<kBlockSize> last;
+    key_.decrypt(chain, block_before(end), last);
+    without_padding(last);
+  }
+
+  void check_length(uint64_t end) const {
+    const uint64_t size = end - start_;
+    if (size == 0) throw in_.damaged("truncated: it holds no ciphertext");
+    if (size % kBlockSize == 0) return;
+    std::string hint =
+        "it was cut short, changed by a text-mode transfer, or made with another mode than CBC";
+    if (keying_.salt_size() != 0) {
+      const size_t fitting = (keying_.salt_size() + size) % kBlockSize;
+      if (fitting % 8 == 0)
+        hint = "try --salt-length " + std::to_string(fitting == 0 ? 16 : 8) + "; otherwise " + hint;
+    }
+    throw in_.damaged(
+        "its ciphertext of " + counted(size, "byte") + " is not whole blocks of 16" + note_on_output(), hint);
+  }
+
+  ByteView without_padding(ByteView plaintext) const {
+    const size_t padding = padding_size(plaintext.last<kBlockSize>());
+    if (padding == 0) throw wrong_key("bad padding", ", or the file is cut short or damaged");
+    return plaintext.first(plaintext.size() - padding);
+  }
+
+  Error wrong_key(const std::string& symptom, const char* other_cause = "") const {
+    const char* cause =
+        keying_.is_raw() ? ": the key or IV is wrong" : ": the passphrase or an option is wrong";
+    return {Failure::kWrongKey, in_.name() + ": " + symptom + cause + other_cause + note_on_output(),
+            keying_.is_raw() ? "check --raw-key-file, --iv and --bits"
+                             : "check --bits, --md and --iter; without -pbkdf2 or -iter, openssl used --kdf "
+                               "legacy, and before 1.1.0 also --md md5"};
+  }
+
+  const char* note_on_output() const { return has_written_ ? "; discard any output" : ""; }
+
+  cipher::CbcDecryptionKey key_;
+  io::Source& in_;
+  io::Sink& out_;
+  const OpensslKeying& keying_;
+  const OpensslReading& reading_;
+  uint64_t start_;
+  Block chain_;
+  bool has_written_ = false;
+};
+
+}  // namespace
+
+void decrypt_openssl(io::Source& in, io::Sink& out, const OpensslKeying& keying,
+                     const OpensslReading& reading) {
+  if (in.starts_with(kMagic) || in.starts_with("-----BEGIN GCMCRYPT")) {
+    throw in.damaged("this is a gcmcrypt file, not an `openssl enc` file", "open it with `gcmcrypt decrypt`");
+  }
+  if (!reading.base64 && !looks_like_base64(in)) return Decryptor(in, out, keying, reading).run();
+  const std::unique_ptr<io::Source> narrowed = io::narrow_if_utf16(in);
+  BareBase64Source decoded(narrowed ? *narrowed : in);
+  Decryptor(decoded, out, keying, reading).run();
+}
+
+}  // namespace gcmcrypt::format

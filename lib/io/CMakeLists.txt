@@ -1,0 +1,2 @@
+add_layer(io)
+target_link_libraries(gcmcrypt_io PUBLIC gcmcrypt_base)

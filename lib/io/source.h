@@ -1,0 +1,115 @@
+// Where bytes come from.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "base/descriptor.h"
+#include "base/error.h"
+
+namespace gcmcrypt::io {
+
+class Source {
+ public:
+  explicit Source(std::string name) : name_(std::move(name)) {}
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  // Safe to print.
+  const std::string& name() const { return name_; }
+  uint64_t position() const { return position_; }
+
+  // Returns 0 only at the end, and from then on.
+  size_t read_some(MutableBytes buffer);
+  // Returns less than the buffer's size only at the end.
+  size_t read(MutableBytes buffer);
+
+  // Shows what comes next without taking it: `at_least` bytes or more, unless the end comes first.
+  ByteView peek(size_t at_least);
+  // Takes bytes that peek() has shown.
+  void consume(size_t count);
+  bool starts_with(std::string_view text);
+  bool consume_if(std::string_view text);
+
+  // A source that has a size also has read_at() and seek(). Only reading tells its true end: a file can
+  // grow, and those in /proc and /sys misstate their size.
+  virtual std::optional<uint64_t> size() const { return std::nullopt; }
+  // Any number of threads may call it at once. Returns less than the buffer's size only at the end.
+  virtual size_t read_at(uint64_t position, MutableBytes buffer) const;
+  // The same within size(), where a short read is an error.
+  void read_exactly_at(uint64_t position, MutableBytes buffer) const;
+  void seek(uint64_t position);
+
+  // "name: cause", as Failure::kDamaged.
+  Error damaged(const std::string& cause, const std::string& hint = {}) const;
+
+ private:
+  // Gives at least one byte, or 0 at the end.
+  virtual size_t fetch(MutableBytes buffer) = 0;
+  virtual void move_to(uint64_t position);
+  size_t fetch_unless_ended(MutableBytes buffer);
+
+  std::string name_;
+  uint64_t position_ = 0;
+  bool ended_ = false;
+  SecretBytes lookahead_;
+  MutableBytes unread_;  // within lookahead_
+};
+
+// Counts the bytes read, for a progress display on another thread.
+using Meter = std::atomic<uint64_t>;
+
+// A file, pipe or device, from where its descriptor stands.
+class FileSource : public Source {
+ public:
+  explicit FileSource(File file, Meter* meter = nullptr);
+
+  const File& file() const { return file_; }
+  // As it was when opened.
+  const struct stat& status() const { return status_; }
+  bool is_whole_file() const { return S_ISREG(status_.st_mode) && start_ == 0; }
+  // Whether `now` is the same file, with the size and mtime that it had when opened.
+  bool is_unchanged(const struct stat& now) const;
+
+  std::optional<uint64_t> size() const override { return size_; }
+  size_t read_at(uint64_t position, MutableBytes buffer) const override;
+
+ private:
+  size_t fetch(MutableBytes buffer) override;
+  void move_to(uint64_t position) override;
+  uint64_t seek_descriptor(uint64_t offset, int whence) const;
+  void account(uint64_t position, size_t count, bool ended) const;
+
+  File file_;
+  struct stat status_;
+  Meter* meter_;
+  uint64_t start_ = 0;
+  uint64_t fetched_ = 0;
+  std::optional<uint64_t> size_;
+};
+
+class MemorySource : public Source {
+ public:
+  MemorySource(ByteView bytes, std::string name) : Source(std::move(name)), rest_(bytes) {}
+
+ private:
+  size_t fetch(MutableBytes buffer) override;
+
+  ByteView rest_;
+};
+
+// Copies as much of `from` as fits, drops it from `from`, and returns the count.
+template <class View>
+size_t move_front(View& from, MutableBytes to) {
+  const size_t count = std::min(from.size(), to.size());
+  std::copy_n(from.begin(), count, to.begin());
+  from = from.subspan(count);
+  return count;
+}
+
+// Fewer, larger transfers keep a pipe from costing more than the cipher. Does nothing to other files.
+void widen_pipe(const File& file);
+
+}  // namespace gcmcrypt::io

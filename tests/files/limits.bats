@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# Input past the limits of docs/limits.md is refused without being swallowed.
+
+load ../helpers/files
+
+# capped SCRIPT: with 1 GiB of address space, and 10 seconds of CPU for each process.
+capped() { bash -c "ulimit -v $((1 << 20)) -t 10; $1"; }
+
+@test "endless keys, passphrases and configuration are exit 2" {
+  skip_if_sanitized
+  for endless in /dev/zero /dev/urandom '<(yes "# comment" 2>&-)'; do
+    for option in -k -R --passphrase-file; do
+      refuses 2 "4 MiB" capped "gcmcrypt encrypt $option $endless pass"
+    done
+    refuses 2 "4 MiB" capped "gcmcrypt keygen --shared --import $endless"
+    refuses 2 "4 MiB" capped "gcmcrypt cbc encrypt --passphrase-file $endless pass"
+    refuses 2 "1 MiB" capped "gcmcryptd -c $endless check"
+  done
+  refuses 2 "too long" capped "gcmcrypt encrypt --passphrase-fd 5 pass 5< <(tr '\0' x </dev/zero 2>&-)"
+}
+
+@test "endless text and endless headers are exit 4" {
+  skip_if_sanitized
+  magic='\x89GCM\r\n\x1a\n\x01'
+  while IFS='|' read -r message producer; do
+    refuses 4 "$message" capped "{ $producer; } 2>&- | gcmcrypt decrypt -k key"
+  done <<END
+first 64 KiB|cat /dev/zero
+first 64 KiB|yes ''
+first 64 KiB|printf '\xff\xfe'; cat /dev/zero
+1 to 1024|printf '$magic\xff\xff'; cat /dev/zero
+2 MiB|printf '$magic\x04\x00'; tr '\0' '\377' </dev/zero
+END
+}
+
+@test "an Argon2 cost that is over the limit or the memory is refused" {
+  skip_if_sanitized
+  gcmcrypt encrypt --passphrase-file pass "${CHEAP[@]}" -o data.gcm pass
+  flip data.gcm 18
+  refuses 2 "--allow-costly-kdf" capped "gcmcrypt decrypt --passphrase-file pass data.gcm"
+  refuses 1 "memory that Argon2 needs" capped "gcmcrypt decrypt --passphrase-file pass --allow-costly-kdf data.gcm"
+}
+
+@test "a file full of keys is refused for its slots" {
+  skip_if_sanitized
+  python3 -B -c 'import os, sys; sys.path.insert(0, sys.argv[1]); from file_format import bech32
+for _ in range(1100): print(bech32("GCM-SHARED-KEY-", os.urandom(32)))' "$PROJECT/tests/interop" >many.key
+  refuses 2 "1 to 1024" capped "gcmcrypt encrypt -k many.key pass"
+}
+
+@test "no core can be dumped" {
+  for program in gcmcrypt gcmcryptd; do
+    traced -e trace=prctl "$program" --version
+    grep -Eq 'PR_SET_DUMPABLE, (SUID_DUMP_DISABLE|0)\) += 0' ../trace
+  done
+}

@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+# valgrind finds no branch or address that depends on a secret: see docs/constant-time.md.
+
+load ../helpers/common
+
+# taint KERNEL [--leaky]
+taint() {
+  skip_if_sanitized
+  command -v valgrind >/dev/null || skip "valgrind is not installed"
+  run valgrind --quiet --error-limit=no --log-file=reports "$GCMCRYPT_BUILD/bin/check_taint" "$@"
+  ((status != 77)) || skip "valgrind cannot run the $1 kernel on this CPU"
+  assert_line --index 0 "kernel: $1"
+}
+
+is_clean() {
+  taint "$1"
+  cat reports # shown only if the test fails
+  assert_success
+  assert_line "records: clean"
+}
+
+@test "the portable kernel has no secret branch or address" {
+  is_clean portable
+}
+
+@test "the bitsliced kernel has no secret branch or address" {
+  is_clean bitsliced
+}
+
+@test "the aesni kernel has no secret branch or address" {
+  is_clean aesni
+}
+
+@test "the check finds a deliberate secret branch, and a secret address" {
+  taint portable --leaky
+  assert_failure 1
+  assert_line --regexp '^leaky-branch: [1-9][0-9]* reports instead of 0'
+  assert_line --regexp '^leaky-index: [1-9][0-9]* reports instead of 0'
+  grep -q 'Conditional jump or move depends on uninitialised value' reports
+  grep -q 'Use of uninitialised value of size' reports
+}

@@ -1,0 +1,120 @@
+#!/usr/bin/env bats
+# docs/deployment.md on loopback, in a scratch directory. tests/vm/run follows it under a real systemd.
+
+load ../helpers/common
+load ../helpers/tunnel
+load ../helpers/guide
+
+setup() {
+  enter_scratch
+  prepare_tunnel
+  CONFIG=$PWD/etc METRICS=$(free_address) GUIDE=$PWD/guide.md
+  mkdir etc
+  sed -e "s|/etc/gcmcrypt|$CONFIG|; s/127.0.0.1:6432/$CLIENT/; s/127.0.0.1:5432/$TARGET/; s/127.0.0.1:9464/$METRICS/" \
+    -e "s/\(0.0.0.0\|db.example\):7000/$SERVER/" "$PROJECT/docs/deployment.md" >"$GUIDE"
+  spawn target socat -t 60 "TCP-LISTEN:${TARGET#*:},bind=127.0.0.1,fork,backlog=64" EXEC:cat
+  wait_until is_listening "$TARGET"
+}
+
+teardown() {
+  # shellcheck disable=SC2046,SC2154 # one word a process; held is from helpers/guide
+  kill "${held[@]}" $(cat -- *.pid 2>/dev/null) 2>/dev/null || true
+  stop_all
+}
+
+# What the units do, for the guide's shells: each instance gets its file and its runtime directory.
+stand_in_for_systemd() {
+  mkdir bin
+  cat >bin/gcmcryptd <<EOF
+#!/bin/sh
+name=\${INSTANCE:-gcmcryptd}
+mkdir -p "$PWD/run/\$name"
+RUNTIME_DIRECTORY="$PWD/run/\$name" exec "$GCMCRYPT_BUILD/bin/gcmcryptd" -c "$CONFIG/\$name.toml" "\$@"
+EOF
+  cat >bin/systemctl <<EOF
+#!/bin/bash
+unit=\${!#}
+export INSTANCE=\${unit#*@}
+[[ \$1 == reload ]] && exec gcmcryptd reload
+timeout 300 gcmcryptd >"$PWD/\$INSTANCE.log" 2>&1 3>&- &
+echo \$! >"$PWD/\$INSTANCE.pid"
+until gcmcryptd status &>/dev/null; do kill -0 \$! && sleep 0.05 || exit; done
+EOF
+  chmod +x bin/*
+  PATH=$PWD/bin:$PATH
+}
+
+@test "the guide's tunnel carries data while clients come and go and the key is rotated" {
+  stand_in_for_systemd
+  first_tunnel
+  add_and_revoke_a_client
+  rotate_a_key
+  read_the_metrics
+  run -0 follow "When it does not connect" 1
+  assert_line --regexp '^ready'
+}
+
+@test "the guide's alerts are valid, and name metrics that the daemon has" {
+  guide_block Alerts 1 yaml >rules.yml
+  run -0 promtool check rules rules.yml
+  assert_output --partial "5 rules found"
+  start_server
+  http server /metrics >metrics
+  names=$(grep -o 'gcmcrypt_[a-z_]*' rules.yml)
+  for name in $names; do grep -q "^${name}[{ ]" metrics || fail "there is no $name"; done
+}
+
+# Servers one and two, and a client that reaches them through the guide's configuration.
+start_behind_haproxy() {
+  local name address port=${SERVER#*:} checks=${METRICS#*:}
+  for name in one:127.0.0.11 two:127.0.0.12; do
+    address=${name#*:} name=${name%:*}
+    tunnel t server "$address:$port" "$TARGET" | configure "$name" 'drain_timeout = "5m"'
+    sed -i "s/^metrics = .*/metrics = \"$address:$checks\"/" "$name.toml"
+    start_daemon "$name"
+  done
+  guide_block "More than one server" 1 haproxy |
+    sed "s/192.0.2.10:7000/$RELAY/; s/192.0.2/127.0.0/; s/:7000$/:$port/; s/port 9464/port $checks/" >haproxy.cfg
+  spawn haproxy haproxy -db -n 200 -f haproxy.cfg
+  wait_until is_listening "$RELAY"
+  VIA=$RELAY start_client
+}
+
+# Sends `half`, waits for the file `resume`, and sends it again.
+long_transfer() {
+  spawn "$1" timeout 120 bash -o pipefail -c "{ cat half; until [[ -e resume ]]; do sleep 0.05; done; cat half; } |
+    socat -t 60 - TCP:$CLIENT >$1.echoed"
+  wait_until cmp -s half "$1.echoed"
+}
+
+@test "behind HAProxy, one of two servers is drained and no transfer fails" {
+  start_behind_haproxy
+  head -c 4M /dev/urandom >half
+  long_transfer first
+  long_transfer second
+  for name in one two; do await_status $name '.tunnels[0].connections' 1; done
+
+  spawn newcomers bash -e -o pipefail -c \
+    "until [[ -e enough ]]; do socat -t 60 - TCP:$CLIENT <half | cmp - half; echo done; done"
+  await_log newcomers '^done'
+  signal one TERM
+  await_log haproxy 'db/one is DOWN.*code: 503'
+  carries_data
+
+  is_running one
+  touch resume
+  for name in first second; do
+    finish $name
+    cat half half | cmp - $name.echoed
+  done
+  finish one
+  refute logged one abort
+
+  start_daemon one
+  await_log haproxy 'db/one is UP'
+  touch enough
+  finish newcomers
+  signal two TERM
+  finish two
+  carries_data
+}
