@@ -1,0 +1,27 @@
+from . import Mutant, pytest
+
+MUTANTS = [
+    Mutant(
+        "half-the-tag",
+        "lib/cipher/gcm_steps.h",
+        "(x[0] ^ y[0]) | (x[1] ^ y[1])",
+        "x[0] ^ y[0]",
+        "unit_cipher",
+    ),
+    Mutant("unwiped-forgery", "lib/cipher/gcm_steps.h", "wipe(plaintext);", "", "unit_cipher"),
+    Mutant(
+        "iv-counter",
+        "lib/cipher/gcm_steps.h",
+        "static_cast<uint32_t>(number)",
+        "static_cast<uint8_t>(number)",
+        pytest("interop/test_file_format", "python_reads_ours"),
+    ),
+    Mutant(
+        "iv-counter-high",
+        "lib/cipher/gcm_steps.h",
+        "htobe64(number >> 32)",
+        "htobe64(number >> 63)",
+        "unit_cipher",
+    ),
+    Mutant("stale-table", "lib/cipher/counter_table.h", "number >> 8}", "number >> 9}", "unit_cipher"),
+]

@@ -1,0 +1,76 @@
+from . import Mutant, bats, pytest
+
+MUTANTS = [
+    Mutant(
+        "record-tag",
+        "lib/format/gcm/payload.cpp",
+        "!cipher_.open(number, record, chunk)",
+        "(!cipher_.open(number, record, chunk) && record.size() < kRecordSize)",
+        bats("files/tampering", "swapped"),
+    ),
+    Mutant(
+        "missing-last-record",
+        "lib/io/pipeline.cpp",
+        "sink.write(worker.convert_last(number, held));",
+        "if (held != 0 || conversion.in_size < conversion.out_size)"
+        "  sink.write(worker.convert_last(number, held));",
+        bats("files/tampering", "a cut is noticed"),
+    ),
+    Mutant(
+        "range-trusts-size",
+        "lib/format/gcm/range.cpp",
+        "range.from_end || end == data_size",
+        "end == data_size",
+        bats("files/backups", "does not trust"),
+    ),
+    Mutant(
+        "commitment",
+        "lib/format/gcm/reader.cpp",
+        "if (!equal_in_constant_time(",
+        "if (false && !equal_in_constant_time(",
+        bats("files/tampering", "each field"),
+    ),
+    Mutant(
+        "batch-numbers",
+        "lib/io/pipeline.cpp",
+        "convert_units(*batch * kBatchUnits,",
+        "convert_units(0,",
+        pytest("interop/test_file_format", "python_reads_ours"),
+    ),
+    Mutant(
+        "file-key",
+        "lib/format/gcm/whole_file.cpp",
+        "fill_random(file_key);",
+        "",
+        pytest("interop/test_file_format", "used_twice"),
+    ),
+    Mutant(
+        "payload-salt",
+        "lib/format/gcm/whole_file.cpp",
+        "fill_random(salt);",
+        "",
+        pytest("interop/test_file_format", "used_twice"),
+    ),
+    Mutant(
+        "slot-salt",
+        "lib/format/gcm/slots.cpp",
+        "fill_random(salt);",
+        "",
+        pytest("interop/test_file_format", "used_twice"),
+    ),
+    Mutant(
+        "argon2-salt",
+        "lib/format/gcm/slots.cpp",
+        "fill_random(parameters.salt);",
+        "",
+        pytest("interop/test_file_format", "used_twice"),
+    ),
+    Mutant("cbc-salt", "lib/format/openssl/key.cpp", "fill_random(salt);", "", bats("files/cbc", "salt")),
+    Mutant(
+        "slot-ephemeral",
+        "lib/format/gcm/slots.cpp",
+        "const auto ephemeral =",
+        "static const auto ephemeral =",
+        pytest("interop/test_file_format", "used_twice"),
+    ),
+]
