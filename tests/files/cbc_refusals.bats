@@ -99,7 +99,7 @@ silent() {
 
 @test "a file cut anywhere leaves no output" {
   sample 40 | theirs_with_salt >whole
-  cut_to() { head -c "$1" whole >a.enc && refused "$2" "$3" ours decrypt a.enc; }
+  cut_to() { head -c "$1" whole >a.enc; refused "$2" "$3" ours decrypt a.enc; }
   cut_to 0 4 "it is empty"
   cut_to 5 4 "ends within its header"
   cut_to 15 4 "ends within its header"

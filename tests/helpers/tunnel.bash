@@ -87,7 +87,8 @@ configure() {
 # start_daemon NAME [WRAPPER...]: runs NAME.toml, and waits until it is ready.
 start_daemon() {
   spawn "$1" "${@:2}" gcmcryptd -c "$1.toml"
-  wait_until is_ready_or_dead "$1" && logged "$1" 'ready: '
+  wait_until is_ready_or_dead "$1"
+  logged "$1" 'ready: '
 }
 is_ready_or_dead() { logged "$1" 'ready: ' || has_exited "$1"; }
 

@@ -18,7 +18,9 @@ hold() {
 
 # A server that lists alice and bob, and a client daemon with a tunnel for each, on $ALICE and $BOB.
 start_two_peers() {
-  make_key server && make_key alice && make_key bob
+  make_key server
+  make_key alice
+  make_key bob
   cat alice.pub bob.pub >clients.pub
   ALICE=$CLIENT BOB=$RELAY
   start_server 'keys = ["server.key"]' 'peers_file = "clients.pub"'
@@ -31,12 +33,15 @@ start_two_peers() {
 
 @test "revoking a peer aborts its connections and no others" {
   start_two_peers
-  hold alice "$ALICE" && hold bob "$BOB" && hold bob2 "$BOB"
+  hold alice "$ALICE"
+  hold bob "$BOB"
+  hold bob2 "$BOB"
   status_is server '.tunnels[0].peers' '{"alice":1,"bob":2}'
   cp alice.pub clients.pub
   run -0 control server reload
   assert_line "reloaded; aborted 2 connections"
-  await_log bob '^reset' && await_log bob2 '^reset'
+  await_log bob '^reset'
+  await_log bob2 '^reset'
   await_log client 'bob: .*aborted by the peer: key revoked'
   run -0 app call "$BOB" read
   assert_output "reset after 0 bytes"
@@ -52,7 +57,8 @@ start_two_peers() {
 
 @test "a client aborts the connections whose server or tunnel was removed" {
   start_two_peers
-  hold alice "$ALICE" && hold bob "$BOB"
+  hold alice "$ALICE"
+  hold bob "$BOB"
   tunnel alice client "$ALICE" "$SERVER" 'keys = ["alice.key"]' 'peers_file = "server.pub"' | configure client
   run -0 control client reload
   assert_line "reloaded; aborted 1 connection"
@@ -79,7 +85,8 @@ start_two_peers() {
   hold new "$CLIENT"
 
   # The file's content changes, and the configuration does not.
-  mv shared.key old.key && cp new.key shared.key
+  mv shared.key old.key
+  cp new.key shared.key
   run -0 control server reload
   assert_line "reloaded; aborted 1 connection"
   await_log old '^reset'
@@ -92,7 +99,8 @@ start_two_peers() {
   start_server
   spawn gate socat -d -d "TCP:$SERVER" "UNIX-LISTEN:gate.sock"
   await_status server '.tunnels[0].handshakes' 1
-  mv shared.key old.key && make_shared_key shared
+  mv shared.key old.key
+  make_shared_key shared
   run -0 control server reload
   run -3 gcmcrypt connect -k old.key unix:gate.sock </dev/null
   refute logged target accepted
@@ -177,7 +185,8 @@ start_two_peers() {
 
   kill_now server
   start_daemon server
-  rm s.sock && echo precious >s.sock
+  rm s.sock
+  echo precious >s.sock
   signal server TERM
   finish server
   refute [ -e server.control ]
@@ -187,7 +196,8 @@ start_two_peers() {
 
 @test "100 reloads under load lose no connection and no byte, and memory stays level" {
   start_two_peers
-  hold one "$ALICE" && hold two "$BOB"
+  hold one "$ALICE"
+  hold two "$BOB"
   cat >newcomers <<<"until [[ -e over ]]; do
     [[ \$(echo hi | gcmcrypt connect -k bob.key --peer $(gcmcrypt pubkey server.key) $SERVER) == hi ]] || exit 1
   done"
@@ -203,7 +213,8 @@ start_two_peers() {
   local grown=$(($(resident_kib server) - settled))
   touch over
   finish newcomers
-  await_log one '^eof' && await_log two '^eof'
+  await_log one '^eof'
+  await_log two '^eof'
   refute logged server 'aborted:|lost'
   skip_if_sanitized
   assert [ "$grown" -lt 2048 ]
@@ -278,7 +289,8 @@ start_two_peers() {
 }
 
 @test "names stay text in labels, JSON, tables and logs" {
-  make_key server && make_key alice
+  make_key server
+  make_key alice
   tunnel 'a\"b\\c\nerror: \u001b[2Jé' server "$SERVER" "$TARGET" 'keys = ["server.key"]' \
     "peers = [\"$(gcmcrypt pubkey alice.key) Zoë \\\"\\u001b]0;x\"]" | configure server 'log_level = "debug"'
   start_daemon server

@@ -16,7 +16,8 @@ refused() {
 }
 
 @test "the shipped examples pass, and so does each default that they show" {
-  make_key server && make_key client
+  make_key server
+  make_key client
   cp client.pub clients.pub
   cp "$PROJECT"/config/{server,client}.toml .
   sed -E 's/^# ([a-z_]+ = )/\1/' server.toml >full.toml
@@ -27,7 +28,8 @@ refused() {
 }
 
 @test "files are found beside the configuration, however it was saved" {
-  mkdir etc && mv shared.key etc
+  mkdir etc
+  mv shared.key etc
   tunnel t server "$SERVER" "$TARGET" >plain
   { printf '\xef\xbb\xbf' && sed 's/$/\r/' plain; } >etc/windows.toml
   iconv -t UTF-16 plain >etc/wide.toml
@@ -44,7 +46,8 @@ refused() {
 }
 
 @test "keys and peers must suit each other" {
-  make_key mine && make_key other
+  make_key mine
+  make_key other
   refused 'neither peers nor peers_file' 'keys = ["mine.key"]'
   refused 'its key is a shared one' 'peers_file = "other.pub"'
   cat mine.pub other.pub >two.pub
@@ -58,7 +61,8 @@ refused() {
 }
 
 @test "a client with both kinds of key is told which it uses" {
-  make_key mine && make_key other
+  make_key mine
+  make_key other
   cat shared.key mine.key >both.key
   MODE=client refused 'both secret and shared keys' 'keys = ["both.key"]' 'peers_file = "other.pub"'
   tunnel t client "$CLIENT" "$SERVER" 'keys = ["shared.key", "mine.key"]' 'peers_file = "other.pub"' >test.toml

@@ -25,7 +25,9 @@ setup() {
 }
 
 @test "public keys work, and the server tries each of its keys" {
-  make_key old && make_key new && make_key alice
+  make_key old
+  make_key new
+  make_key alice
   start_target echo
   start_server 'keys = ["old.key", "new.key"]' 'peers_file = "alice.pub"'
   start_client 'keys = ["alice.key"]' "peers = [\"$(gcmcrypt pubkey new.key)\"]"

@@ -112,7 +112,9 @@ resets_at_target() { (($(grep -c '^reset after' target.log) == $1)); }
 }
 
 @test "the log tells a wrong key, an unlisted client, a dead target and a scanner apart" {
-  make_key server && make_key alice && make_key mallory
+  make_key server
+  make_key alice
+  make_key mallory
   start_server 'keys = ["server.key"]' 'peers_file = "alice.pub"' 'service = "db"'
   local peer=(--peer "$(gcmcrypt pubkey server.key)")
 
@@ -140,7 +142,8 @@ resets_at_target() { (($(grep -c '^reset after' target.log) == $1)); }
 }
 
 @test "an unlisted client never reaches the target, and an empty list admits nobody" {
-  make_key server && make_key alice
+  make_key server
+  make_key alice
   start_target echo
   start_server 'keys = ["server.key"]' 'peers = []'
   run -3 gcmcrypt connect -k alice.key --peer "$(gcmcrypt pubkey server.key)" "$SERVER" <<<hello

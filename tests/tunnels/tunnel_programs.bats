@@ -38,7 +38,8 @@ setup() {
   spawn sshd /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/host" -o "ListenAddress $TARGET" -o PidFile=none \
     -o "AuthorizedKeysFile $PWD/user.pub" -o StrictModes=no -o PasswordAuthentication=no -o PermitUserRC=no
   wait_until is_listening "$TARGET"
-  make_key server && make_key alice
+  make_key server
+  make_key alice
   start_server 'keys = ["server.key"]' 'peers_file = "alice.pub"'
   ssh -F /dev/null -i user -o BatchMode=yes -o IdentityAgent=none -o UserKnownHostsFile=known_hosts \
     -o ProxyCommand="gcmcrypt connect -k alice.key --peer $(gcmcrypt pubkey server.key) $SERVER" \
