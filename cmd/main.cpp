@@ -9,9 +9,9 @@ namespace {
 
 constexpr CommandLine::Choice kSubcommands[] = {
     {"keygen", "Make a key", keygen},
-    {"pubkey", "Print the public keys of a secret key file", pubkey},
-    {"encrypt", "Encrypt files, a pipe or a command's output", encrypt},
-    {"decrypt", "Decrypt files or a pipe, whole or in part", decrypt},
+    {"pubkey", "Print the public keys of a secret key file", pubkey, "-y"},
+    {"encrypt", "Encrypt files, a pipe or a command's output", encrypt, "-e --encrypt"},
+    {"decrypt", "Decrypt files or a pipe, whole or in part", decrypt, "-d --decrypt"},
     {"verify", "Check that files are whole and authentic, and write nothing", verify},
     {"inspect", "Show what a file is and who can read it", inspect},
     {"rekey", "Encrypt files again, in place, for a new set of keys", rekey},

@@ -7,6 +7,7 @@
 #include <CLI/Config.hpp>
 // clang-format on
 
+#include "app/spelling.h"
 #include "base/text.h"
 
 namespace gcmcrypt {
@@ -17,10 +18,13 @@ std::string help_row(std::string label, std::string_view text, size_t width) {
   return "  " + label.append(text) + "\n";
 }
 
+bool takes_value(const CLI::Option& option) { return option.get_items_expected_max() != 0; }
+
 std::string list_options(const CLI::App& app) {
   std::string listing;
   std::string group;
   for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group().empty()) continue;
     if (option->get_group() != group) listing += "\n" + (group = option->get_group()) + ":\n";
     std::string label = option->get_snames().empty() ? "    " : "-" + option->get_snames().front() + ", ";
     label += "--" + option->get_lnames().front() + " " + option->get_option_text();
@@ -47,6 +51,8 @@ void CommandLine::describe(std::string synopsis, std::string details) {
   synopsis_ = std::move(synopsis);
   details_ = std::move(details);
 }
+
+void CommandLine::hide(const std::string& name) { app_->get_option(name)->group(""); }
 
 void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
   app_->add_flag_callback(
@@ -86,16 +92,13 @@ Words CommandLine::parse(size_t most_operands) {
     app_->parse(Words(std::make_reverse_iterator(separator), arguments_.rend()));
   } catch (const CLI::CallForHelp&) {
     show_help(list_options(*app_));
-  } catch (const CLI::ParseError& error) {
-    throw usage_error(printable(error.what()));
+  } catch (const CLI::ParseError&) {
+    throw misused_option({arguments_.begin(), separator});
   }
 
   Words operands = app_->remaining();
   for (const std::string& word : operands) {
-    if (word.size() > 1 && word[0] == '-') {
-      // The rest may be a passphrase, as in -pSECRET.
-      throw usage_error("unknown option " + printable(word.substr(0, word[1] == '-' ? word.find('=') : 2)));
-    }
+    if (word.size() > 1 && word[0] == '-') throw unknown_option(word);
   }
   has_bare_operands_ = !operands.empty();
   if (separator != arguments_.end()) operands.insert(operands.end(), separator + 1, arguments_.end());
@@ -125,7 +128,61 @@ Exit CommandLine::dispatch(std::span<const Choice> choices) {
     listing += help_row(std::string(choice.name), choice.summary, 10);
   }
   if (first == "-h" || first == "--help") show_help(listing);
-  throw usage_error("unknown command " + printable(first));
+  throw unknown_command(choices);
+}
+
+// CLI11 tells its causes apart only in its own words.
+Error CommandLine::misused_option(std::span<const std::string> words) const {
+  for (const std::string& word : words) {
+    const std::string name = word.substr(0, word.find('='));
+    const CLI::Option* option = name.starts_with('-') ? app_->get_option_no_throw(name) : nullptr;
+    if (option != nullptr && !takes_value(*option) && name != word)
+      return usage_error(name + " takes no value");
+  }
+  for (const CLI::Option* option : app_->get_options()) {
+    if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::Throw && option->count() > 1) {
+      return usage_error(option->get_name() + " may be given only once");
+    }
+  }
+  // Only the last word can lack its value. Of several letters, as in -fo, it is the last that does.
+  const std::string& last = words.back();
+  const CLI::Option* option =
+      app_->get_option_no_throw(last.starts_with("--") ? last : std::string{'-', last.back()});
+  if (option == nullptr) return usage_error("the options cannot be understood");
+  return usage_error(option->get_name() + " needs a value: " + option->get_option_text());
+}
+
+Error CommandLine::unknown_option(const std::string& word) const {
+  // The rest may be a passphrase, as in -pSECRET.
+  const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 2);
+  const std::string message = "unknown option " + printable(name);
+  Words known;
+  for (const CLI::Option* option : app_->get_options()) {
+    if (option->get_group().empty()) continue;
+    for (const std::string& long_name : option->get_lnames()) known.push_back("--" + long_name);
+  }
+  const auto meant = nearest_name(name, known);
+  return meant ? Error(Failure::kUsage, message, "did you mean " + *meant + "?") : usage_error(message);
+}
+
+Error CommandLine::unknown_command(std::span<const Choice> choices) const {
+  const std::string message = "unknown command " + printable(arguments_[0]);
+  const auto pointing_to = [&](std::string_view meant) {
+    return Error(Failure::kUsage, message, "did you mean `" + name_ + " " + std::string(meant) + "`?");
+  };
+  Words known;
+  for (const Choice& choice : choices) known.emplace_back(choice.name);
+  if (const auto meant = nearest_name(arguments_[0], known)) return pointing_to(*meant);
+  for (const std::string& word : arguments_) {
+    for (const Choice& choice : choices) {
+      if (word == choice.name)
+        return {Failure::kUsage, message, "put `" + word + "` first, and its options after it"};
+      for (std::string_view rest = choice.known_elsewhere_as; !rest.empty();) {
+        if (take_until(rest, ' ') == word) return pointing_to(choice.name);
+      }
+    }
+  }
+  return usage_error(message);
 }
 
 void CommandLine::show_help(const std::string& listing) const {

@@ -32,6 +32,8 @@ class CommandLine {
   void describe(std::string synopsis, std::string details);
   // The heading of the options added next.
   void group(std::string title) { group_ = std::move(title); }
+  // Keeps an option that has been added, such as "--key", out of the help. It is still accepted.
+  void hide(const std::string& name);
 
   // `names` is like "-k,--key". The targets are set by parse().
   void flag(const std::string& names, bool& target, const std::string& help);
@@ -52,11 +54,16 @@ class CommandLine {
     std::string_view name;
     std::string_view summary;
     Exit (*run)(CommandLine&);
+    // What other tools call it, between spaces. These only draw a hint.
+    std::string_view known_elsewhere_as = {};
   };
   // In place of options and parse(): runs the subcommand that the first argument names.
   Exit dispatch(std::span<const Choice> choices);
 
  private:
+  Error misused_option(std::span<const std::string> words) const;
+  Error unknown_option(const std::string& word) const;
+  Error unknown_command(std::span<const Choice> choices) const;
   [[noreturn]] void show_help(const std::string& listing) const;
 
   std::string name_;
