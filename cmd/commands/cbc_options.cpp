@@ -100,12 +100,6 @@ SecretBytes parse_hex_of_size(std::string_view text, size_t size, const std::str
               hint);
 }
 
-// So that the heading stands above the passphrase's options.
-CommandLine& in_group(CommandLine& command, const char* title) {
-  command.group(title);
-  return command;
-}
-
 }  // namespace
 
 SecretBytes parse_hex(std::string_view text, const std::string& where) {
@@ -113,8 +107,9 @@ SecretBytes parse_hex(std::string_view text, const std::string& where) {
   throw Error(Failure::kUsage, where + ": it has an odd number of hex digits", "each byte takes two");
 }
 
-CbcKeyOptions::CbcKeyOptions(CommandLine& command, Use use)
-    : command_(command), use_(use), passphrase_(in_group(command, "Passphrase"), sources_) {
+CbcKeyOptions::CbcKeyOptions(CommandLine& command, Use use) : command_(command), use_(use) {
+  command.group("Passphrase");
+  add_passphrase_options(command, passphrase_);
   command.option("--kdf", "NAME", kdf_, "pbkdf2, or legacy for openssl without -pbkdf2 (pbkdf2)");
   command.option("--md", "NAME", digest_, "sha256, sha512, sha1 or md5 (sha256)");
   command.option("--iter", "N", iterations_, "iterations of PBKDF2 (10000)");
@@ -175,7 +170,8 @@ format::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size) {
 }
 
 SecretBytes CbcKeyOptions::read_passphrase() {
-  const auto raw = passphrase_.read_raw(use_ == Use::kEncrypt ? Ask::kTwice : Ask::kOnce);
+  const auto raw = PassphraseSource(command_, passphrase_, sources_)
+                       .read_raw(use_ == Use::kEncrypt ? Ask::kTwice : Ask::kOnce);
   SecretBytes passphrase = raw.from_file ? line_as_openssl_reads_it(raw.bytes, raw.where) : raw.bytes;
   // OpenSSL accepts these, so such files exist and must open. New ones would be as good as unencrypted.
   if (use_ == Use::kDecrypt) return passphrase;

@@ -1,7 +1,7 @@
 // What `openssl enc` would have been told: the key size, and a passphrase with its derivation or a raw key.
 #pragma once
 
-#include "cmd/keys/passphrase_option.h"
+#include "cmd/keys/passphrase_source.h"
 #include "format/openssl/key.h"
 
 namespace gcmcrypt::cmd {
@@ -25,7 +25,7 @@ class CbcKeyOptions {
   CommandLine& command_;
   Use use_;
   KeySources sources_;
-  PassphraseOption passphrase_;
+  PassphraseOptions passphrase_;
   std::optional<std::string> kdf_;
   std::optional<std::string> digest_;
   std::optional<std::string> iterations_;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/unlocker.h"
+#include "cmd/keys/key_loader.h"
 #include "cmd/process/stdio_stream.h"
 #include "keys/key_text.h"
 #include "net/relay.h"
@@ -154,8 +154,8 @@ Exit connect(CommandLine& command) {
   command.option("--service", "NAME", service, "The server's service, if it has one");
   command.flag("--probe", probe, "Print each stage of connecting, and carry no data");
   command.group("For a locked key file");
-  KeySources sources;
-  Unlocker unlocker(command, sources);
+  KeyOptions key_options;
+  add_unlocking_options(command, key_options);
   const Words operands = command.parse(1);
   if (operands.empty()) throw command.usage_error("the server's address is missing");
   if (!key_file) throw command.usage_error("no key was given; use -k FILE");
@@ -165,8 +165,9 @@ Exit connect(CommandLine& command) {
 
   tunnel::Credentials credentials{{}, {}, service.value_or("")};
   if (peer) credentials.server = keys::parse_public_key(*peer, "--peer");
+  KeyLoader loader(command, key_options);
   {
-    const keys::SecretKeys found = unlocker.read_keys(*key_file);
+    const keys::SecretKeys found = loader.read_keys(*key_file);
     if (peer && found.secret.empty())
       throw command.usage_error("--peer goes with a secret key, and this is a shared one");
     if (!peer && found.shared.empty())
@@ -174,7 +175,7 @@ Exit connect(CommandLine& command) {
     credentials.keys.push_back(peer ? tunnel::TunnelKey(found.secret.front())
                                     : tunnel::TunnelKey(found.shared.front()));
   }
-  if (!probe && sources.has_drained(File::duplicate(STDIN_FILENO, "standard input").status())) {
+  if (!probe && loader.sources().has_drained(File::duplicate(STDIN_FILENO, "standard input").status())) {
     throw command.usage_error("standard input cannot carry both a key or passphrase and the data");
   }
 

@@ -1,7 +1,7 @@
 #include "cmd/batch/batch.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/key_options.h"
+#include "cmd/keys/key_loader.h"
 #include "cmd/numbers.h"
 #include "format/gcm/salvage.h"
 #include "format/gcm/whole_file.h"
@@ -58,7 +58,7 @@ struct Decryptor {
     output.keep_if_newer(input);
 
     format::Reader reader(input);
-    const format::UnlockedFile file = keys.unlock(reader, keyring);
+    const format::UnlockedFile file = unlock(reader, keyring, key_options);
     if (salvage) {
       salvage_into(output, file);
     } else if (range) {
@@ -73,7 +73,7 @@ struct Decryptor {
   }
 
   Batch& batch;
-  KeyOptions& keys;
+  const KeyOptions& key_options;
   const format::Keyring& keyring;
   std::optional<format::Range> range;
   bool salvage;
@@ -84,7 +84,9 @@ struct Decryptor {
 
 Exit decrypt(CommandLine& command) {
   command.describe("KEYS [OPTION...] [FILE...]", kDetails);
-  KeyOptions keys(command);
+  KeyOptions key_options;
+  add_secret_key_options(command, key_options);
+  add_public_key_options(command, key_options.list, "to pass over");
   OutputOptions output;
   output.add_to(command);
   std::optional<std::string> range_text;
@@ -102,10 +104,11 @@ Exit decrypt(CommandLine& command) {
   }
   const auto range = range_text ? std::optional(parse_range(*range_text)) : std::nullopt;
   JobPlan plan = options.plan(operands, {Naming::Rule::kStripSuffix}, output);
-  const format::Keyring keyring = keys.keyring();
+  KeyLoader keys(command, key_options);
+  const format::Keyring keyring = load_keyring(keys);
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  const Decryptor decryptor{batch, keys, keyring, range, salvage, output.remove};
+  const Decryptor decryptor{batch, key_options, keyring, range, salvage, output.remove};
   return batch.run("decrypted", [&](const Job& job) { return decryptor.decrypt_file(job); });
 }
 

@@ -1,6 +1,6 @@
 #include "cmd/batch/batch.h"
 #include "cmd/commands/subcommands.h"
-#include "cmd/keys/key_options.h"
+#include "cmd/keys/key_loader.h"
 #include "cmd/process/command_source.h"
 #include "format/gcm/whole_file.h"
 
@@ -82,8 +82,11 @@ struct Encryptor {
 
 Exit encrypt(CommandLine& command) {
   command.describe("KEYS [OPTION...] [FILE... | --exec -- COMMAND...]", kDetails);
-  KeyOptions keys(command);
-  CostOptions cost_options(command);
+  KeyOptions key_options;
+  add_secret_key_options(command, key_options);
+  add_public_key_options(command, key_options.list, "to encrypt to");
+  CostOptions cost_options;
+  add_cost_options(command, cost_options);
   bool hide_recipients = false;
   command.flag("--hide-recipients", hide_recipients, "do not tell readers who else can read it");
   OutputOptions output;
@@ -103,7 +106,8 @@ Exit encrypt(CommandLine& command) {
     throw command.usage_error("--exec does not go with --recursive, --output-dir or --remove");
   }
   JobPlan plan = options.plan(exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, output);
-  format::Audience audience = keys.audience(cost_options.cost());
+  KeyLoader keys(command, key_options);
+  format::Audience audience = load_audience(keys, parse_cost(cost_options));
   audience.hide_recipients = hide_recipients;
 
   Batch batch(std::move(plan), options, output, keys.sources());

@@ -2,7 +2,7 @@
 #include "cmd/batch/batch.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/key_options.h"
+#include "cmd/keys/key_loader.h"
 #include "cmd/numbers.h"
 #include "keys/key_text.h"
 
@@ -91,12 +91,15 @@ std::string as_lines(const Facts& facts) {
 
 Exit inspect(CommandLine& command) {
   command.describe("[KEYS] [OPTION...] [FILE...]", kDetails);
-  KeyOptions keys(command);
+  KeyOptions key_options;
+  add_secret_key_options(command, key_options);
+  add_public_key_options(command, key_options.list, "to pass over");
   BatchOptions options(command);
   bool json = false;
   command.flag("--json", json, "print one JSON object a line");
   JobPlan plan = options.plan(command.parse(), {Naming::Rule::kNoOutput});
-  const auto keyring = keys.given() ? std::optional(keys.keyring()) : std::nullopt;
+  KeyLoader keys(command, key_options);
+  const auto keyring = key_options.given() ? std::optional(load_keyring(keys)) : std::nullopt;
   if (!options.threads) options.threads = "1";  // keeps the files in order
 
   Batch batch(std::move(plan), options, {}, keys.sources());
@@ -104,7 +107,7 @@ Exit inspect(CommandLine& command) {
     io::FileSource input(batch.open_input(job), batch.meter());
     format::Reader reader(input);
     Facts facts{job.input, reader, 0, keyring.has_value(), std::nullopt};
-    if (keyring) facts.recipients = keys.unlock(reader, *keyring).recipients();
+    if (keyring) facts.recipients = unlock(reader, *keyring, key_options).recipients();
     facts.data_size = reader.measure_data();
     print(json ? as_json(facts) : as_lines(facts));
     return Outcome::kDone;

@@ -4,7 +4,7 @@
 #include "cmd/batch/output.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/passphrase_option.h"
+#include "cmd/keys/passphrase_source.h"
 #include "format/gcm/whole_file.h"
 #include "keys/key_text.h"
 
@@ -49,12 +49,16 @@ Exit keygen(CommandLine& command) {
   command.flag("--shared", shared, "make a shared key, which both encrypts and decrypts");
   command.option("--import", "FILE", imported, "convert a 32-byte key in hex, base64 or raw bytes");
   command.option("-o,--output", "FILE", options.path, "write to FILE, which must not exist");
-  PassphraseOption passphrase(command, sources);
-  CostOptions cost_options(command);
+  PassphraseOptions passphrase_options;
+  add_passphrase_options(command, passphrase_options);
+  CostOptions cost_options;
+  add_cost_options(command, cost_options);
   command.parse(0);
   if (imported && !shared) throw command.usage_error("--import needs --shared");
   if (options.path == "") throw command.usage_error("the output's name is empty");
-  const keys::Argon2Cost cost = cost_options.cost();
+  const keys::Argon2Cost cost = parse_cost(cost_options);
+
+  PassphraseSource passphrase(command, passphrase_options, sources);
 
   SecretBytes text;
   std::string public_key;
@@ -73,7 +77,7 @@ Exit keygen(CommandLine& command) {
     if (sources.contains(status))
       throw Error(Failure::kUsage, printable(path) + ": the output is also the input");
   });
-  if (passphrase.given()) {
+  if (passphrase_options.given()) {
     format::Audience audience;
     audience.passphrase.emplace(passphrase.get(Ask::kTwice), cost);
     io::MemorySource source(text, "the key");

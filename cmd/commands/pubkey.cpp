@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/unlocker.h"
+#include "cmd/keys/key_loader.h"
 #include "keys/key_text.h"
 
 namespace gcmcrypt::cmd {
@@ -18,13 +18,13 @@ Examples:
 
 Exit pubkey(CommandLine& command) {
   command.describe("[FILE]", kDetails);
-  KeySources sources;
-  Unlocker unlocker(command, sources);
+  KeyOptions key_options;
+  add_unlocking_options(command, key_options);
   const Words operands = command.parse(1);
   const std::string path = operands.empty() ? "-" : operands.front();
 
   std::string lines;
-  for (const keys::SecretKey& key : unlocker.read_keys(path).secret)
+  for (const keys::SecretKey& key : KeyLoader(command, key_options).read_keys(path).secret)
     lines += keys::to_text(key.public_key()) + "\n";
   if (lines.empty()) {
     throw Error(Failure::kUsage,

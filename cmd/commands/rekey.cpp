@@ -6,7 +6,8 @@
 #include "cmd/batch/batch.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/key_options.h"
+#include "cmd/keys/key_loader.h"
+#include "cmd/process/environment.h"
 #include "format/gcm/whole_file.h"
 #include "keys/key_text.h"
 
@@ -87,7 +88,7 @@ struct Rekeyer {
   Outcome rekey_file(const Job& job) {
     io::FileSource input(batch.open_input(job, true), batch.meter());
     format::Reader reader(input);
-    const format::UnlockedFile file = keys.unlock(reader, keyring);
+    const format::UnlockedFile file = unlock(reader, keyring, key_options);
     format::Audience readers = audience;
     if (const auto listed = file.recipients()) {
       refuse_unnamed_losses(file, *listed);
@@ -115,7 +116,7 @@ struct Rekeyer {
   }
 
   Batch& batch;
-  KeyOptions& keys;
+  const KeyOptions& key_options;
   const format::Keyring& keyring;
   const format::Audience& audience;
   const PublicKeys& dropped;
@@ -126,10 +127,13 @@ struct Rekeyer {
 
 Exit rekey(CommandLine& command) {
   command.describe("KEYS NEW-KEYS [OPTION...] FILE...", kDetails);
-  KeyOptions keys(command);
-  KeyList new_keys(command, "new-");
-  PassphraseOption new_passphrase(command, keys.sources(), "new-");
-  CostOptions cost_options(command);
+  KeyOptions key_options;
+  add_secret_key_options(command, key_options);
+  add_public_key_options(command, key_options.list, "to pass over");
+  NewKeyOptions new_keys;
+  add_new_key_options(command, new_keys);
+  CostOptions cost_options;
+  add_cost_options(command, cost_options);
   Words dropped_texts;
   command.repeatable("--drop", "PUBLIC", dropped_texts, "a recipient who is to lose access; repeatable");
   bool hide_recipients = false;
@@ -139,15 +143,18 @@ Exit rekey(CommandLine& command) {
 
   if (operands.empty() || std::ranges::count(operands, "-") != 0)
     throw command.usage_error("rekey needs named files");
-  if (!new_passphrase.given() && new_keys.empty()) {
+  if (!new_keys.given()) {
     throw command.usage_error("no new key given: use --new-key, --new-recipient or another --new- option");
   }
   JobPlan plan = options.plan(operands, {Naming::Rule::kNoOutput});
-  if (keys.has_public_keys())
+  if (key_options.list.has_public_keys())
     warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");
-  const keys::Argon2Cost cost = cost_options.cost();
-  const format::Keyring keyring = keys.keyring();
-  format::Audience audience = new_keys.audience(keys.unlocker(), keys.sources());
+  const keys::Argon2Cost cost = parse_cost(cost_options);
+  KeyLoader keys(command, key_options);
+  PassphraseSource new_passphrase(command, new_keys.passphrase, keys.sources());
+  for (const std::string& name : new_keys.list.key_variables) withhold_key_variable(name);
+  const format::Keyring keyring = load_keyring(keys);
+  format::Audience audience = load_audience(keys, new_keys.list);
   audience.hide_recipients = hide_recipients;
 
   PublicKeys dropped;
@@ -157,15 +164,15 @@ Exit rekey(CommandLine& command) {
                   "take it out of the new set");
     }
   }
-  if (new_passphrase.given()) {
+  if (new_keys.passphrase.given()) {
     // People expect to be asked for the old one first.
-    if (keys.unlocker().passphrase().given() && keyring.shared.empty() && keyring.secret.empty())
+    if (key_options.passphrase.given() && keyring.shared.empty() && keyring.secret.empty())
       keyring.passphrase();
     audience.passphrase.emplace(new_passphrase.get(Ask::kTwice), cost);
   }
 
   Batch batch(std::move(plan), options, {}, keys.sources());
-  Rekeyer rekeyer{batch, keys, keyring, audience, dropped};
+  Rekeyer rekeyer{batch, key_options, keyring, audience, dropped};
   return batch.run("rekeyed", [&](const Job& job) { return rekeyer.rekey_file(job); });
 }
 

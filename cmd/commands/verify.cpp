@@ -1,6 +1,6 @@
 #include "cmd/batch/batch.h"
 #include "cmd/commands/subcommands.h"
-#include "cmd/keys/key_options.h"
+#include "cmd/keys/key_loader.h"
 #include "format/gcm/whole_file.h"
 
 namespace gcmcrypt::cmd {
@@ -18,17 +18,20 @@ Examples:
 
 Exit verify(CommandLine& command) {
   command.describe("KEYS [OPTION...] [FILE...]", kDetails);
-  KeyOptions keys(command);
+  KeyOptions key_options;
+  add_secret_key_options(command, key_options);
+  add_public_key_options(command, key_options.list, "to pass over");
   BatchOptions options(command);
   JobPlan plan = options.plan(command.parse(), {Naming::Rule::kNoOutput});
-  const format::Keyring keyring = keys.keyring();
+  KeyLoader keys(command, key_options);
+  const format::Keyring keyring = load_keyring(keys);
 
   Batch batch(std::move(plan), options, {}, keys.sources());
   return batch.run("verified", [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
     format::Reader reader(input);
     io::NullSink nowhere;
-    const format::UnlockedFile file = keys.unlock(reader, keyring);
+    const format::UnlockedFile file = unlock(reader, keyring, key_options);
     format::decrypt(file, nowhere, batch.threads_for(reader.records()).count);
     return Outcome::kDone;
   });

@@ -1,46 +1,73 @@
-// The KEYS and NEW-KEYS options, and the keys that they name.
+// The options that name keys and passphrases, as they were typed. Nothing here reads a file or prompts.
 #pragma once
 
-#include "cmd/keys/unlocker.h"
-#include "format/gcm/reader.h"
+#include "app/command_line.h"
+#include "keys/passphrase.h"
 
 namespace gcmcrypt::cmd {
 
-// -k, -r and -R, or with the prefix "new-" their --new- forms.
+// -p, --passphrase-file, --passphrase-env and --passphrase-fd, of which a user gives one.
+struct PassphraseOptions {
+  bool given() const { return prompt || !prompts(); }
+  // Whether it will come from the terminal, as it also does if no form is given.
+  bool prompts() const { return !file && !variable && !descriptor; }
+  bool is_new() const { return name != "--passphrase"; }
+
+  std::string name = "--passphrase";
+  bool prompt = false;
+  std::optional<std::string> file{};
+  std::optional<std::string> variable{};
+  std::optional<std::string> descriptor{};
+};
+
+// -k, -i, --key-env, -r and -R, or their --new- forms.
 struct KeyList {
-  KeyList(CommandLine& command, const std::string& prefix);
+  bool has_secrets() const { return !key_files.empty() || !identity_files.empty() || !key_variables.empty(); }
+  bool has_public_keys() const { return !recipients.empty() || !recipient_files.empty(); }
+  bool empty() const { return !has_secrets() && !has_public_keys(); }
 
-  bool empty() const { return key_files.empty() && recipients.empty() && recipient_files.empty(); }
-  // Each key once, and no passphrase yet.
-  format::Audience audience(Unlocker& unlocker, KeySources& sources) const;
-
-  std::string recipient_option;
-  Words key_files;
-  Words recipients;
-  Words recipient_files;
+  std::string prefix = "--";
+  Words key_files{};
+  Words identity_files{};
+  Words key_variables{};
+  Words recipients{};
+  Words recipient_files{};
 };
 
-class KeyOptions {
- public:
-  explicit KeyOptions(CommandLine& command);
+// KEYS.
+struct KeyOptions {
+  bool given() const { return !list.empty() || passphrase.given(); }
 
-  bool given() { return !list_.empty() || unlocker_.passphrase().given(); }
-  bool has_public_keys() const { return !list_.recipients.empty() || !list_.recipient_files.empty(); }
-  KeySources& sources() { return sources_; }
-  Unlocker& unlocker() { return unlocker_; }
-
-  // For writing.
-  format::Audience audience(keys::Argon2Cost cost);
-  // For reading. With no keys given, it prompts for a file that has a passphrase.
-  format::Keyring keyring();
-  // Failure::kUsage if no keys were given and the file has no passphrase to ask for.
-  format::UnlockedFile unlock(format::Reader& reader, const format::Keyring& keyring);
-
- private:
-  CommandLine& command_;
-  KeySources sources_;
-  KeyList list_;
-  Unlocker unlocker_;
+  KeyList list;
+  PassphraseOptions passphrase;
+  bool allow_costly_kdf = false;
 };
+
+// NEW-KEYS.
+struct NewKeyOptions {
+  bool given() const { return !list.empty() || passphrase.given(); }
+
+  KeyList list{"--new-"};
+  PassphraseOptions passphrase{"--new-passphrase"};
+};
+
+// --kdf-memory and --kdf-passes.
+struct CostOptions {
+  std::optional<std::string> memory;
+  std::optional<std::string> passes;
+};
+
+void add_passphrase_options(CommandLine& command, PassphraseOptions& options);
+// The passphrase options and --allow-costly-kdf, which is all that a locked key file needs.
+void add_unlocking_options(CommandLine& command, KeyOptions& options);
+// Those, -k, -i and --key-env.
+void add_secret_key_options(CommandLine& command, KeyOptions& options);
+// -r and -R. `purpose` ends their help, as in "to encrypt to".
+void add_public_key_options(CommandLine& command, KeyList& list, const std::string& purpose);
+void add_new_key_options(CommandLine& command, NewKeyOptions& options);
+void add_cost_options(CommandLine& command, CostOptions& options);
+
+// Warns if readers will need --allow-costly-kdf.
+keys::Argon2Cost parse_cost(const CostOptions& options);
 
 }  // namespace gcmcrypt::cmd

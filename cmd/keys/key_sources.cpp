@@ -1,17 +1,39 @@
 #include "cmd/keys/key_sources.h"
 
-#include <unistd.h>
+#include <cstdlib>
 
+#include "base/text.h"
 #include "cmd/console.h"
+#include "cmd/named_descriptor.h"
 
 namespace gcmcrypt::cmd {
+namespace {
+
+keys::KeyFile read_descriptor(const std::string& path) try {
+  return keys::KeyFile::read(open_for_reading(path));
+} catch (const Error& error) {
+  throw error.restated(Failure::kUsage, error.what());
+}
+
+}  // namespace
 
 keys::KeyFile KeySources::read(const std::string& path) {
-  keys::KeyFile file = path == "-" ? keys::KeyFile::read(File::duplicate(STDIN_FILENO, "standard input"))
-                                   : keys::KeyFile::read(path);
+  keys::KeyFile file = input_descriptor_named_by(path) ? read_descriptor(path) : keys::KeyFile::read(path);
   add(file.status);
-  if (path == "-" || S_ISFIFO(file.status.st_mode)) drained_.emplace(file.status);
+  const bool is_stream = S_ISFIFO(file.status.st_mode) || S_ISSOCK(file.status.st_mode);
+  if (path == "-" || is_stream) drained_.emplace(file.status);
   return file;
+}
+
+keys::KeyFile read_key_variable(const std::string& name, const std::string& option) {
+  const char* value = std::getenv(name.c_str());
+  // Unnamed, since the usual slip is to give the key itself.
+  if (value == nullptr) {
+    throw Error(Failure::kUsage, option + ": no environment variable has that name",
+                "give the variable's name, without $");
+  }
+  const ByteView text = as_bytes(value);
+  return {"$" + printable(name), {}, {text.begin(), text.end()}};
 }
 
 void warn_if_exposed(const keys::KeyFile& file) {

@@ -9,7 +9,7 @@ namespace gcmcrypt::cmd {
 
 class KeySources {
  public:
-  // "-" is standard input.
+  // "-" is standard input. An error is Failure::kUsage.
   keys::KeyFile read(const std::string& path);
   void add(const struct stat& status) { all_.emplace(status); }
 
@@ -21,6 +21,9 @@ class KeySources {
   std::set<FileId> all_;
   std::set<FileId> drained_;
 };
+
+// The text of an environment variable, as if it were a file. `option` is for the error.
+keys::KeyFile read_key_variable(const std::string& name, const std::string& option);
 
 // Warns if `file` holds a secret that any user can read.
 void warn_if_exposed(const keys::KeyFile& file);

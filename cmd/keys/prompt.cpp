@@ -1,5 +1,6 @@
 #include "cmd/keys/prompt.h"
 
+#include <poll.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -9,6 +10,8 @@
 
 namespace gcmcrypt::cmd {
 namespace {
+
+constexpr int kTurnPollMilliseconds = 20;
 
 // Gives the terminal back as it was, also when a signal kills the program.
 class HiddenInput {
@@ -40,22 +43,60 @@ class HiddenInput {
   }};
 };
 
-File open_terminal() try { return File::open("/dev/tty", O_RDWR); } catch (const Error&) {
-  throw Error(Failure::kUsage, "a passphrase is needed, but there is no terminal to ask on",
-              "use --passphrase-file, --passphrase-env or --passphrase-fd");
+File open_terminal(const std::string& what, const std::string& hint) try {
+  return File::open("/dev/tty", O_RDWR);
+} catch (const Error&) {
+  throw Error(Failure::kUsage, what + " is needed, but there is no terminal to ask on", hint);
+}
+
+// Only one process group can read a terminal, so its members queue for the byte of /dev/tty that has their
+// number. Every user can lock that file: a holder from outside the group is not waited for.
+void wait_for_turn(const File& terminal) {
+  tcdrain(terminal.number());  // stops a background job before it sees another program's settings
+  const pid_t group = getpgrp();
+  for (;;) {
+    struct flock byte {};
+    byte.l_type = F_WRLCK;
+    byte.l_start = group;
+    byte.l_len = 1;
+    if (fcntl(terminal.number(), F_SETLK, &byte) == 0 || (errno != EAGAIN && errno != EACCES)) return;
+    if (fcntl(terminal.number(), F_GETLK, &byte) != 0) return;
+    if (byte.l_type != F_UNLCK) {
+      const pid_t holders_group = byte.l_pid > 0 ? getpgid(byte.l_pid) : 0;
+      const bool holder_is_gone = holders_group < 0 && errno == ESRCH;
+      if (holders_group != group && !holder_is_gone) return;
+    }
+    poll(nullptr, 0, kTurnPollMilliseconds);
+  }
 }
 
 }  // namespace
 
-SecretBytes prompt_for_secret(const std::string& question) {
-  const File terminal = open_terminal();
-  const auto console = hold_console();
-  const HiddenInput hidden(terminal);
-  terminal.write(as_bytes(question));
+Prompt::Prompt(const std::string& what, const std::string& hint)
+    : console_(hold_console()), terminal_(open_terminal(what, hint)) {
+  wait_for_turn(terminal_);
+}
+
+SecretBytes Prompt::read_answer(const std::string& question) const {
+  terminal_.write(as_bytes(question));
   SecretBytes line;
-  for (Secret<1> next; terminal.read_some(next) != 0 && next[0] != '\n';) line.push_back(next[0]);
-  terminal.write(as_bytes("\n"));
+  for (Secret<1> next; terminal_.read_some(next) != 0 && next[0] != '\n';) line.push_back(next[0]);
   return line;
+}
+
+SecretBytes Prompt::ask_secret(const std::string& question) const {
+  const HiddenInput hidden(terminal_);
+  SecretBytes line = read_answer(question);
+  terminal_.write(as_bytes("\n"));
+  return line;
+}
+
+std::string Prompt::ask(const std::string& question) const {
+  return std::string(as_text(read_answer(question)));
+}
+
+Prompt passphrase_prompt() {
+  return {"a passphrase", "use --passphrase-file, --passphrase-env or --passphrase-fd"};
 }
 
 }  // namespace gcmcrypt::cmd

@@ -1,9 +1,7 @@
 // A command's standard output.
 #pragma once
 
-#include <sys/types.h>
-
-#include "app/signals.h"
+#include "cmd/process/child.h"
 #include "io/source.h"
 
 namespace gcmcrypt::cmd {
@@ -13,15 +11,12 @@ namespace gcmcrypt::cmd {
 class CommandSource : public io::Source {
  public:
   explicit CommandSource(std::vector<std::string> command, io::Meter* meter = nullptr);
-  ~CommandSource() override;
 
  private:
   size_t fetch(MutableBytes buffer) override;
-  void wait_for_success();
 
-  pid_t child_ = 0;
-  std::optional<SignalCleanup> stop_child_;  // set until the child is reaped
   std::optional<io::FileSource> output_;
+  std::optional<Child> child_;
 };
 
 }  // namespace gcmcrypt::cmd

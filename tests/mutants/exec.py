@@ -4,8 +4,8 @@ MUTANTS = [
     Mutant(
         "exec-status",
         "cmd/process/command_source.cpp",
-        "end.si_code == CLD_EXITED && end.si_status == 0",
-        "end.si_code == CLD_EXITED",
+        "if (ending.succeeded()) return 0;",
+        "if (!ending.was_killed) return 0;",
         bats("files/backups", "died"),
     ),
 ]

@@ -1,0 +1,61 @@
+// A program that we start: a command, an editor, a plugin or ssh-keygen.
+#pragma once
+
+#include <optional>
+
+#include "app/signals.h"
+#include "base/descriptor.h"
+#include "cmd/process/environment.h"
+
+namespace gcmcrypt::cmd {
+
+// It gets SIGTERM if a signal kills us, or if this is destroyed before it has been waited for.
+class Child {
+ public:
+  // Applied in order.
+  struct Redirect {
+    int ours;
+    int its;
+  };
+  struct Setup {
+    ChildRole role = ChildRole::kCommand;  // a helper keeps no descriptor above 2 but those redirected
+    std::vector<Redirect> redirects{};
+    bool without_terminal = false;
+  };
+  struct Ending {
+    bool succeeded() const { return !was_killed && code == 0; }
+    // "exited with status 1", or "was killed by signal 9".
+    std::string text() const;
+
+    bool was_killed = false;
+    int code = 0;  // the exit status, or the signal
+  };
+
+  // Looks in PATH unless the first word has a slash. If it cannot start, that is Failure::kSystem.
+  Child(std::vector<std::string> command, const Setup& setup);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  // Does nothing once it has been waited for.
+  void signal(int number) const;
+  // Does not wait.
+  bool has_ended() const;
+  // Call it once.
+  Ending wait();
+
+ private:
+  std::string name_;
+  pid_t id_ = 0;
+  std::optional<SignalCleanup> cleanup_;  // set while the id is the child's
+};
+
+// Both ends are closed on exec. An error names `name`.
+struct Pipe {
+  explicit Pipe(std::string_view name);
+
+  Descriptor read_end;
+  Descriptor write_end;
+};
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,21 @@
+// Which environment variables the programs that we start may see.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gcmcrypt::cmd {
+
+enum class ChildRole {
+  kCommand,  // the user's own, after --exec: it may be another gcmcrypt that needs the same passphrase
+  kHelper,   // an editor, a plugin or ssh-keygen
+};
+
+// Call these before any thread starts. No child inherits a key, and no helper a passphrase.
+void withhold_key_variable(const std::string& name);
+void withhold_passphrase_variable(const std::string& name);
+
+// For posix_spawn: our environment without what is withheld, and then a null pointer.
+std::vector<char*> child_environment(ChildRole role);
+
+}  // namespace gcmcrypt::cmd
