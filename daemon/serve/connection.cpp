@@ -1,7 +1,7 @@
 #include "daemon/serve/connection.h"
 
 #include "base/text.h"
-#include "net/origin.h"
+#include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {
 namespace {

@@ -28,6 +28,7 @@ Address::Address(const sockaddr* address, socklen_t size)
 }
 
 std::optional<Address> Address::numeric(const std::string& host, uint16_t port) {
+  if (host.find('\0') != std::string::npos) return std::nullopt;
   // getaddrinfo alone would also take "7000" or "1.2" for an IPv4 address.
   in_addr ipv4{};
   if (host.find(':') == std::string::npos && inet_pton(AF_INET, host.c_str(), &ipv4) != 1)
@@ -42,6 +43,17 @@ std::optional<Address> Address::numeric(const std::string& host, uint16_t port) 
   return address;
 }
 
+Address Address::of_ip(ByteView ip, uint16_t port) {
+  if (ip.size() == sizeof(in_addr)) {
+    sockaddr_in address{AF_INET, htons(port), {}, {}};
+    std::memcpy(&address.sin_addr, ip.data(), sizeof(in_addr));
+    return {reinterpret_cast<const sockaddr*>(&address), sizeof address};
+  }
+  sockaddr_in6 address{AF_INET6, htons(port), 0, {}, 0};
+  std::memcpy(&address.sin6_addr, ip.data(), sizeof(in6_addr));
+  return {reinterpret_cast<const sockaddr*>(&address), sizeof address};
+}
+
 std::optional<Address> Address::of_path(const std::string& path) {
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
@@ -52,6 +64,13 @@ std::optional<Address> Address::of_path(const std::string& path) {
 
 Address Address::local_of(int socket) { return ask(getsockname, socket); }
 Address Address::peer_of(int socket) { return ask(getpeername, socket); }
+
+ByteView Address::ip() const {
+  if (family() == AF_INET) return {reinterpret_cast<const uint8_t*>(&as<sockaddr_in>().sin_addr), 4};
+  if (family() != AF_INET6) return {};
+  const in6_addr& address = as<sockaddr_in6>().sin6_addr;
+  return ByteView(address.s6_addr).last(IN6_IS_ADDR_V4MAPPED(&address) ? 4 : 16);
+}
 
 uint16_t Address::port() const {
   if (family() == AF_INET) return ntohs(as<sockaddr_in>().sin_port);

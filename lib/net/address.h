@@ -6,15 +6,19 @@
 #include <optional>
 #include <string>
 
+#include "base/bytes.h"
+
 namespace gcmcrypt::net {
 
 class Address {
  public:
   Address() = default;
   Address(const sockaddr* address, socklen_t size);
-  // Gives nothing unless `host` is an address written in numbers.
+  // Nothing unless `host` is an address written in numbers.
   static std::optional<Address> numeric(const std::string& host, uint16_t port);
-  // Gives nothing if the path is too long.
+  // `ip` has 4 or 16 bytes.
+  static Address of_ip(ByteView ip, uint16_t port);
+  // Nothing if the path is too long.
   static std::optional<Address> of_path(const std::string& path);
   // Of family AF_UNSPEC if the system cannot tell.
   static Address local_of(int socket);
@@ -28,6 +32,8 @@ class Address {
     return *reinterpret_cast<const T*>(&storage_);
   }
 
+  // 4 bytes for IPv4, even inside an IPv6 address; 16 for IPv6; none for a Unix socket.
+  ByteView ip() const;
   // 0 for a Unix socket.
   uint16_t port() const;
   // Whether only this machine can reach it: loopback, or a Unix socket.

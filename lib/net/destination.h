@@ -1,38 +1,81 @@
-// Where connections go: an endpoint, and the addresses that its name has. Threads may share one.
+// Where connections go: endpoints in order of preference, their addresses, and which of those work.
+// Threads may share one.
 #pragma once
 
-#include <chrono>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "net/endpoint.h"
+#include "net/pass_over.h"
 
 namespace gcmcrypt::net {
 
+using Addresses = std::vector<Address>;
+
 class Destination : public std::enable_shared_from_this<Destination> {
  public:
-  struct Answer {
-    std::vector<Address> addresses;  // the last good answer, with the one that last worked first
-    bool looking = false;
-    std::string error;  // of the last lookup; safe to print
+  enum class Event { kLookupFailed, kPassedOver, kRecovered };
+  // Called from any thread, with a line that is safe to print.
+  using Observer = std::function<void(Event, const std::string&)>;
+
+  // How far a try came, or had to come.
+  enum class Stage {
+    kHandshake,  // the address itself
+    kTarget,     // what lies behind it
   };
 
-  explicit Destination(Endpoint endpoint);
+  struct Health {
+    std::string address;
+    bool up;
+  };
 
-  const Endpoint& endpoint() const { return endpoint_; }
-  Answer answer() const;
-  // Starts a lookup, unless one runs or the last is younger than `age`. Never waits.
+  explicit Destination(const Endpoint& endpoint) : Destination(std::vector{endpoint}) {}
+  explicit Destination(const std::vector<Endpoint>& endpoints, Observer observer = {});
+
+  std::vector<Endpoint> endpoints() const;
+  // In order of preference. Each name has its last good answer.
+  Addresses addresses() const;
+  // A name that has no address is listed itself, as down.
+  std::vector<Health> health() const;
+
+  // The first address that is neither in `tried` nor passed over, or else the untried one that failed least.
+  // Nothing if all were tried, or while a preferred name awaits its first answer and `patient` is set.
+  std::optional<Address> choose(const Addresses& tried, bool patient = true);
+  size_t count_untried(const Addresses& tried) const;
+  void note_failure(const Address& address, Stage stage, const std::string& cause);
+  // A handshake does not end a pass-over that the target began.
+  void note_success(const Address& address, Stage stage);
+
+  // Starts a lookup for each name, unless one runs or the last is younger than `age`. Never waits.
   void refresh(std::chrono::milliseconds age);
-  void prefer(const Address& address);
+  // Whether a name that has no address is being looked up.
+  bool is_looking() const;
+  // Why names have no address. Safe to print.
+  std::vector<std::string> lookup_errors() const;
 
  private:
-  void look_up();
+  struct Candidate {
+    Address address;
+    PassOver pass_over = {};
+    Stage failed_at = Stage::kHandshake;
+  };
+  struct Entry {
+    Endpoint endpoint;
+    std::vector<Candidate> candidates = {};
+    bool looking = false;
+    std::string error = {};
+    std::optional<PassOver::Clock::time_point> last_lookup = {};
+  };
 
-  const Endpoint endpoint_;
+  void look_up(Entry& entry);
+  // Applies `change` to that address, and returns whether it went up or down and has rivals.
+  bool update(const Address& address, const std::function<void(Candidate&)>& change);
+
+  const Observer observer_;
   mutable std::mutex mutex_;
-  Answer answer_;
-  std::optional<std::chrono::steady_clock::time_point> last_lookup_;
+  std::vector<Entry> entries_;  // never resized, and their endpoints never change
 };
 
 }  // namespace gcmcrypt::net

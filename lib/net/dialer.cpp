@@ -1,9 +1,12 @@
 #include "net/dialer.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace gcmcrypt::net {
 namespace {
@@ -21,52 +24,46 @@ int connection_error(int socket, const Address& wanted) {
   return errno;
 }
 
+bool has_answered(int socket) {
+  pollfd entry{socket, POLLOUT, 0};
+  return poll(&entry, 1, 0) == 1;
+}
+
 }  // namespace
 
 Dialer::Dialer(Loop& loop, std::shared_ptr<Destination> destination, Carries carries, Duration timeout,
-               Done done)
+               Done done, const std::optional<Address>& first, Addresses tried)
     : loop_(loop),
       destination_(std::move(destination)),
       carries_(carries),
+      timeout_(timeout),
       deadline_(loop.now() + timeout),
       done_(std::move(done)),
-      timer_(loop, [this] { on_time(); }) {
+      timer_(loop, [this] { on_time(); }),
+      address_(first),
+      tried_(std::move(tried)) {
+  if (!address_ && !destination_->lookup_errors().empty()) destination_->refresh(kLookupAfterFailure);
   proceed();
 }
 
 void Dialer::proceed() {
-  if (!has_addresses()) return;
-  while (next_ < addresses_.size()) {
-    const int error = connect_to(addresses_[next_]);
-    if (error == 0) {
-      // An address that never answers must leave time for the others.
-      return timer_.fire_after((deadline_ - loop_.now()) / static_cast<int>(addresses_.size() - next_));
-    }
+  // A name that is slow to resolve, like an address that never answers, must leave time for the others.
+  const Duration left = deadline_ - loop_.now();
+  const bool is_looking = destination_->is_looking();
+  while (address_ || (address_ = destination_->choose(tried_, is_looking && left > timeout_ / 2))) {
+    const int error = connect_to(*address_);
+    if (error == 0)
+      return timer_.fire_after(left /
+                               static_cast<int>(std::max<size_t>(destination_->count_untried(tried_), 1)));
     // A Unix socket whose backlog is full cannot be waited for.
-    if (error == EAGAIN && loop_.now() < deadline_) return retry_soon();
+    if (error == EAGAIN && left > Duration::zero()) return retry_soon();
     note_failure(error == EAGAIN ? ETIMEDOUT : error);
   }
+  if (is_looking && left > Duration::zero()) return retry_soon();
+  for (std::string& error : destination_->lookup_errors()) errors_.push_back(std::move(error));
   destination_->refresh(kLookupAfterFailure);
   gave_up_ = true;
   timer_.fire_after({});
-}
-
-bool Dialer::has_addresses() {
-  if (!addresses_.empty()) return true;
-  Destination::Answer answer = destination_->answer();
-  if (answer.addresses.empty()) {
-    destination_->refresh(kLookupAfterFailure);
-    answer = destination_->answer();
-  }
-  addresses_ = std::move(answer.addresses);
-  if (!addresses_.empty()) return true;
-  if (answer.looking && loop_.now() < deadline_) {
-    retry_soon();
-    return false;
-  }
-  errors_ = "cannot resolve " + destination_->endpoint().name + ": " +
-            (answer.looking ? "timed out" : answer.error);
-  return true;
 }
 
 int Dialer::connect_to(const Address& address) {
@@ -85,24 +82,34 @@ int Dialer::connect_to(const Address& address) {
 }
 
 void Dialer::on_ready(PolledStream&, Readiness) {
-  if (const int error = connection_error(socket_->number(), addresses_[next_])) {
+  if (const int error = connection_error(socket_->number(), address())) {
     note_failure(error);
     return proceed();
   }
-  if (next_ != 0) destination_->prefer(addresses_[next_]);
+  if (carries_ == Carries::kPlaintext) destination_->note_success(address(), Destination::Stage::kTarget);
+  socket_->watch({}, *this);
   std::exchange(done_, {})(std::move(socket_), {});
 }
 
 void Dialer::on_time() {
-  if (gave_up_) return std::exchange(done_, {})(nullptr, errors_);
-  if (socket_) note_failure(ETIMEDOUT);
+  if (gave_up_) return std::exchange(done_, {})(nullptr, joined(errors_, "; ", std::identity()));
+  if (socket_) {
+    // If this process was the one that stalled, the answer is waiting.
+    if (has_answered(socket_->number())) return on_ready(*socket_, {});
+    note_failure(ETIMEDOUT);
+  }
   proceed();
 }
 
 void Dialer::note_failure(int error) {
   socket_.reset();
-  if (!errors_.empty()) errors_ += "; ";
-  errors_ += addresses_[next_++].text() + ": " + std::generic_category().message(error);
+  const std::string cause = std::generic_category().message(error);
+  // Running out of descriptors or memory says nothing about the address.
+  if (error != EMFILE && error != ENFILE && error != ENOMEM && error != ENOBUFS)
+    destination_->note_failure(address(), Destination::Stage::kHandshake, cause);
+  errors_.push_back(address().text() + ": " + cause);
+  tried_.push_back(address());
+  address_.reset();
 }
 
 void Dialer::retry_soon() {

@@ -1,5 +1,8 @@
 #include "net/endpoint.h"
 
+#include <net/if.h>
+#include <netinet/in.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -40,11 +43,33 @@ uint16_t parse_port(std::string_view text, std::string_view digits) {
   return port;
 }
 
+// A link-local address whose zone is an interface's name, which need not exist yet.
+std::optional<Endpoint> parse_named_zone(std::string_view host, uint16_t port) {
+  const auto address = Address::numeric(std::string(take_until(host, '%')), port);
+  if (!address || address->family() != AF_INET6 ||
+      !IN6_IS_ADDR_LINKLOCAL(&address->as<sockaddr_in6>().sin6_addr))
+    return std::nullopt;
+  if (host.size() >= IF_NAMESIZE || host.find_first_not_of("0123456789") == std::string_view::npos ||
+      host.find_first_of("/: ") != std::string_view::npos || printable(host) != host)
+    return std::nullopt;
+  return Endpoint{.name = std::string(host), .port = port, .address = *address};
+}
+
 }  // namespace
 
 std::string Endpoint::text() const {
   if (kind == Kind::kHost) return name + ":" + std::to_string(port);
-  return kind == Kind::kSystemd ? "systemd:" + printable(name) : address.text();
+  if (kind == Kind::kSystemd) return "systemd:" + printable(name);
+  std::string text = address.text();
+  return has_named_zone() ? text.insert(text.find(']'), "%" + name) : text;
+}
+
+Address Endpoint::current_address() const {
+  if (!has_named_zone()) return address;
+  auto scoped = address.as<sockaddr_in6>();
+  scoped.sin6_scope_id = if_nametoindex(name.c_str());
+  if (scoped.sin6_scope_id == 0) throw Error(Failure::kSystem, text() + ": there is no interface " + name);
+  return {reinterpret_cast<const sockaddr*>(&scoped), sizeof scoped};
 }
 
 Endpoint parse_endpoint(std::string_view text, const std::string& directory) {
@@ -69,6 +94,7 @@ Endpoint parse_endpoint(std::string_view text, const std::string& directory) {
   } else if (host.find(':') != std::string::npos) {
     refuse(text, "an IPv6 address needs brackets");
   }
+  if (const auto zoned = parse_named_zone(host, port)) return *zoned;
   if (const auto address = Address::numeric(host, port)) return {.port = port, .address = *address};
   if (bracketed || !is_host_name(host)) refuse(text, "that is neither an IP address nor a host name");
   // A host name goes into logs as it is, and to a name server.

@@ -1,4 +1,4 @@
-// Telling a target where a connection came from.
+// Where a connection came from, as OPEN and the PROXY protocol carry it.
 #pragma once
 
 #include "net/address.h"
@@ -9,7 +9,7 @@ namespace gcmcrypt::net {
 // Unknown unless both are IP addresses of one family.
 tunnel::Origin origin_of(const Address& source, const Address& destination);
 
-// Version 2 of HAProxy's PROXY protocol.
-Bytes proxy_header(const tunnel::Origin& origin);
+// Nothing if the origin is unknown.
+std::optional<Address> source_of(const tunnel::Origin& origin);
 
 }  // namespace gcmcrypt::net

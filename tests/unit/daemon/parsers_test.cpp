@@ -5,7 +5,7 @@
 #include "daemon/config/config.h"
 #include "daemon/control/requests.h"
 #include "daemon/serve/limits.h"
-#include "net/origin.h"
+#include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {
 namespace {

@@ -1,0 +1,23 @@
+// What the connection log and `status --connections` say of one connection.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace gcmcrypt::daemon {
+
+struct ConnectionRecord {
+  uint64_t id = 0;  // lasts across an upgrade
+  std::string tunnel = {};
+  std::string peer = {};     // its name, else its key; empty with a shared key. Not yet safe to print
+  std::string key = {};      // the key of ours that it uses
+  std::string address = {};  // the caller's, or at an agent the relay's
+  uint64_t sent = 0;         // application bytes into the tunnel
+  uint64_t received = 0;
+  std::chrono::milliseconds duration{};
+  std::string outcome = {};  // "clean", or a failure's label in the metrics; empty while it is open
+  bool post_quantum = false;
+};
+
+}  // namespace gcmcrypt::daemon
