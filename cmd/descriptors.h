@@ -1,0 +1,18 @@
+// Names that stand for a descriptor which the program inherited.
+#pragma once
+
+#include <optional>
+
+#include "base/descriptor.h"
+
+namespace gcmcrypt::cmd {
+
+// The number that /dev/stdin, /dev/stdout, /dev/stderr, /dev/fd/N or /proc/self/fd/N names. "-" is `dash`.
+std::optional<int> descriptor_named(std::string_view path, int dash = 0);
+
+// Opens `path`, or shares the descriptor that it names; "-" is standard input, or for O_WRONLY standard
+// output. Opening such a name again would lose the position and the append mode, and fails for a socket or
+// another user's pipe.
+File open_named(const std::string& path, int flags = O_RDONLY);
+
+}  // namespace gcmcrypt::cmd
