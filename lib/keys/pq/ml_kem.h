@@ -1,0 +1,63 @@
+// ML-KEM-768 (FIPS 203): a key pair from a seed, encapsulate and decapsulate, as in libsodium's crypto_kem_*.
+// It is only ever used beside X25519. Keys hold their matrix expanded, so each takes about 8 KiB.
+#pragma once
+
+#include <optional>
+
+#include "keys/pq/ml_kem_pke.h"
+
+namespace gcmcrypt::keys::ml_kem {
+
+inline constexpr size_t kSeedSize = 64;  // d || z
+inline constexpr size_t kExpandedSecretKeySize = 2400;
+
+using SharedSecret = Secret<32>;
+
+struct Encapsulation {
+  Ciphertext ciphertext;
+  SharedSecret secret;
+};
+
+// The encapsulation key, ek.
+class PublicKey {
+ public:
+  // Empty if the bytes fail the modulus check of section 7.2.
+  static std::optional<PublicKey> parse(std::span<const uint8_t, kPublicKeySize> bytes);
+
+  const std::array<uint8_t, kPublicKeySize>& bytes() const { return bytes_; }
+
+  Encapsulation encapsulate() const;
+  // `m` must be random and used once.
+  Encapsulation encapsulate(std::span<const uint8_t, 32> m) const;
+
+ private:
+  friend class SecretKey;
+  PublicKey() = default;
+
+  std::array<uint8_t, kPublicKeySize> bytes_;
+  std::array<uint8_t, 32> hash_;
+  pke::EncryptionKey key_;
+};
+
+// The decapsulation key, dk.
+class SecretKey {
+ public:
+  explicit SecretKey(std::span<const uint8_t, kSeedSize> seed);
+  static SecretKey generate();
+  // The standard's own form of dk, which its test vectors use. Empty if it fails the checks of section 7.3.
+  static std::optional<SecretKey> parse(std::span<const uint8_t, kExpandedSecretKeySize> bytes);
+
+  const PublicKey& public_key() const { return public_key_; }
+
+  // Never fails: a damaged ciphertext gives an unrelated secret, in the same time.
+  SharedSecret decapsulate(std::span<const uint8_t, kCiphertextSize> ciphertext) const;
+
+ private:
+  SecretKey() = default;
+
+  PublicKey public_key_;
+  pke::DecryptionKey key_;
+  Secret<32> z_;
+};
+
+}  // namespace gcmcrypt::keys::ml_kem
