@@ -41,8 +41,7 @@ void install_signal_cleanup() {
   struct sigaction cleaning {};
   cleaning.sa_handler = SignalCleanup::handle;
   sigfillset(&cleaning.sa_mask);
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGVTALRM,
-                           SIGPROF, SIGIO, SIGPWR}) {
+  for (const int signal : kEndingSignals) {
     struct sigaction inherited {};
     // What nohup ignores stays ignored.
     if (sigaction(signal, nullptr, &inherited) == 0 && inherited.sa_handler == SIG_DFL) {

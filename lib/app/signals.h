@@ -1,9 +1,14 @@
 // Cleaning up when a signal kills the program.
 #pragma once
 
+#include <csignal>
 #include <functional>
 
 namespace gcmcrypt {
+
+// Those that end a program by default, and that come from outside it.
+inline constexpr int kEndingSignals[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGTERM, SIGALRM, SIGUSR1,
+                                         SIGUSR2, SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR};
 
 // Ignores SIGPIPE and SIGXFSZ, so that a write fails instead. Any other signal that would end the program
 // first runs every live SignalCleanup.
