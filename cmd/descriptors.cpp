@@ -25,6 +25,11 @@ File open_named(const std::string& path, int flags) {
   if (path == "-") return File::duplicate(*number, writes ? "standard output" : "standard input");
   // What is marked close-on-exec was not inherited: it is one of this program's own files.
   if (fcntl(*number, F_GETFD) == FD_CLOEXEC) throw system_error(printable(path) + ": cannot open", EBADF);
+  struct stat status {};
+  const bool has_start = fstat(*number, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
+  if (!writes && has_start && faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0) {
+    return File::open(path, flags);
+  }
   return File::duplicate(*number, path);
 }
 

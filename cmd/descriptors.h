@@ -12,7 +12,8 @@ std::optional<int> descriptor_named(std::string_view path, int dash = 0);
 
 // Opens `path`, or shares the descriptor that it names; "-" is standard input, or for O_WRONLY standard
 // output. Opening such a name again would lose the position and the append mode, and fails for a socket or
-// another user's pipe.
+// another user's pipe. Only a file that is to be read is opened again if it can be, so that a script may name
+// it more than once.
 File open_named(const std::string& path, int flags = O_RDONLY);
 
 }  // namespace gcmcrypt::cmd

@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "app/json.h"
 #include "base/text.h"
 #include "cipher/active_kernel.h"
 #include "cipher/speed.h"
@@ -57,13 +58,17 @@ Exit bench(CommandLine& command) {
   if (!json) print("kernel     operation             bytes     GB/s\n");
   for (const kernels::Kernel* kernel : chosen) {
     for (const std::string& operation : operations) {
-      char row[160];
-      std::snprintf(row, sizeof row,
-                    json ? R"({"kernel":"%s","operation":"%s","bytes":%zu,"gb_per_s":%.4g})"
-                         : "%-10s %-18s %8zu %8.3f\n",
-                    std::string(kernel->name).c_str(), operation.c_str(), size,
-                    cipher::measure_speed(*kernel, operation, size));
-      print(json ? std::exchange(separator, ",\n") + std::string(row) : row);
+      const std::string name(kernel->name);
+      const double speed = cipher::measure_speed(*kernel, operation, size);
+      if (json) {
+        const Json row{{"kernel", name}, {"operation", operation}, {"bytes", size}, {"gb_per_s", speed}};
+        print(std::exchange(separator, ",\n") + json_text(row));
+      } else {
+        char row[160];
+        std::snprintf(row, sizeof row, "%-10s %-18s %8zu %8.3f\n", name.c_str(), operation.c_str(), size,
+                      speed);
+        print(row);
+      }
     }
   }
   if (json) print("\n]\n");

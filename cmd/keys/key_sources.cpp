@@ -4,13 +4,13 @@
 
 #include "base/text.h"
 #include "cmd/console.h"
-#include "cmd/named_descriptor.h"
+#include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
 namespace {
 
 keys::KeyFile read_descriptor(const std::string& path) try {
-  return keys::KeyFile::read(open_for_reading(path));
+  return keys::KeyFile::read(open_named(path));
 } catch (const Error& error) {
   throw error.restated(Failure::kUsage, error.what());
 }
@@ -18,7 +18,7 @@ keys::KeyFile read_descriptor(const std::string& path) try {
 }  // namespace
 
 keys::KeyFile KeySources::read(const std::string& path) {
-  keys::KeyFile file = input_descriptor_named_by(path) ? read_descriptor(path) : keys::KeyFile::read(path);
+  keys::KeyFile file = descriptor_named(path) ? read_descriptor(path) : keys::KeyFile::read(path);
   add(file.status);
   const bool is_stream = S_ISFIFO(file.status.st_mode) || S_ISSOCK(file.status.st_mode);
   if (path == "-" || is_stream) drained_.emplace(file.status);
