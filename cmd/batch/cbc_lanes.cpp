@@ -5,7 +5,6 @@
 #include <list>
 
 #include "cmd/console.h"
-#include "format/openssl/encrypt.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -20,10 +19,11 @@ bool may_wait(const Job& job) {
 }
 
 struct Lane {
-  Lane(Batch& batch, const Job& job, const format::OpensslKeying& keying, bool base64)
+  Lane(Batch& batch, const Job& job, const format::OpensslKeying& keying, format::OpensslText text)
       : input(batch.open_input(job), batch.meter()),
-        output(batch.examine_output(job, base64 ? Content::kArmor : Content::kCiphertext, &input)),
-        encryptor(input, output.open(), keying, base64) {}
+        output(batch.examine_output(
+            job, text == format::OpensslText::kBinary ? Content::kCiphertext : Content::kArmor, &input)),
+        encryptor(input, output.open(), keying, text) {}
 
   io::FileSource input;
   Output output;
@@ -32,8 +32,8 @@ struct Lane {
 
 class Lanes {
  public:
-  Lanes(Batch& batch, const format::OpensslKeying& keying, bool base64)
-      : batch_(batch), keying_(keying), base64_(base64) {}
+  Lanes(Batch& batch, const format::OpensslKeying& keying, format::OpensslText text)
+      : batch_(batch), keying_(keying), text_(text) {}
 
   void run(size_t most_lanes) {
     // One more lane is opened in each round, so that the first thread does not take every file.
@@ -41,7 +41,7 @@ class Lanes {
       // A file that may wait goes alone: it would hold up the others, and its writer may be waiting for them.
       const bool alone = may_wait(*job);
       if (alone) drain();
-      attempt([&] { lanes_.emplace_back(batch_, *job, keying_, base64_); });
+      attempt([&] { lanes_.emplace_back(batch_, *job, keying_, text_); });
       if (alone) drain();
       for (; lanes_.size() >= width; width = std::min(width + 1, most_lanes)) advance();
     }
@@ -87,7 +87,7 @@ class Lanes {
 
   Batch& batch_;
   const format::OpensslKeying& keying_;
-  bool base64_;
+  format::OpensslText text_;
   std::list<Lane> lanes_;
   std::vector<cipher::CbcStream> pieces_;
 };
@@ -103,8 +103,9 @@ unsigned most_open_jobs() {
   return static_cast<unsigned>(std::min<rlim_t>((limit.rlim_cur - kSetAside) / kDescriptorsPerJob, UINT_MAX));
 }
 
-void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, bool base64, size_t most_lanes) {
-  Lanes(batch, keying, base64).run(most_lanes);
+void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, format::OpensslText text,
+                      size_t most_lanes) {
+  Lanes(batch, keying, text).run(most_lanes);
 }
 
 }  // namespace gcmcrypt::cmd

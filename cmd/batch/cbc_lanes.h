@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/batch/batch.h"
-#include "format/openssl/key.h"
+#include "format/openssl/encrypt.h"
 
 namespace gcmcrypt::cmd {
 
@@ -10,6 +10,7 @@ namespace gcmcrypt::cmd {
 unsigned most_open_jobs();
 
 // One thread's share of the batch, with up to `most_lanes` files in progress.
-void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, bool base64, size_t most_lanes);
+void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, format::OpensslText text,
+                      size_t most_lanes);
 
 }  // namespace gcmcrypt::cmd

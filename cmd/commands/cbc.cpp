@@ -51,20 +51,30 @@ Exit cbc_encrypt(CommandLine& command) {
   output.add_to(command);
   bool base64 = false;
   command.flag("-a,--armor", base64, "write base64, as openssl's -a");
+  bool one_line = false;
+  command.flag("--one-line", one_line, "write base64 with no line ends, as openssl's -a -A");
   BatchOptions options(command);
   JobPlan plan = options.plan(command.parse(), {Naming::Rule::kAddSuffix, kSuffix}, output);
 
-  if (keys.is_raw() && (plan.recursive || plan.operands.size() > 1)) {
+  const bool is_many = plan.recursive || plan.operands.size() > 1;
+  if (keys.is_raw() && is_many) {
     throw Error(Failure::kUsage, "one raw key and IV must not encrypt more than one file",
                 "run it once for each file with a new random --iv, or use a passphrase");
   }
+  if (keys.has_fixed_salt() && is_many) {
+    throw Error(Failure::kUsage,
+                "one --salt must not encrypt more than one file, since it fixes the key and IV",
+                "leave it out, or run it once for each file with a new random --salt");
+  }
   const format::OpensslKeying keying = keys.keying();
+  using Text = format::OpensslText;
+  const Text text = one_line ? Text::kBase64OnOneLine : base64 ? Text::kBase64 : Text::kBinary;
 
   Batch batch(std::move(plan), options, output, keys.sources());
   const unsigned open_jobs = most_open_jobs();
   batch.limit_threads(std::min(kMostThreads, open_jobs));
   const size_t lanes = std::min<size_t>(cipher::cbc_lanes(), open_jobs / batch.thread_count());
-  return batch.run_workers("encrypted", [&] { encrypt_in_lanes(batch, keying, base64, lanes); });
+  return batch.run_workers("encrypted", [&] { encrypt_in_lanes(batch, keying, text, lanes); });
 }
 
 Exit cbc_decrypt(CommandLine& command) {
@@ -73,6 +83,7 @@ Exit cbc_decrypt(CommandLine& command) {
   command.group("Input");
   bool base64 = false;
   command.flag("-a,--armor", base64, "read base64, without detecting it");
+  command.flag("--one-line", base64, "the same; lines may have any length");
   std::optional<std::string> prefix_text;
   command.option("--expect-prefix", "HEX", prefix_text,
                  "write nothing unless the plaintext starts with these bytes");

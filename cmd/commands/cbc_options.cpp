@@ -77,7 +77,8 @@ SecretBytes hex_digits(std::string_view text, const std::string& where) {
 }
 
 // OpenSSL pads or cuts hex of the wrong length, which hides a slip and weakens a key.
-SecretBytes parse_hex_of_size(std::string_view text, size_t size, const std::string& where, bool is_key) {
+SecretBytes parse_hex_of_size(std::string_view text, size_t size, const std::string& where,
+                              const std::string& what, bool is_key = false) {
   const SecretBytes digits = hex_digits(text, where);
   const size_t count = digits.size();
   const size_t needed = 2 * size;
@@ -93,7 +94,6 @@ SecretBytes parse_hex_of_size(std::string_view text, size_t size, const std::str
   hint += ": give that, if it is what you mean";
   if (is_key && (count == 32 || count == 48 || count == 64))
     hint = "this key fits --bits " + std::to_string(4 * count) + "; otherwise " + hint;
-  const std::string what = is_key ? "a key of " + std::to_string(8 * size) + " bits" : "an IV";
   throw Error(Failure::kUsage,
               where + ": it has " + counted(count, "hex digit") + ", and " + what + " needs " +
                   std::to_string(needed),
@@ -111,11 +111,14 @@ CbcKeyOptions::CbcKeyOptions(CommandLine& command, Use use) : command_(command),
   command.group("Passphrase");
   add_passphrase_options(command, passphrase_);
   command.option("--kdf", "NAME", kdf_, "pbkdf2, or legacy for openssl without -pbkdf2 (pbkdf2)");
-  command.option("--md", "NAME", digest_, "sha256, sha512, sha1 or md5 (sha256)");
+  command.option("--md", "NAME", digest_, "sha256, sha384, sha512, sha1 or md5 (sha256)");
   command.option("--iter", "N", iterations_, "iterations of PBKDF2 (10000)");
   command.option("--salt-length", "N", salt_size_,
                  use == Use::kEncrypt ? "bytes of salt, 8 to 16, as openssl's -saltlen (8)"
                                       : "bytes of salt, as openssl's -saltlen; 0 for -nosalt (8)");
+  command.option("--salt", "HEX", salt_,
+                 use == Use::kEncrypt ? "as OpenSSL 3's -S, with no header; never use one twice"
+                                      : "as OpenSSL 3's -S, for a file with no header");
   command.group("Raw key (in place of a passphrase)");
   command.option("--raw-key-file", "FILE", raw_key_file_, "the key in hex, as for openssl's -K");
   command.option("--iv", "HEX", iv_,
@@ -133,13 +136,15 @@ format::OpensslKeying CbcKeyOptions::keying() {
 format::OpensslKeying CbcKeyOptions::raw_keying(size_t key_size) {
   if (passphrase_.given()) throw command_.usage_error("give either a passphrase, or --raw-key-file and --iv");
   if (!raw_key_file_ || !iv_) throw command_.usage_error("--raw-key-file and --iv need each other");
-  if (kdf_ || digest_ || iterations_ || salt_size_) {
-    throw command_.usage_error("--kdf, --md, --iter and --salt-length are for a passphrase, not a raw key");
+  if (kdf_ || digest_ || iterations_ || salt_size_ || salt_) {
+    throw command_.usage_error(
+        "--kdf, --md, --iter, --salt and --salt-length are for a passphrase, not a raw key");
   }
-  const SecretBytes iv = parse_hex_of_size(*iv_, cipher::kBlockSize, "--iv", false);
+  const SecretBytes iv = parse_hex_of_size(*iv_, cipher::kBlockSize, "--iv", "an IV");
   const keys::KeyFile file = sources_.read(*raw_key_file_);
   const auto text = decode_text(file.content);
-  const SecretBytes key = parse_hex_of_size(as_text(text ? *text : file.content), key_size, file.name, true);
+  const SecretBytes key = parse_hex_of_size(as_text(text ? *text : file.content), key_size, file.name,
+                                            "a key of " + std::to_string(8 * key_size) + " bits", true);
   warn_if_exposed(file);
   return {key, iv};
 }
@@ -149,9 +154,10 @@ format::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size) {
     throw command_.usage_error("no key given: use a passphrase option, or --raw-key-file and --iv");
   }
   const bool is_legacy = choose(kdf_, "--kdf", {"pbkdf2", "legacy"}) == 1;
-  constexpr keys::Digest kDigests[] = {keys::Digest::kSha256, keys::Digest::kSha512, keys::Digest::kSha1,
-                                       keys::Digest::kMd5};
-  const keys::Digest digest = kDigests[choose(digest_, "--md", {"sha256", "sha512", "sha1", "md5"})];
+  constexpr keys::Digest kDigests[] = {keys::Digest::kSha256, keys::Digest::kSha384, keys::Digest::kSha512,
+                                       keys::Digest::kSha1, keys::Digest::kMd5};
+  const keys::Digest digest =
+      kDigests[choose(digest_, "--md", {"sha256", "sha384", "sha512", "sha1", "md5"})];
   const auto iterations =
       static_cast<uint32_t>(parse_count(iterations_.value_or("10000"), "--iter", 1, INT_MAX));
   // With less salt, two files would soon share a key and an IV.
@@ -164,9 +170,15 @@ format::OpensslKeying CbcKeyOptions::passphrase_keying(size_t key_size) {
     throw command_.usage_error("the salt of --kdf legacy has 8 bytes");
   }
 
+  const SecretBytes salt =
+      salt_ ? parse_hex_of_size(*salt_, salt_size, "--salt", "a salt of " + counted(salt_size, "byte"))
+            : SecretBytes();
+
   const SecretBytes passphrase = read_passphrase();
-  return {is_legacy ? keys::bytes_to_key(digest, passphrase) : keys::pbkdf2(digest, passphrase, iterations),
-          key_size, salt_size};
+  const keys::Kdf kdf =
+      is_legacy ? keys::bytes_to_key(digest, passphrase) : keys::pbkdf2(digest, passphrase, iterations);
+  if (!salt_) return {kdf, key_size, salt_size};
+  return {[kdf, salt](ByteView, MutableBytes out) { kdf(salt, out); }, key_size, 0};
 }
 
 SecretBytes CbcKeyOptions::read_passphrase() {

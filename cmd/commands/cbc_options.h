@@ -13,6 +13,7 @@ class CbcKeyOptions {
   CbcKeyOptions(CommandLine& command, Use use);
 
   bool is_raw() const { return raw_key_file_.has_value(); }
+  bool has_fixed_salt() const { return salt_.has_value(); }
   // Checks the options, then reads or asks for the secret.
   format::OpensslKeying keying();
   const KeySources& sources() const { return sources_; }
@@ -30,6 +31,7 @@ class CbcKeyOptions {
   std::optional<std::string> digest_;
   std::optional<std::string> iterations_;
   std::optional<std::string> salt_size_;
+  std::optional<std::string> salt_;
   std::optional<std::string> raw_key_file_;
   std::optional<std::string> iv_;
   std::optional<std::string> bits_;

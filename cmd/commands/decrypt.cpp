@@ -3,6 +3,7 @@
 #include "cmd/console.h"
 #include "cmd/keys/key_loader.h"
 #include "cmd/numbers.h"
+#include "cmd/process/command_sink.h"
 #include "format/gcm/salvage.h"
 #include "format/gcm/whole_file.h"
 
@@ -17,6 +18,7 @@ Armor is detected. With no keys, it asks for the passphrase if the file has one.
 Examples:
   gcmcrypt decrypt -k my.key notes.txt.gcm
   gcmcrypt decrypt < photos.tar.gcm | tar x
+  gcmcrypt decrypt -k my.key db.gcm --exec -- psql -1 shop
   gcmcrypt decrypt -k my.key --range 250G:1M disk.img.gcm > part
   gcmcrypt decrypt -k my.key --salvage -o rescued damaged.gcm
 )";
@@ -72,6 +74,25 @@ struct Decryptor {
     return Outcome::kDone;
   }
 
+  void decrypt_to(io::Source& input, io::Sink& out) const {
+    format::Reader reader(input);
+    const format::UnlockedFile file = unlock(reader, keyring, key_options);
+    if (range) return format::decrypt_range(file, *range, out);
+    format::decrypt(file, out, batch.threads_for(reader.records()).count);
+  }
+
+  // What can be read twice is verified before the command starts.
+  void feed(const Job& job, CommandSink& consumer) const {
+    io::FileSource input(batch.open_input(job));
+    if (input.size()) {
+      io::NullSink nowhere;
+      decrypt_to(input, nowhere);
+      input.seek(0);
+    }
+    decrypt_to(input, consumer);
+    consumer.finish();
+  }
+
   Batch& batch;
   const KeyOptions& key_options;
   const format::Keyring& keyring;
@@ -83,7 +104,7 @@ struct Decryptor {
 }  // namespace
 
 Exit decrypt(CommandLine& command) {
-  command.describe("KEYS [OPTION...] [FILE...]", kDetails);
+  command.describe("KEYS [OPTION...] [FILE... | [FILE] --exec -- COMMAND...]", kDetails);
   KeyOptions key_options;
   add_secret_key_options(command, key_options);
   add_public_key_options(command, key_options.list, "to pass over");
@@ -95,8 +116,24 @@ Exit decrypt(CommandLine& command) {
   bool salvage = false;
   command.flag("--salvage", salvage, "keep what verifies, with zeros for damaged records");
   BatchOptions options(command);
-  const Words operands = command.parse();
+  bool exec = false;
+  command.flag("--exec", exec, "feed a command, which never sees a part as the whole");
+  Words operands = command.parse();
 
+  std::optional<CommandSink> consumer;
+  if (exec) {
+    const size_t files = command.bare_operands();
+    if (files > 1 || files == operands.size()) {
+      throw command.usage_error("--exec needs a command after --, and at most one FILE before it");
+    }
+    if (salvage || options.recursive || output.path || output.directory || output.remove) {
+      throw command.usage_error(
+          "--exec does not go with -o, --output-dir, --recursive, --remove or --salvage");
+    }
+    consumer.emplace(Words(operands.begin() + static_cast<ptrdiff_t>(files), operands.end()));
+    operands.resize(files);
+    output.path = "-";
+  }
   if (range_text && salvage) throw command.usage_error("give either --range or --salvage");
   if (range_text || salvage) {
     if (output.remove) throw command.usage_error("--remove does not go with --range or --salvage");
@@ -109,6 +146,11 @@ Exit decrypt(CommandLine& command) {
 
   Batch batch(std::move(plan), options, output, keys.sources());
   const Decryptor decryptor{batch, key_options, keyring, range, salvage, output.remove};
+  // Outside a run, since a progress bar would draw over a command that uses the terminal.
+  if (consumer) {
+    decryptor.feed(batch.next().value(), *consumer);
+    return Exit::kOk;
+  }
   return batch.run("decrypted", [&](const Job& job) { return decryptor.decrypt_file(job); });
 }
 

@@ -62,11 +62,11 @@ struct Encryptor {
     return Outcome::kDone;
   }
 
-  Outcome encrypt_command(const Job& job, const Words& words) const {
+  Outcome encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
     Output output = batch.examine_output(job, content(), nullptr);
     // The command starts only once its output has somewhere to go.
     io::Sink& out = output.open();
-    CommandSource input(words, batch.meter());
+    CommandSource input(words, accepted, batch.meter());
     write(input, out);
     output.commit();
     return Outcome::kDone;
@@ -95,16 +95,20 @@ Exit encrypt(CommandLine& command) {
   command.flag("-a,--armor", armor, "write text, for mail or a ticket");
   BatchOptions options(command);
   bool exec = false;
-  command.flag("--exec", exec, "encrypt a command's output; valid only if it exits 0");
+  command.flag("--exec", exec, "encrypt a command's output; valid only if it succeeds");
+  std::optional<std::string> exec_ok;
+  command.option("--exec-ok", "CODES", exec_ok, "its exit codes that count as success, such as 0,1 (0)");
   const Words operands = command.parse();
 
   // Without "--", the command's options would be taken for ours.
-  if (exec && (operands.empty() || command.has_bare_operands())) {
+  if (exec && (operands.empty() || command.bare_operands() != 0)) {
     throw command.usage_error("--exec needs a command after --, and no FILE");
   }
   if (exec && (options.recursive || output.directory || output.remove)) {
     throw command.usage_error("--exec does not go with --recursive, --output-dir or --remove");
   }
+  if (exec_ok && !exec) throw command.usage_error("--exec-ok needs --exec");
+  const ExitStatuses accepted = parse_exit_statuses(exec_ok.value_or("0"), "--exec-ok");
   JobPlan plan = options.plan(exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, output);
   KeyLoader keys(command, key_options);
   format::Audience audience = load_audience(keys, parse_cost(cost_options));
@@ -113,7 +117,7 @@ Exit encrypt(CommandLine& command) {
   Batch batch(std::move(plan), options, output, keys.sources());
   const Encryptor encryptor{batch, audience, armor, output.remove};
   return batch.run("encrypted", [&](const Job& job) {
-    return exec ? encryptor.encrypt_command(job, operands) : encryptor.encrypt_file(job);
+    return exec ? encryptor.encrypt_command(job, operands, accepted) : encryptor.encrypt_file(job);
   });
 }
 

@@ -61,7 +61,8 @@ std::string Child::Ending::text() const {
   return (was_killed ? "was killed by signal " : "exited with status ") + std::to_string(code);
 }
 
-Child::Child(std::vector<std::string> command, const Setup& setup) : name_(printable(command.at(0))) {
+Child::Child(std::vector<std::string> command, const Setup& setup)
+    : name_(printable(command.at(0))), stop_signal_(setup.stop_signal) {
   std::vector<char*> arguments;
   arguments.reserve(command.size() + 1);
   for (std::string& word : command) arguments.push_back(word.data());
@@ -72,14 +73,14 @@ Child::Child(std::vector<std::string> command, const Setup& setup) : name_(print
   int failure = 0;
   cleanup_.emplace(
       [this] {
-        if (id_ > 0) kill(id_, SIGTERM);
+        if (id_ > 0) kill(id_, stop_signal_);
       },
       [&] { failure = spawn(id_, arguments.data(), environment.data(), setup); });
   if (failure != 0) throw system_error(name_ + ": cannot run the command", failure);
 }
 
 // Not waited for: a child that ignores the signal must not hold up an error.
-Child::~Child() { signal(SIGTERM); }
+Child::~Child() { signal(stop_signal_); }
 
 void Child::signal(int number) const {
   if (cleanup_) kill(id_, number);

@@ -1,6 +1,7 @@
 // A program that we start: a command, an editor, a plugin or ssh-keygen.
 #pragma once
 
+#include <csignal>
 #include <optional>
 
 #include "app/signals.h"
@@ -9,7 +10,7 @@
 
 namespace gcmcrypt::cmd {
 
-// It gets SIGTERM if a signal kills us, or if this is destroyed before it has been waited for.
+// It gets its stop signal if a signal kills us, or if this is destroyed before it has been waited for.
 class Child {
  public:
   // Applied in order.
@@ -21,6 +22,7 @@ class Child {
     ChildRole role = ChildRole::kCommand;  // a helper keeps no descriptor above 2 but those redirected
     std::vector<Redirect> redirects{};
     bool without_terminal = false;
+    int stop_signal = SIGTERM;  // 0 for none
   };
   struct Ending {
     bool succeeded() const { return !was_killed && code == 0; }
@@ -37,6 +39,8 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
+  // Its own until it has been waited for.
+  pid_t id() const { return id_; }
   // Does nothing once it has been waited for.
   void signal(int number) const;
   // Does not wait.
@@ -46,6 +50,7 @@ class Child {
 
  private:
   std::string name_;
+  int stop_signal_;
   pid_t id_ = 0;
   std::optional<SignalCleanup> cleanup_;  // set while the id is the child's
 };

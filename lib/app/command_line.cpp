@@ -18,13 +18,17 @@ std::string help_row(std::string label, std::string_view text, size_t width) {
   return "  " + label.append(text) + "\n";
 }
 
+bool is_listed(const CLI::Option& option) {
+  return !option.get_group().empty() && !option.get_description().empty();
+}
+
 bool takes_value(const CLI::Option& option) { return option.get_items_expected_max() != 0; }
 
 std::string list_options(const CLI::App& app) {
   std::string listing;
   std::string group;
   for (const CLI::Option* option : app.get_options()) {
-    if (option->get_group().empty()) continue;
+    if (!is_listed(*option)) continue;
     if (option->get_group() != group) listing += "\n" + (group = option->get_group()) + ":\n";
     std::string label = option->get_snames().empty() ? "    " : "-" + option->get_snames().front() + ", ";
     label += "--" + option->get_lnames().front() + " " + option->get_option_text();
@@ -51,8 +55,6 @@ void CommandLine::describe(std::string synopsis, std::string details) {
   synopsis_ = std::move(synopsis);
   details_ = std::move(details);
 }
-
-void CommandLine::hide(const std::string& name) { app_->get_option(name)->group(""); }
 
 void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
   app_->add_flag_callback(
@@ -100,7 +102,7 @@ Words CommandLine::parse(size_t most_operands) {
   for (const std::string& word : operands) {
     if (word.size() > 1 && word[0] == '-') throw unknown_option(word);
   }
-  has_bare_operands_ = !operands.empty();
+  bare_operands_ = operands.size();
   if (separator != arguments_.end()) operands.insert(operands.end(), separator + 1, arguments_.end());
   if (operands.size() > most_operands)
     throw usage_error("unexpected argument " + printable(operands[most_operands]));
@@ -158,7 +160,7 @@ Error CommandLine::unknown_option(const std::string& word) const {
   const std::string message = "unknown option " + printable(name);
   Words known;
   for (const CLI::Option* option : app_->get_options()) {
-    if (option->get_group().empty()) continue;
+    if (!is_listed(*option)) continue;
     for (const std::string& long_name : option->get_lnames()) known.push_back("--" + long_name);
   }
   const auto meant = nearest_name(name, known);

@@ -30,10 +30,9 @@ class CommandLine {
 
   // For the help: what follows the name, and the text after the options.
   void describe(std::string synopsis, std::string details);
-  // The heading of the options added next.
+  // The heading of the options added next. An option with an empty heading or help is accepted, but not
+  // listed.
   void group(std::string title) { group_ = std::move(title); }
-  // Keeps an option that has been added, such as "--key", out of the help. It is still accepted.
-  void hide(const std::string& name);
 
   // `names` is like "-k,--key". The targets are set by parse().
   void flag(const std::string& names, bool& target, const std::string& help);
@@ -45,8 +44,8 @@ class CommandLine {
   // Returns the operands.
   Words parse(size_t most_operands = SIZE_MAX);
 
-  // Whether parse() found operands that no "--" came before.
-  bool has_bare_operands() const { return has_bare_operands_; }
+  // How many of the operands came before any "--".
+  size_t bare_operands() const { return bare_operands_; }
 
   Error usage_error(const std::string& message) const;
 
@@ -72,7 +71,7 @@ class CommandLine {
   std::string synopsis_;
   std::string details_;
   std::string group_ = "Options";
-  bool has_bare_operands_ = false;
+  size_t bare_operands_ = 0;
   std::unique_ptr<CLI::App> app_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <md5.h>
 #include <sha1.h>
+#include <sha2.h>
 
 #include <algorithm>
 
@@ -11,11 +12,9 @@
 namespace gcmcrypt::keys {
 namespace {
 
-// A digest from libmd, and the HMAC (RFC 2104) that libmd lacks.
-template <class State, size_t N, auto Init, auto Update, auto Final>
-class OldDigest {
-  static constexpr size_t kBlockSize = 64;
-
+// A digest that libsodium lacks, from libmd, and the HMAC (RFC 2104) that libmd lacks.
+template <class State, size_t N, size_t kBlockSize, auto Init, auto Update, auto Final>
+class MdDigest {
   struct Pads {
     State inner;
     State outer;
@@ -53,8 +52,10 @@ class OldDigest {
   using Mac = Hmac<Pads, N, start_mac, update_mac, finish_mac>;
 };
 
-using Sha1 = OldDigest<SHA1_CTX, SHA1_DIGEST_LENGTH, SHA1Init, SHA1Update, SHA1Final>;
-using Md5 = OldDigest<MD5_CTX, MD5_DIGEST_LENGTH, MD5Init, MD5Update, MD5Final>;
+using Sha384 =
+    MdDigest<SHA2_CTX, SHA384_DIGEST_LENGTH, SHA384_BLOCK_LENGTH, SHA384Init, SHA384Update, SHA384Final>;
+using Sha1 = MdDigest<SHA1_CTX, SHA1_DIGEST_LENGTH, SHA1_BLOCK_LENGTH, SHA1Init, SHA1Update, SHA1Final>;
+using Md5 = MdDigest<MD5_CTX, MD5_DIGEST_LENGTH, MD5_BLOCK_LENGTH, MD5Init, MD5Update, MD5Final>;
 
 // Block `index` of `out` is cut where `out` ends.
 void store_block(ByteView block, size_t index, MutableBytes out) {
@@ -114,6 +115,7 @@ Kdf bytes_to_key_with(Secret<N> (*digest)(Parts), ByteView passphrase) {
 
 Kdf pbkdf2(Digest digest, ByteView passphrase, uint32_t iterations) {
   if (digest == Digest::kSha256) return pbkdf2_sha256(passphrase, iterations);
+  if (digest == Digest::kSha384) return pbkdf2_with<Sha384::Mac>(passphrase, iterations);
   if (digest == Digest::kSha512) return pbkdf2_with<HmacSha512>(passphrase, iterations);
   if (digest == Digest::kSha1) return pbkdf2_with<Sha1::Mac>(passphrase, iterations);
   return pbkdf2_with<Md5::Mac>(passphrase, iterations);
@@ -121,6 +123,7 @@ Kdf pbkdf2(Digest digest, ByteView passphrase, uint32_t iterations) {
 
 Kdf bytes_to_key(Digest digest, ByteView passphrase) {
   if (digest == Digest::kSha256) return bytes_to_key_with(sha256, passphrase);
+  if (digest == Digest::kSha384) return bytes_to_key_with(Sha384::digest, passphrase);
   if (digest == Digest::kSha512) return bytes_to_key_with(sha512, passphrase);
   if (digest == Digest::kSha1) return bytes_to_key_with(Sha1::digest, passphrase);
   return bytes_to_key_with(Md5::digest, passphrase);

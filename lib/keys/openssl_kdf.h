@@ -7,7 +7,7 @@
 
 namespace gcmcrypt::keys {
 
-enum class Digest { kSha256, kSha512, kSha1, kMd5 };
+enum class Digest { kSha256, kSha384, kSha512, kSha1, kMd5 };
 
 // Fills `out` from a salt and the passphrase that it holds. Threads may share it.
 using Kdf = std::function<void(ByteView salt, MutableBytes out)>;

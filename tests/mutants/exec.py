@@ -4,8 +4,22 @@ MUTANTS = [
     Mutant(
         "exec-status",
         "cmd/process/command_source.cpp",
-        "if (ending.succeeded()) return 0;",
-        "if (!ending.was_killed) return 0;",
+        "!ending.was_killed && accepted_[static_cast<size_t>(ending.code)]",
+        "!ending.was_killed",
         bats("files/backups", "died"),
+    ),
+    Mutant(
+        "exec-unverified",
+        "cmd/commands/decrypt.cpp",
+        "decrypt_to(input, nowhere);",
+        "",
+        bats("files/exec", "never starts"),
+    ),
+    Mutant(
+        "exec-not-killed",
+        "cmd/process/command_sink.cpp",
+        "if (command != 0) kill_process_tree(command);",
+        "if (command != 0) _exit(0);",
+        bats("files/exec", "from a pipe"),
     ),
 ]

@@ -8,13 +8,30 @@ namespace {
 // The pieces of 16 files fit in L2 together.
 constexpr size_t kPieceSize = 32 * kKiB;
 
+class OneLineSink : public io::Sink {
+ public:
+  explicit OneLineSink(io::Sink& out) : out_(out) {}
+
+  void write(ByteView lines) override {
+    joined_.assign(lines.begin(), lines.end());
+    std::erase(joined_, '\n');
+    out_.write(joined_);
+  }
+
+ private:
+  io::Sink& out_;
+  Bytes joined_;
+};
+
 }  // namespace
 
 OpensslEncryptor::OpensslEncryptor(io::Source& plaintext, io::Sink& out, const OpensslKeying& keying,
-                                   bool base64)
+                                   OpensslText text)
     : plaintext_(plaintext),
       out_(out),
-      base64_(base64 ? std::make_unique<io::Base64Sink>(out) : nullptr),
+      one_line_(text == OpensslText::kBase64OnOneLine ? std::make_unique<OneLineSink>(out) : nullptr),
+      base64_(text == OpensslText::kBinary ? nullptr
+                                           : std::make_unique<io::Base64Sink>(one_line_ ? *one_line_ : out)),
       buffer_(kPieceSize),
       key_(start(keying)) {}
 

@@ -8,11 +8,13 @@
 
 namespace gcmcrypt::format {
 
+enum class OpensslText { kBinary, kBase64, kBase64OnOneLine };
+
 // Until is_done(): read(), cipher::cbc_encrypt_streams(), write().
 class OpensslEncryptor {
  public:
   // Writes the header, and derives the key.
-  OpensslEncryptor(io::Source& plaintext, io::Sink& out, const OpensslKeying& keying, bool base64);
+  OpensslEncryptor(io::Source& plaintext, io::Sink& out, const OpensslKeying& keying, OpensslText text);
   ~OpensslEncryptor();
 
   // The next piece, to be encrypted where it lies. The last one is padded.
@@ -26,6 +28,7 @@ class OpensslEncryptor {
 
   io::Source& plaintext_;
   io::Sink& out_;
+  std::unique_ptr<io::Sink> one_line_;
   std::unique_ptr<io::Base64Sink> base64_;
   SecretBytes buffer_;
   cipher::Block chain_{};

@@ -13,7 +13,8 @@ Error no_magic(io::Source& in) {
                                          : "truncated: it ends within its header");
   }
   return in.damaged("it does not start with Salted__, as an `openssl enc` file made with a passphrase does",
-                    "if it was made with -K, give --raw-key-file and --iv; if with -nosalt, --salt-length 0");
+                    "if it was made with -K, give --raw-key-file and --iv; if with -nosalt, --salt-length 0; "
+                    "if with OpenSSL 3's -S, --salt");
 }
 
 }  // namespace
@@ -50,9 +51,10 @@ OpensslKey OpensslKeying::write_header(io::Sink& out) const {
 OpensslKey OpensslKeying::read_header(io::Source& in) const {
   const bool is_salted = in.consume_if(kSalted);
   if (is_salted && salt_size_ == 0) {
-    throw Error(
-        Failure::kWrongKey, in.name() + ": it starts with Salted__, so it needs a passphrase and its salt",
-        is_raw_ ? "give a passphrase in place of --raw-key-file and --iv" : "leave out --salt-length 0");
+    throw Error(Failure::kWrongKey,
+                in.name() + ": it starts with Salted__, so it needs a passphrase and its salt",
+                is_raw_ ? "give a passphrase in place of --raw-key-file and --iv"
+                        : "leave out --salt-length 0 or --salt");
   }
   if (!is_salted && salt_size_ != 0) throw no_magic(in);
   Bytes salt(salt_size_);

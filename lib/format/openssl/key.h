@@ -1,7 +1,7 @@
 // The start of an `openssl enc` file, and the key that it leads to.
 //
-// The file is "Salted__", a salt, and AES-CBC with PKCS#7 padding. With a raw key or no salt it is the
-// ciphertext alone. It states none of its parameters, and nothing in it is authenticated.
+// The file is "Salted__", a salt, and AES-CBC with PKCS#7 padding. With a raw key, or a salt that is given or
+// absent, it is the ciphertext alone. It states none of its parameters, and nothing in it is authenticated.
 #pragma once
 
 #include "cipher/cbc.h"
@@ -22,7 +22,7 @@ struct OpensslKey {
 // How the files of one run get their keys. Threads may share it.
 class OpensslKeying {
  public:
-  // A `salt_size` of 0 is `-nosalt`.
+  // A `salt_size` of 0 is `-nosalt`, or `-S` if `kdf` brings its own salt.
   OpensslKeying(keys::Kdf kdf, size_t key_size, size_t salt_size)
       : kdf_(std::move(kdf)), key_size_(key_size), salt_size_(salt_size) {}
   OpensslKeying(ByteView raw_key, ByteView iv);
