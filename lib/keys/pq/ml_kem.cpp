@@ -50,8 +50,10 @@ Encapsulation PublicKey::encapsulate(std::span<const uint8_t, 32> m) const {
 
 // Algorithm 16.
 SecretKey::SecretKey(std::span<const uint8_t, kSeedSize> seed) : z_(seed.last<32>()) {
-  with_wiped_stack([&] { pke::key_gen(seed.first<32>(), public_key_.bytes_, public_key_.key_, key_); });
-  public_key_.hash_ = hash_h(public_key_.bytes_);
+  with_wiped_stack([&] {
+    pke::key_gen(seed.first<32>(), public_key_.bytes_, public_key_.key_, key_);
+    public_key_.hash_ = hash_h(public_key_.bytes_);
+  });
 }
 
 // Algorithm 19.

@@ -2,24 +2,12 @@
 #include <functional>
 
 #include "each_kernel.h"
+#include "support/stack.h"
 
 namespace gcmcrypt::test {
 namespace {
 
 using namespace kernels;
-
-constexpr size_t kStackWords = 2048;
-
-// Moves the unused stack below the caller into `words`, and leaves zeros.
-[[gnu::noinline]] void take_stack(uint64_t* words) {
-  uint64_t stack[kStackWords];
-  volatile uint64_t* unused = stack;
-  asm volatile("" : "+r"(unused) : : "memory");
-  for (size_t i = 0; i < kStackWords; ++i) {
-    words[i] = unused[i];
-    unused[i] = 0;
-  }
-}
 
 class Residue : public EachKernel {
  protected:
