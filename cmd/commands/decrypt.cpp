@@ -4,6 +4,7 @@
 #include "cmd/keys/key_loader.h"
 #include "cmd/numbers.h"
 #include "cmd/process/command_sink.h"
+#include "cmd/range.h"
 #include "format/gcm/salvage.h"
 #include "format/gcm/whole_file.h"
 
@@ -64,7 +65,7 @@ struct Decryptor {
     if (salvage) {
       salvage_into(output, file);
     } else if (range) {
-      format::decrypt_range(file, *range, output.open());
+      write_range(file, *range, output.open());
       output.commit();
     } else {
       format::decrypt(file, output.open(), batch.threads_for(reader.records()).count);
@@ -77,7 +78,7 @@ struct Decryptor {
   void decrypt_to(io::Source& input, io::Sink& out) const {
     format::Reader reader(input);
     const format::UnlockedFile file = unlock(reader, keyring, key_options);
-    if (range) return format::decrypt_range(file, *range, out);
+    if (range) return write_range(file, *range, out);
     format::decrypt(file, out, batch.threads_for(reader.records()).count);
   }
 

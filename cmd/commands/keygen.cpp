@@ -36,6 +36,14 @@ void warn_if_stdout_is_exposed() {
   }
 }
 
+// After `keygen -o k > k.pub`. Standard output stays empty, since scripts may collect other text there.
+void warn_if_stdout_awaits_public_key(const std::string& key_path) {
+  struct stat out {};
+  if (fstat(STDOUT_FILENO, &out) != 0 || !S_ISREG(out.st_mode) || out.st_size != 0) return;
+  warn("nothing went to the file on standard output; `gcmcrypt pubkey " + printable(key_path) +
+       "` prints the public key there");
+}
+
 }  // namespace
 
 Exit keygen(CommandLine& command) {
@@ -88,7 +96,9 @@ Exit keygen(CommandLine& command) {
     if (job.output == "-") warn_if_stdout_is_exposed();
   }
   output.commit();
-  if (!shared) write_message("Public key: " + public_key);
+  if (shared) return Exit::kOk;
+  write_message("Public key: " + public_key);
+  if (job.output != "-") warn_if_stdout_awaits_public_key(job.output);
   return Exit::kOk;
 }
 
