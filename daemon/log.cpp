@@ -1,17 +1,15 @@
 #include "daemon/log.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <chrono>
 #include <climits>
 #include <ctime>
 #include <map>
-#include <mutex>
 
-#include "base/descriptor.h"
+#include "app/json.h"
 #include "base/text.h"
+#include "daemon/log_writer.h"
 #include "daemon/systemd.h"
 
 namespace gcmcrypt::daemon {
@@ -20,6 +18,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr auto kPeriod = std::chrono::seconds(10);
 constexpr size_t kLinesPerPeriod = 5;
+constexpr auto kRefusedKeyPeriod = std::chrono::minutes(1);
+constexpr size_t kMostRefusedKeys = 100;
+constexpr size_t kLongestMessage = PIPE_BUF / 2;
 
 struct Period {
   Level level;
@@ -28,65 +29,132 @@ struct Period {
 };
 
 std::atomic<Level> current_level = Level::kInfo;
+std::atomic<LogFormat> current_format = LogFormat::kText;
 std::mutex mutex;
 std::map<std::string, Period> periods;
-size_t dropped = 0;
+// By tunnel and key: when it may be named again.
+std::map<std::pair<std::string, std::string>, Clock::time_point> refused_keys;
 
-std::string prefix(Level level) {
-  constexpr std::array<const char*, 4> kPriorities = {"<3>", "<4>", "<6>", "<7>"};
-  static const bool to_journal = is_journal(STDERR_FILENO);
-  const auto index = static_cast<size_t>(level);
-  if (to_journal) return kPriorities[index];
+std::string timestamp() {
   const time_t now = time(nullptr);
   tm parts{};
   char stamp[32];
-  const size_t size = strftime(stamp, sizeof stamp, "%FT%TZ ", gmtime_r(&now, &parts));
-  return std::string(stamp, size).append(kLevelNames[index]).append(": ");
+  return {stamp, strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &parts))};
 }
 
-// A pipe that polls as writable takes PIPE_BUF bytes without blocking.
-bool try_write(Level level, std::string_view message) {
-  constexpr size_t kLongestMessage = PIPE_BUF / 2;
-  const std::string line = prefix(level) + printable(printable(message).substr(0, kLongestMessage)) + "\n";
-  pollfd output{STDERR_FILENO, POLLOUT, 0};
-  return uninterrupted([&] { return poll(&output, 1, 0); }) == 1 &&
-         uninterrupted([&] { return write(STDERR_FILENO, line.data(), line.size()); }) > 0;
+Json json_of(const Field& field) {
+  return std::visit([](auto value) { return Json(value); }, field.value);
 }
 
-void write_line(Level level, std::string_view message) {
-  if (dropped != 0 && try_write(Level::kWarning, "the log was blocked; lost " + counted(dropped, "line")))
-    dropped = 0;
-  if (!try_write(level, message)) ++dropped;
+// As in JSON, but a plain word needs no quotes.
+std::string text_of(const Field& field) {
+  const auto is_plain = [](char c) { return c > ' ' && c < 0x7f && c != '"' && c != '\\' && c != '='; };
+  const auto* text = std::get_if<std::string_view>(&field.value);
+  if (text != nullptr && !text->empty() && std::ranges::all_of(*text, is_plain)) return std::string(*text);
+  return json_text(json_of(field));
+}
+
+// Cutting may split a character, which the second pass escapes.
+std::string safe(std::string_view message) {
+  return printable(printable(message).substr(0, kLongestMessage));
+}
+
+// `message` is safe to print.
+std::string format_line(Level level, std::string_view message, const Fields& fields) {
+  constexpr std::array<const char*, 4> kPriorities = {"<3>", "<4>", "<6>", "<7>"};
+  static const bool to_journal = is_journal(STDERR_FILENO);
+  const auto index = static_cast<size_t>(level);
+  std::string line = to_journal ? kPriorities[index] : "";
+  if (current_format == LogFormat::kJson) {
+    Json object = Json::object();
+    object.get_ref<Json::object_t&>().reserve(3 + fields.size());
+    object["time"] = timestamp();
+    object["level"] = kLevelNames[index];
+    object["message"] = message;
+    for (const Field& field : fields) object[field.name] = json_of(field);
+    line += json_text(object);
+  } else {
+    if (!to_journal) line.append(timestamp()).append(" ").append(kLevelNames[index]).append(": ");
+    line += message;
+  }
+  return line += '\n';
+}
+
+LogWriter& writer() {
+  static auto* const writer = new LogWriter([](uint64_t lost) {
+    return format_line(Level::kWarning, "the log was blocked; lost " + counted(lost, "line"),
+                       {{"lost", lost}});
+  });
+  return *writer;
 }
 
 }  // namespace
 
-void set_log_level(Level level) { current_level = level; }
-bool is_logged(Level level) { return level <= current_level; }
-
-void log(Level level, std::string_view message) {
-  if (!is_logged(level)) return;
-  const std::lock_guard lock(mutex);
-  write_line(level, message);
+void configure_log(Level level, LogFormat format) {
+  current_level = level;
+  current_format = format;
 }
 
-void log_limited(Level level, const std::string& kind, std::string_view message) {
+bool is_logged(Level level) { return level <= current_level; }
+
+void log(Level level, std::string_view message, const Fields& fields) try {
+  if (is_logged(level)) writer().add(format_line(level, safe(message), fields), true);
+} catch (const std::bad_alloc&) {
+  count_lost_log_lines(1);
+}
+
+void log_limited(Level level, const std::string& kind, std::string_view message, const Fields& fields) try {
   if (!is_logged(level)) return;
   const std::lock_guard lock(mutex);
   Period& period = periods.try_emplace(kind, Period{level, Clock::now() + kPeriod}).first->second;
-  if (++period.lines <= kLinesPerPeriod) write_line(level, message);
+  if (++period.lines <= kLinesPerPeriod) log(level, message, fields);
+} catch (const std::bad_alloc&) {
+  count_lost_log_lines(1);
+}
+
+void log_refused_key(const std::string& tunnel, const std::string& key, std::string_view message,
+                     const Fields& fields) try {
+  if (!is_logged(Level::kWarning)) return;
+  const std::string kind = tunnel + ": not_authorised";
+  const std::lock_guard lock(mutex);
+  if (refused_keys.size() < kMostRefusedKeys &&
+      refused_keys.try_emplace({tunnel, key}, Clock::now() + kRefusedKeyPeriod).second) {
+    return log(Level::kWarning, message, fields);
+  }
+  // The rest are only counted.
+  ++periods.try_emplace(kind, Period{Level::kWarning, Clock::now() + kPeriod, kLinesPerPeriod})
+        .first->second.lines;
+} catch (const std::bad_alloc&) {
+  count_lost_log_lines(1);
+}
+
+void log_record(std::string_view message, const Fields& fields) try {
+  std::string text(message);
+  if (current_format == LogFormat::kText) {
+    text += ':';
+    for (const Field& field : fields) text.append(" ").append(field.name).append("=").append(text_of(field));
+  }
+  writer().add(format_line(Level::kInfo, text, fields), false);
+} catch (const std::bad_alloc&) {
+  count_lost_log_lines(1);
 }
 
 void log_suppressed(bool all) {
   const std::lock_guard lock(mutex);
+  const auto now = Clock::now();
+  std::erase_if(refused_keys, [&](const auto& entry) { return entry.second <= now; });
   std::erase_if(periods, [&](const auto& entry) {
     const auto& [kind, period] = entry;
-    if (!all && Clock::now() < period.end) return false;
+    if (!all && now < period.end) return false;
     if (period.lines > kLinesPerPeriod) {
-      write_line(period.level, kind + ": suppressed " + counted(period.lines - kLinesPerPeriod, "more line"));
+      log(period.level, kind + ": suppressed " + counted(period.lines - kLinesPerPeriod, "more line"));
     }
     return true;
   });
 }
+
+size_t flush_log(std::chrono::milliseconds patience) { return writer().flush(patience); }
+void count_lost_log_lines(uint64_t count) { writer().count_lost(count); }
+uint64_t lost_log_lines() { return writer().lost(); }
 
 }  // namespace gcmcrypt::daemon

@@ -79,7 +79,8 @@ void complain(std::string_view text) {
 }
 
 void check(const std::string& path) {
-  const Settings settings = load_settings(path);
+  Files files(Files::Kinds::kAny);
+  const Settings settings = load_settings({path}, files);
   for (const std::string& warning : settings.warnings)
     std::fprintf(stderr, "gcmcryptd: warning: %s\n", warning.c_str());
   print(printable(path) + ": ok, " + counted(settings.tunnels.size(), "tunnel") + "\n");
@@ -113,6 +114,7 @@ Exit run(const Arguments& arguments) {
     check(arguments.config);
   } else {
     Daemon(arguments.config, take_activated_sockets()).run();
+    flush_log(std::chrono::seconds(1));
   }
   return Exit::kOk;
 }

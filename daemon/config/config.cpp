@@ -1,6 +1,9 @@
 #include "daemon/config/config.h"
 
+#include <deque>
+
 #include "base/path.h"
+#include "daemon/config/addresses.h"
 #include "daemon/config/toml_reader.h"
 #include "keys/key_text.h"
 
@@ -8,26 +11,32 @@ namespace gcmcrypt::daemon {
 namespace {
 
 using net::Endpoint;
-using Kind = Endpoint::Kind;
-using tunnel::Role;
+using enum TunnelMode;
 
 constexpr auto kTopKeys = std::to_array<std::string_view>({"daemon", "tunnel"});
 constexpr auto kDaemonKeys =
-    std::to_array<std::string_view>({"threads", "control", "metrics", "drain_timeout", "log_level"});
-constexpr auto kTunnelKeys = std::to_array<std::string_view>(
-    {"name", "mode", "listen", "connect", "keys", "peers", "peers_file", "service", "max_connections",
-     "max_handshakes", "handshake_timeout", "connect_timeout", "heartbeat", "idle_timeout", "proxy_protocol",
-     "allow_remote_plaintext", "socket_mode", "socket_group"});
+    std::to_array<std::string_view>({"threads", "control", "metrics", "metrics_by_peer", "drain_timeout",
+                                     "log_level", "log_format", "log_connections", "watch"});
+// clang-format off
+constexpr auto kTunnelKeys = std::to_array<std::string_view>({
+    "name", "mode", "listen", "expose", "connect", "relay", "keys", "peers", "peers_file", "service",
+    "post_quantum", "spare_connections", "max_connections", "max_connections_per_peer", "max_handshakes",
+    "handshake_timeout", "connect_timeout", "heartbeat", "peer_timeout", "idle_timeout", "proxy_protocol",
+    "accept_proxy_from", "allow_remote_plaintext", "socket_mode", "socket_group"});
+// clang-format on
 constexpr auto kProxyNames = std::to_array<std::string_view>({"off", "peer", "open"});
+constexpr auto kPostQuantumNames = std::to_array<std::string_view>({"prefer", "require", "off"});
 
 constexpr unsigned kMostThreads = 1024;
 constexpr unsigned kMostConnections = 100'000'000;
-constexpr size_t kMostListeners = 4096;
+constexpr unsigned kMostSpares = 1024;
+constexpr unsigned kAgentSpares = 4;
 constexpr size_t kLongestName = 255;
+constexpr int kHeartbeatsPerTimeout = 4;
 
 std::string advise_on_table(std::string_view key) {
-  if (std::count(kDaemonKeys.begin(), kDaemonKeys.end(), key) != 0) return "it belongs under [daemon]";
-  if (std::count(kTunnelKeys.begin(), kTunnelKeys.end(), key) != 0) return "it belongs under [[tunnel]]";
+  if (std::ranges::count(kDaemonKeys, key) != 0) return "it belongs under [daemon]";
+  if (std::ranges::count(kTunnelKeys, key) != 0) return "it belongs under [[tunnel]]";
   return {};
 }
 
@@ -62,42 +71,104 @@ SecretBytes decode(ByteView content, const std::string& file) {
   return std::move(*text);
 }
 
-// Two sockets that could not both be bound.
-bool overlap(const Endpoint& a, const Endpoint& b) {
-  if (a.kind != Kind::kIp || b.kind != Kind::kIp) return a == b;
-  return a.port == b.port && a.address.family() == b.address.family() &&
-         (a == b || a.address.is_wildcard() || b.address.is_wildcard());
+void refuse_keys_of_other_modes(const Value& table, TunnelMode mode) {
+  const auto only_for = [&](std::string_view key, std::initializer_list<TunnelMode> modes) {
+    const auto value = table.find(key);
+    if (!value || std::ranges::count(modes, mode) != 0) return;
+    value->refuse(
+        "is not for mode " + in_quotes(mode_name(mode)),
+        "it is for " + joined(modes, ", ", [](TunnelMode other) { return in_quotes(mode_name(other)); }));
+  };
+  only_for("listen", {kClient, kServer, kRelay});
+  only_for("expose", {kRelay});
+  only_for("connect", {kClient, kServer, kAgent});
+  only_for("relay", {kAgent});
+  only_for("spare_connections", {kClient, kAgent});
+  only_for("accept_proxy_from", {kServer, kRelay});
 }
 
-// The one name that is known without a lookup.
-Endpoint resolve_localhost(const Endpoint& endpoint) {
-  if (endpoint.kind != Kind::kHost || endpoint.name != "localhost") return endpoint;
-  return net::parse_endpoint("127.0.0.1:" + std::to_string(endpoint.port));
+void parse_limits(const Value& table, TunnelConfig& config) {
+  if (const auto value = table.find("max_connections"))
+    config.max_connections = value->number(1, kMostConnections);
+  if (const auto value = table.find("max_connections_per_peer"))
+    config.max_connections_per_peer = value->number(0, kMostConnections);
+  if (const auto value = table.find("max_handshakes"))
+    config.max_handshakes = value->number(1, kMostConnections);
+  if (config.mode == kAgent) config.spare_connections = kAgentSpares;
+  if (const auto value = table.find("spare_connections"))
+    config.spare_connections = value->number(config.mode == kAgent ? 1 : 0, kMostSpares);
 }
 
-// Each connection would then make another, up to the limit.
-bool leads_to(const Endpoint& connect, const Endpoint& listen) {
-  return connect == listen ||
-         (connect.address.is_local() && listen.address.is_wildcard() && overlap(connect, listen));
+void parse_timeouts(const Value& table, TunnelConfig& config) {
+  using std::chrono::seconds;
+  const auto above_zero = [](const Value& value) {
+    if (value.duration().count() == 0) value.refuse("must be more than zero");
+    return value.duration();
+  };
+  if (const auto value = table.find("handshake_timeout")) config.timeouts.handshake = above_zero(*value);
+  if (const auto value = table.find("connect_timeout")) config.timeouts.connect = above_zero(*value);
+  if (const auto value = table.find("idle_timeout")) config.timeouts.idle = value->duration();
+
+  uint16_t& heartbeat = config.timeouts.heartbeat_seconds;
+  const auto written = table.find("heartbeat");
+  if (written) {
+    const auto milliseconds = written->duration().count();
+    if (milliseconds % 1000 != 0 || milliseconds / 1000 > UINT16_MAX)
+      written->refuse("must be whole seconds, at most 65535");
+    heartbeat = static_cast<uint16_t>(milliseconds / 1000);
+    if (heartbeat != 0) config.peer_timeout = kHeartbeatsPerTimeout * seconds(heartbeat);
+  }
+  if (const auto value = table.find("peer_timeout")) {
+    config.peer_timeout = value->duration();
+    const int64_t fitting = value->duration() / seconds(kHeartbeatsPerTimeout);
+    if (!written) heartbeat = static_cast<uint16_t>(std::clamp<int64_t>(fitting, 1, heartbeat));
+    if (heartbeat == 0) value->refuse("needs a heartbeat, without which a healthy peer is silent too");
+    if (value->duration() <= seconds(heartbeat))
+      value->refuse("must be longer than the heartbeat of " + std::to_string(heartbeat) + "s");
+  }
+}
+
+void parse_socket_options(const Value& table, TunnelConfig& config) {
+  if (const auto value = table.find("proxy_protocol")) {
+    config.proxy_protocol = value->choice<ProxyProtocol>(kProxyNames);
+    if (!config.has_target() && config.proxy_protocol != ProxyProtocol::kOff)
+      value->refuse("is for servers only, and for agents");
+  }
+  if (const auto list = table.find("accept_proxy_from")) {
+    for (const Value& value : list->list()) {
+      const std::string text = value.text();
+      config.accept_proxy_from.push_back(at(value.where(), [&] { return net::parse_network(text); }));
+    }
+  }
+  if (const auto value = table.find("allow_remote_plaintext"))
+    config.allow_remote_plaintext = value->boolean();
+  if (const auto value = table.find("socket_group")) config.socket_group = {value->text(), value->where()};
+  if (const auto value = table.find("socket_mode")) {
+    // A bare 660 could be meant as octal or as decimal, so only text is taken.
+    const auto mode = parse_integer<mode_t>(value->node().value_or(std::string()), 8);
+    if (!mode || *mode > 0777) value->refuse("must be octal digits in quotes, such as \"0660\"");
+    config.socket_mode = *mode;
+  }
 }
 
 class Parser {
  public:
-  explicit Parser(const std::string& path) : file_(printable(path)), directory_(directory_of(path)) {}
+  // `file` is for messages.
+  Parser(std::string file, const std::string& directory)
+      : file_(std::move(file)), directory_(directory), addresses_(directory) {}
 
-  Config parse(ByteView content) {
-    const toml::table table = parse_toml(as_text(decode(content, file_)), file_);
+  Config parse(const toml::table& table) {
     const Value root(table, "the file", file_);
     root.allow_only(kTopKeys, advise_on_table);
     Config config;
     if (const auto value = root.find("daemon")) config.daemon = parse_daemon(*value);
     if (const auto tunnels = root.find("tunnel")) {
       if (!tunnels->node().is_array()) tunnels->refuse("needs double brackets: [[tunnel]]");
-      for (const Value& value : tunnels->list())
-        config.tunnels.push_back(parse_tunnel(value, config.tunnels));
+      for (const Value& value : tunnels->list()) parse_tunnel(value, tunnels_.emplace_back());
     }
     // A file caught while it is being rewritten must not pass for one that removes every tunnel.
-    if (config.tunnels.empty()) throw Error(Failure::kUsage, file_ + ": there is no [[tunnel]]");
+    if (tunnels_.empty()) throw Error(Failure::kUsage, file_ + ": there is no [[tunnel]]");
+    config.tunnels.assign(tunnels_.begin(), tunnels_.end());
     return config;
   }
 
@@ -106,7 +177,7 @@ class Parser {
     const toml::node* node =
         table.contains("daemon") ? table["daemon"]["control"].node() : table.get("control");
     if (node == nullptr) return std::nullopt;
-    return control(Value(*node, "control", file_));
+    return addresses_.control(Value(*node, "control", file_));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -116,56 +187,58 @@ class Parser {
     table.allow_only(kDaemonKeys, advise_on_table);
     DaemonConfig config;
     if (const auto value = table.find("threads")) config.threads = value->number(0, kMostThreads);
-    if (const auto value = table.find("control")) config.control = claim(*value, control(*value));
-    if (const auto value = table.find("metrics")) config.metrics = listener(*value);
+    if (const auto value = table.find("control"))
+      config.control = addresses_.claim(*value, addresses_.control(*value));
+    if (const auto value = table.find("metrics"))
+      config.metrics = addresses_.claim(*value, addresses_.listener(*value));
+    if (const auto value = table.find("metrics_by_peer")) config.metrics_by_peer = value->boolean();
     if (const auto value = table.find("drain_timeout")) config.drain_timeout = value->duration();
     if (const auto value = table.find("log_level")) config.log_level = value->choice<Level>(kLevelNames);
+    if (const auto value = table.find("log_format"))
+      config.log_format = value->choice<LogFormat>(kLogFormatNames);
+    if (const auto value = table.find("log_connections")) config.log_connections = value->boolean();
+    if (const auto value = table.find("watch")) config.watch = value->boolean();
     return config;
   }
 
-  TunnelConfig parse_tunnel(const Value& table, const std::vector<TunnelConfig>& earlier) {
+  void parse_tunnel(const Value& table, TunnelConfig& config) {
     table.allow_only(kTunnelKeys, advise_on_table);
-    TunnelConfig config;
     config.where = table.where();
     const Value name = table.require("name");
     config.name = name.text();
     if (config.name.empty() || config.name.size() > kLongestName) name.refuse("must have 1 to 255 bytes");
-    for (const TunnelConfig& other : earlier) {
-      if (other.name == config.name)
+    for (const TunnelConfig& other : tunnels_) {
+      if (&other != &config && other.name == config.name)
         name.refuse(in_quotes(config.name) + " is already used at " + other.where);
     }
-    config.role = table.require("mode").choice<Role>(kRoleNames);
-    parse_addresses(table, config);
+    config.mode = table.require("mode").choice<TunnelMode>(kModeNames);
+    config.role = config.initiates() ? tunnel::Role::kClient : tunnel::Role::kServer;
+    refuse_keys_of_other_modes(table, config.mode);
     parse_keys(table, config);
     parse_limits(table, config);
-    if (const auto value = table.find("proxy_protocol")) {
-      config.proxy_protocol = value->choice<ProxyProtocol>(kProxyNames);
-      if (config.role == Role::kClient && config.proxy_protocol != ProxyProtocol::kOff)
-        value->refuse("is for servers only");
-    }
-    return config;
+    parse_timeouts(table, config);
+    parse_socket_options(table, config);
+    if (config.mode != kAgent)
+      config.listen = listeners(table.require("listen"), config, config.mode == kClient);
+    if (config.mode == kRelay) config.expose = listeners(table.require("expose"), config, true);
+    if (config.mode != kRelay)
+      config.connect = addresses_.destinations(table.require("connect"), config.listen);
+    if (config.mode == kAgent) config.relays = addresses_.destinations(table.require("relay"), {});
   }
 
-  void parse_addresses(const Value& table, TunnelConfig& config) {
-    if (const auto value = table.find("allow_remote_plaintext"))
-      config.allow_remote_plaintext = value->boolean();
-    const Value connect = table.require("connect");
-    config.connect = endpoint(connect);
-    if (config.connect.kind == Kind::kSystemd) connect.refuse("cannot be a socket from systemd");
-
-    const Value listen = table.require("listen");
-    for (const Value& value : listen.list()) {
-      const Endpoint& added = config.listen.emplace_back(listener(value)).value;
-      if (leads_to(resolve_localhost(config.connect), added)) connect.refuse("is this tunnel's own listener");
-      if (config.role == Role::kClient && !config.allow_remote_plaintext && added.kind == Kind::kIp &&
+  std::vector<Located<Endpoint>> listeners(const Value& list, const TunnelConfig& config, bool plaintext) {
+    std::vector<Located<Endpoint>> found;
+    for (const Value& value : list.list()) {
+      const Endpoint added = addresses_.listener(value);
+      if (plaintext && !config.allow_remote_plaintext && added.kind == Endpoint::Kind::kIp &&
           !added.address.is_local()) {
         value.refuse("on " + added.text() + " would let other machines use this tunnel, in plaintext",
                      "listen on 127.0.0.1 or a Unix socket, or set allow_remote_plaintext = true");
       }
+      found.push_back(addresses_.claim(value, added, plaintext ? nullptr : &config));
     }
-    if (config.listen.empty()) listen.refuse("needs at least one address");
-    if (const auto value = table.find("socket_mode")) config.socket_mode = socket_mode(*value);
-    if (const auto value = table.find("socket_group")) config.socket_group = {value->text(), value->where()};
+    if (found.empty()) list.refuse("needs at least one address");
+    return found;
   }
 
   void parse_keys(const Value& table, TunnelConfig& config) const {
@@ -183,33 +256,8 @@ class Parser {
       }
     }
     if (const auto value = table.find("service")) config.service = value->text();
-  }
-
-  static void parse_limits(const Value& table, TunnelConfig& config) {
-    const auto above_zero = [](const Value& value) {
-      if (value.duration().count() == 0) value.refuse("must be more than zero");
-      return value.duration();
-    };
-    if (const auto value = table.find("max_connections"))
-      config.max_connections = value->number(1, kMostConnections);
-    if (const auto value = table.find("max_handshakes"))
-      config.max_handshakes = value->number(1, kMostConnections);
-    if (const auto value = table.find("handshake_timeout")) config.timeouts.handshake = above_zero(*value);
-    if (const auto value = table.find("connect_timeout")) config.timeouts.connect = above_zero(*value);
-    if (const auto value = table.find("idle_timeout")) config.timeouts.idle = value->duration();
-    if (const auto value = table.find("heartbeat")) {
-      const auto milliseconds = value->duration().count();
-      if (milliseconds % 1000 != 0 || milliseconds / 1000 > UINT16_MAX)
-        value->refuse("must be whole seconds, at most 65535");
-      config.timeouts.heartbeat_seconds = static_cast<uint16_t>(milliseconds / 1000);
-    }
-  }
-
-  // A bare 660 could be meant as octal or as decimal, so only text is taken.
-  static mode_t socket_mode(const Value& value) {
-    const auto mode = parse_integer<mode_t>(value.node().value_or(std::string()), 8);
-    if (mode && *mode <= 0777) return *mode;
-    value.refuse("must be octal digits in quotes, such as \"0660\"");
+    if (const auto value = table.find("post_quantum"))
+      config.post_quantum = value->choice<PostQuantum>(kPostQuantumNames);
   }
 
   Located<std::string> file_name(const Value& value) const {
@@ -222,48 +270,53 @@ class Parser {
     return {as_given ? name : join_path(directory_, name), value.where()};
   }
 
-  Endpoint endpoint(const Value& value) const {
-    if (value.node().is_integer())
-      value.refuse("needs a host and a port in quotes, such as \"127.0.0.1:7000\"");
-    const std::string text = value.text();
-    return at(value.where(), [&] { return net::parse_endpoint(text, directory_); });
-  }
-
-  Endpoint control(const Value& value) const {
-    const std::string text = value.text();
-    return at(value.where(), [&] {
-      return net::parse_endpoint(text.starts_with("unix:") ? text : "unix:" + text, directory_);
-    });
-  }
-
-  Located<Endpoint> listener(const Value& value) {
-    const Endpoint found = resolve_localhost(endpoint(value));
-    if (found.kind == Kind::kHost)
-      value.refuse("needs an IP address, not a host name",
-                   "0.0.0.0 is every IPv4 address, and [::] every IPv6 one");
-    return claim(value, found);
-  }
-
-  Located<Endpoint> claim(const Value& value, const Endpoint& wanted) {
-    if (claimed_.size() == kMostListeners) value.refuse("is one more than the 4096 listeners allowed");
-    for (const auto& other : claimed_) {
-      if (overlap(other.value, wanted)) value.refuse("on " + wanted.text() + " clashes with " + other.where);
-    }
-    return claimed_.emplace_back(Located<Endpoint>{wanted, value.where()});
-  }
-
   std::string file_;
   std::string directory_;
-  std::vector<Located<Endpoint>> claimed_;
+  Addresses addresses_;
+  std::deque<TunnelConfig> tunnels_;  // which stay in place, for the claims that point to them
 };
+
+// The values of an assignment: those of a list, or just one.
+toml::array values_of(const Assignment& assignment) {
+  if (!assignment.typed) return toml::array{assignment.value};
+  try {
+    const toml::table table = parse_toml("value = " + assignment.value, "");
+    toml::array values;
+    if (table.size() == 1 && table["value"].is_array()) return *table["value"].as_array();
+    if (table.size() == 1) values.push_back(*table.get("value"));
+    return values.empty() ? toml::array{assignment.value} : values;
+  } catch (const Error&) {
+    return toml::array{assignment.value};
+  }
+}
 
 }  // namespace
 
-Config parse_config(ByteView content, const std::string& path) { return Parser(path).parse(content); }
+Config parse_config(ByteView content, const std::string& path) {
+  const std::string file = printable(path);
+  return Parser(file, directory_of(path)).parse(parse_toml(as_text(decode(content, file)), file));
+}
+
+Config parse_config(const std::vector<Assignment>& assignments) {
+  std::map<std::string, toml::array> lists;
+  for (const Assignment& assignment : assignments) {
+    toml::array& list = lists[assignment.key];
+    for (const toml::node& value : values_of(assignment)) list.push_back(value);
+  }
+  if (lists.contains("mode")) lists.try_emplace("name", lists["mode"]);
+  toml::table daemon;
+  toml::table tunnel;
+  for (const auto& [key, list] : lists) {
+    const toml::node& value = list.size() == 1 ? list.front() : list;
+    (std::ranges::count(kDaemonKeys, key) != 0 ? daemon : tunnel).insert(key, value);
+  }
+  return Parser(std::string(kCommandLine), ".")
+      .parse(toml::table{{"daemon", daemon}, {"tunnel", toml::array{tunnel}}});
+}
 
 std::optional<Endpoint> find_control(ByteView content, const std::string& path) {
   const SecretBytes decoded = decode_text(content).value_or(SecretBytes());
-  const Parser parser(path);
+  const Parser parser(printable(path), directory_of(path));
   std::string_view text = as_text(decoded);
   std::optional<Endpoint> found = parser.control_in(text);
   while (!found && !text.empty()) {

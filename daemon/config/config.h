@@ -1,10 +1,11 @@
-// The configuration file as a value. Parsing touches no file and no environment.
+// The configuration as a value. Parsing touches no file and no environment.
 #pragma once
 
 #include "base/error.h"
 #include "daemon/log.h"
 #include "keys/key_file.h"
 #include "net/endpoint.h"
+#include "net/network.h"
 #include "tunnel/session.h"
 
 namespace gcmcrypt::daemon {
@@ -19,23 +20,42 @@ struct Located {
   std::string where;
 };
 
+enum class TunnelMode { kClient, kServer, kAgent, kRelay };
+inline constexpr std::array<std::string_view, 4> kModeNames = {"client", "server", "agent", "relay"};
+inline std::string mode_name(TunnelMode mode) { return std::string(kModeNames[static_cast<size_t>(mode)]); }
+
 enum class ProxyProtocol { kOff, kPeer, kOpen };
-inline constexpr std::array<std::string_view, 2> kRoleNames = {"client", "server"};
+enum class PostQuantum { kPrefer, kRequire, kOff };
 
 struct TunnelConfig {
+  // Whether it dials the other end, as a client and an agent do.
+  bool initiates() const { return mode == TunnelMode::kClient || mode == TunnelMode::kAgent; }
+  // Whether `connect` is the plaintext target, as for a server and an agent.
+  bool has_target() const { return mode == TunnelMode::kServer || mode == TunnelMode::kAgent; }
+
   std::string where;
   std::string name;
-  tunnel::Role role = tunnel::Role::kServer;
+  TunnelMode mode = TunnelMode::kServer;
+  tunnel::Role role = tunnel::Role::kServer;  // in the handshake
+  // A client's applications, or a server's or relay's peers. Tunnels that share one spell it alike.
   std::vector<Located<net::Endpoint>> listen;
-  net::Endpoint connect;
+  std::vector<Located<net::Endpoint>> expose;  // a relay's applications
+  std::vector<net::Endpoint> connect;          // in order of preference; a relay has none
+  std::vector<net::Endpoint> relays;           // an agent's
   // Each file is a path, already taken from the configuration's directory, or "credential:NAME".
   std::vector<Located<std::string>> keys;
   std::optional<Located<std::string>> peers_file;
   std::optional<std::vector<keys::NamedKey>> peers;
   std::string service;
+  PostQuantum post_quantum = PostQuantum::kPrefer;
+  size_t spare_connections = 0;
   size_t max_connections = 16384;
+  size_t max_connections_per_peer = 0;  // 0 is no limit
   size_t max_handshakes = 1024;
   tunnel::Timeouts timeouts;
+  // As written, or four times a heartbeat that was written. Unset, the protocol's default holds.
+  std::optional<tunnel::Duration> peer_timeout;
+  std::vector<net::Network> accept_proxy_from;
   ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
   bool allow_remote_plaintext = false;
   mode_t socket_mode = 0600;
@@ -46,8 +66,12 @@ struct DaemonConfig {
   unsigned threads = 0;
   std::optional<Located<net::Endpoint>> control;
   std::optional<Located<net::Endpoint>> metrics;
+  bool metrics_by_peer = false;
   tunnel::Duration drain_timeout = std::chrono::seconds(30);
   Level log_level = Level::kInfo;
+  LogFormat log_format = LogFormat::kText;
+  bool log_connections = false;
+  bool watch = false;
 };
 
 struct Config {
@@ -57,6 +81,17 @@ struct Config {
 
 // `path` is for messages and relative names. Throws Failure::kUsage, naming file, line and cause.
 Config parse_config(ByteView content, const std::string& path);
+
+// A key of either table, from the command line. A key that is given again makes a list.
+struct Assignment {
+  std::string key;
+  std::string value;
+  bool typed = false;  // the value is read as TOML, if it is that; otherwise it is text
+};
+inline constexpr std::string_view kCommandLine = "the command line";
+
+// The configuration of one tunnel, which is named after its mode unless `name` is among the keys.
+Config parse_config(const std::vector<Assignment>& assignments);
 
 // Finds `control` even in a file that parse_config() refuses: the daemon must get to hear of that file.
 std::optional<net::Endpoint> find_control(ByteView content, const std::string& path);

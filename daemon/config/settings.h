@@ -4,25 +4,33 @@
 #include <map>
 
 #include "daemon/config/config.h"
+#include "daemon/config/files.h"
 #include "net/destination.h"
 
 namespace gcmcrypt::daemon {
 
 class TunnelState;
 
+// Each key's name, which may be empty.
+using Peers = std::map<keys::PublicKey, std::string>;
+
 // Never changed once in use: a reload makes new ones.
 struct Tunnel {
-  bool has_key(const tunnel::KeyId& key) const;
+  bool has_key(const tunnel::KeyId& key) const { return key_names.contains(key); }
   // True for whoever holds a shared key.
   bool has_peer(const tunnel::Identity& identity) const {
-    return !identity.peer || peers.contains(*identity.peer);
+    return !identity.peer || peers->contains(*identity.peer);
   }
   // The peer's name, else its key, else nothing. Not yet safe to print.
   std::string peer_name(const tunnel::Identity& identity) const;
+  // One of our keys, without its secret: the public key, or "shared:" and a fingerprint. Else nothing.
+  std::string key_name(const tunnel::KeyId& key) const;
 
   TunnelConfig config;
   std::shared_ptr<const tunnel::Credentials> credentials = {};
-  std::map<keys::PublicKey, std::string> peers = {};
+  std::map<tunnel::KeyId, std::string> key_names = {};
+  std::shared_ptr<const Peers> peers = std::make_shared<const Peers>();  // tunnels may share one
+  std::vector<keys::PublicKey> servers = {};  // of a client or agent with a secret key, in the listed order
   std::optional<gid_t> socket_group = {};
 
   // The daemon fills these in, and carries them over a reload.
@@ -38,8 +46,17 @@ struct Settings {
   std::vector<std::string> warnings;
 };
 
-// Both throw Failure::kUsage. The first stops reading as soon as the file is too large.
-SecretBytes read_config(const std::string& path);
-Settings load_settings(const std::string& path);
+// Where the configuration is: in the assignments if there are any, and otherwise in the file.
+struct ConfigSource {
+  // Safe to print.
+  std::string name() const;
+
+  std::string path;
+  std::vector<Assignment> assignments = {};
+};
+
+// Both throw Failure::kUsage for any mistake. Any thread may call them.
+Config load_config(const ConfigSource& source, Files& files);
+Settings load_settings(const ConfigSource& source, Files& files);
 
 }  // namespace gcmcrypt::daemon

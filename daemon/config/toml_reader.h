@@ -1,4 +1,4 @@
-// Typed access to TOML, with errors that name the file and line. Only config.cpp includes it.
+// Typed access to TOML, with errors that name the file and line. Only the parser includes it.
 #pragma once
 
 #include <toml++/toml.h>
@@ -36,7 +36,7 @@ class Value {
   Value(const toml::node& node, std::string_view key, const std::string& file)
       : node_(&node), key_(key), file_(&file) {}
 
-  std::string where() const { return *file_ + ":" + std::to_string(node_->source().begin.line); }
+  std::string where() const { return where(node_->source()); }
   [[noreturn]] void refuse(const std::string& cause, const std::string& hint = {}) const {
     throw Error(Failure::kUsage, where() + ": " + std::string(key_) + " " + cause, hint);
   }
@@ -113,13 +113,17 @@ class Value {
       });
       const std::string advice = advise(key);
       throw Error(Failure::kUsage,
-                  *file_ + ":" + std::to_string(entry.first.source().begin.line) + ": unknown key " +
-                      in_quotes(key) + "; " +
+                  where(entry.first.source()) + ": unknown key " + in_quotes(key) + "; " +
                       (advice.empty() ? "did you mean " + in_quotes(*nearest) + "?" : advice));
     }
   }
 
  private:
+  // What came from the command line has no line.
+  std::string where(const toml::source_region& source) const {
+    return source.begin ? *file_ + ":" + std::to_string(source.begin.line) : *file_;
+  }
+
   const toml::table& table() const {
     if (!node_->is_table()) refuse("must be a table");
     return *node_->as_table();

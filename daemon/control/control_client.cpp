@@ -27,7 +27,7 @@ net::Endpoint locate_control(const std::string& config_path) {
   if (!directory) directory = runtime_directory_of_unit(config_path);
   SecretBytes content;
   try {
-    content = read_config(config_path);
+    append(content, Files(Files::Kinds::kAny).config(config_path));
   } catch (const Error&) {
     if (!directory) throw;
   }

@@ -86,9 +86,7 @@ std::string json_object(const Fields& fields) {
 
 std::string json_boolean(bool value) { return value ? "true" : "false"; }
 
-std::string mode_of(const Tunnel& tunnel) {
-  return std::string(kRoleNames[static_cast<size_t>(tunnel.config.role)]);
-}
+std::string mode_of(const Tunnel& tunnel) { return mode_name(tunnel.config.mode); }
 
 Fields peers_of(const Report& report, const Tunnel& tunnel) {
   Fields peers;
@@ -164,7 +162,7 @@ std::string format_status_json(const Report& report) {
         {{"name", json_string(config.name)},
          {"mode", json_string(mode_of(*tunnel))},
          {"listen", json_array(config.listen, [](const auto& at) { return json_string(at.value.text()); })},
-         {"connect", json_string(config.connect.text())},
+         {"connect", json_string(config.connect.front().text())},
          {"connections", to_string(tunnel->state->active)},
          {"max_connections", to_string(config.max_connections)},
          {"handshakes", to_string(tunnel->state->handshakes.size())},
@@ -190,7 +188,7 @@ std::string format_status_table(const Report& report) {
     tunnels.push_back({printable(config.name), mode_of(*tunnel), to_string(tunnel->state->active),
                        to_string(config.max_connections), to_string(tunnel->state->handshakes.size()),
                        joined(config.listen, ",", [](const auto& at) { return at.value.text(); }),
-                       config.connect.text()});
+                       config.connect.front().text()});
     for (const auto& [name, count] : peers_of(report, *tunnel))
       peers.push_back({printable(config.name), printable(name), count});
   }

@@ -130,7 +130,7 @@ void Connection::report_failure() {
 
 std::string Connection::subject() const {
   std::string text = tunnel_->config.name + ": " + from_.text();
-  if (!is_server()) text += " to " + tunnel_->config.connect.text();
+  if (!is_server()) text += " to " + tunnel_->config.connect.front().text();
   // Until OPEN, the name in a client's handshake may be a replay.
   const std::string peer = opened_ || !is_server() ? peer_name() : "";
   return text + (peer.empty() ? ": " : " (" + peer + "): ");

@@ -44,7 +44,8 @@ Daemon::Daemon(std::string config_path, std::vector<ActivatedSocket> activated)
                    }),
       drain_deadline_(loop_, [this] { abort_remaining(); }) {
   signals_.emplace_back(loop_, SIGHUP, [this] { reload(); });
-  Settings settings = load_settings(config_path_);
+  Files files(Files::Kinds::kAny);
+  Settings settings = load_settings({config_path_}, files);
   for (const int signal : {SIGTERM, SIGINT})
     signals_.emplace_back(loop_, signal, [this] { on_stop_signal(); });
   raise_descriptor_limit();
@@ -80,7 +81,7 @@ size_t Daemon::apply(Settings& settings) {
 
   config_ = settings.daemon;
   tunnels_ = std::move(tunnels);
-  set_log_level(config_.log_level);
+  configure_log(config_.log_level, config_.log_format);
   for (const std::string& name : listeners_.unused_activated()) {
     settings.warnings.push_back("nothing listens on systemd:" + printable(name));
   }
@@ -90,7 +91,7 @@ size_t Daemon::apply(Settings& settings) {
     const TunnelConfig& config = tunnel->config;
     for (const auto& listen : config.listen) {
       log(Level::kInfo, config.name + (config.role == Role::kServer ? ": decrypting " : ": encrypting ") +
-                            listen.value.text() + " to " + config.connect.text());
+                            listen.value.text() + " to " + config.connect.front().text());
     }
   }
   size_t aborted = 0;
@@ -137,7 +138,8 @@ ControlReply Daemon::reload() {
     reply = {Exit::kUsage, line + "\n" + (hint.empty() ? "" : "hint: " + hint + "\n")};
   };
   try {
-    Settings settings = load_settings(config_path_);
+    Files files(Files::Kinds::kRegular);
+    Settings settings = load_settings({config_path_}, files);
     if (settings.daemon.threads != config_.threads) {
       throw Error(Failure::kUsage, printable(config_path_) + ": threads cannot change without a restart");
     }
@@ -150,6 +152,7 @@ ControlReply Daemon::reload() {
   } catch (const std::bad_alloc&) {
     reject("out of memory", "");
   }
+  flush_log(100ms);
   last_reload_successful_ = reply.code == Exit::kOk;
   notifier_.ready("serving " + counted(tunnels_.size(), "tunnel") +
                   (last_reload_successful_ ? "" : "; the last reload was rejected"));

@@ -1,6 +1,7 @@
 // The daemon's configuration. The input is the file. It is only parsed: nothing that it names is opened.
 #include "daemon/config/config.h"
 
+#include <map>
 #include <set>
 
 #include "support.h"
@@ -12,21 +13,37 @@ using Kind = net::Endpoint::Kind;
 
 const std::string kPath = "/nowhere/d.toml";
 
+void check_addresses(const daemon::TunnelConfig& tunnel) {
+  using enum daemon::TunnelMode;
+  require(tunnel.listen.empty() == (tunnel.mode == kAgent) &&
+              tunnel.relays.empty() == (tunnel.mode != kAgent) &&
+              tunnel.connect.empty() == (tunnel.mode == kRelay) &&
+              tunnel.expose.empty() == (tunnel.mode != kRelay),
+          "a tunnel has the addresses of its mode, and no others");
+  for (const auto& list : {tunnel.connect, tunnel.relays}) {
+    for (const net::Endpoint& destination : list) {
+      require(destination.kind != Kind::kSystemd, "the target is an address");
+      require_safe_to_show(destination.text());
+    }
+  }
+  for (const auto& [listener, where] : tunnel.listen)
+    require(std::ranges::count(tunnel.connect, listener) == 0, "a tunnel does not lead to itself");
+  for (const auto& [listener, where] : tunnel.mode == kClient ? tunnel.listen : tunnel.expose) {
+    const bool is_remote = listener.kind == Kind::kIp && !listener.address.is_local();
+    require(!is_remote || tunnel.allow_remote_plaintext, "plaintext stays on this machine");
+  }
+}
+
 void check_tunnel(const daemon::TunnelConfig& tunnel) {
-  require(!tunnel.name.empty() && !tunnel.listen.empty() && !tunnel.keys.empty(), "a tunnel is complete");
+  require(!tunnel.name.empty() && !tunnel.keys.empty(), "a tunnel is complete");
   require(tunnel.max_connections > 0 && tunnel.max_handshakes > 0 && tunnel.socket_mode <= 0777 &&
               tunnel.timeouts.handshake.count() > 0 && tunnel.timeouts.connect.count() > 0 &&
-              tunnel.timeouts.idle.count() >= 0,
+              tunnel.timeouts.idle.count() >= 0 && tunnel.spare_connections <= 1024,
           "limits are within their ranges");
-  require(tunnel.connect.kind != Kind::kSystemd, "the target is an address");
-  require_safe_to_show(tunnel.connect.text());
-  const bool is_client = tunnel.role == tunnel::Role::kClient;
-  require(!is_client || tunnel.proxy_protocol == daemon::ProxyProtocol::kOff, "PROXY is for servers");
-  for (const auto& [listener, where] : tunnel.listen) {
-    require(listener != tunnel.connect, "a tunnel does not lead to itself");
-    const bool is_remote = listener.kind == Kind::kIp && !listener.address.is_local();
-    require(!is_client || !is_remote || tunnel.allow_remote_plaintext, "plaintext stays on this machine");
-  }
+  require(tunnel.relays.empty() || tunnel.spare_connections > 0, "an agent keeps a spare");
+  require(tunnel.has_target() || tunnel.proxy_protocol == daemon::ProxyProtocol::kOff,
+          "PROXY is for targets");
+  check_addresses(tunnel);
   for (const auto& [file, where] : tunnel.keys) {
     require(file.starts_with('/') || file.starts_with(daemon::kCredentialPrefix), "a path is absolute");
     require(file.find('\0') == file.npos, "the system sees all of a path");
@@ -51,10 +68,17 @@ std::optional<std::vector<net::Endpoint>> listeners_in(ByteView content) {
   for (const auto& own : {config.daemon.control, config.daemon.metrics}) {
     if (own) listeners.push_back(own->value);
   }
+  std::map<std::string, std::set<std::string>> services;  // by the address of servers and relays
   for (const daemon::TunnelConfig& tunnel : config.tunnels) {
     check_tunnel(tunnel);
     require(names.insert(tunnel.name).second, "tunnels have names of their own");
-    for (const auto& listener : tunnel.listen) listeners.push_back(listener.value);
+    for (const auto& listener : tunnel.expose) listeners.push_back(listener.value);
+    for (const auto& [listener, where] : tunnel.listen) {
+      auto& sharers =
+          services[(tunnel.initiates() ? "client " : "") + listener.name + '\0' + listener.text()];
+      if (sharers.empty() || tunnel.initiates()) listeners.push_back(listener);
+      require(sharers.insert(tunnel.service).second, "tunnels on one address differ in service");
+    }
   }
   for (const net::Endpoint& listener : listeners) {
     require(listener.kind != Kind::kHost && std::ranges::count(listeners, listener) == 1,

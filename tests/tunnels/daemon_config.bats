@@ -18,10 +18,13 @@ refused() {
 @test "the shipped examples pass, and so does each default that they show" {
   make_key server
   make_key client
+  make_key relay
+  make_key agent
   cp client.pub clients.pub
-  cp "$PROJECT"/config/{server,client}.toml .
+  cp agent.pub agents.pub
+  cp "$PROJECT"/config/*.toml .
   sed -E 's/^# ([a-z_]+ = )/\1/' server.toml >full.toml
-  for name in server client full; do
+  for name in server client relay agent full; do
     run -0 gcmcryptd -c "$name.toml" check
     assert_output "$name.toml: ok, 1 tunnel"
   done
@@ -50,8 +53,7 @@ refused() {
   make_key other
   refused 'neither peers nor peers_file' 'keys = ["mine.key"]'
   refused 'its key is a shared one' 'peers_file = "other.pub"'
-  cat mine.pub other.pub >two.pub
-  MODE=client refused 'exactly one peer' 'keys = ["mine.key"]' 'peers_file = "two.pub"'
+  MODE=client refused 'needs from 1 to 16 peers' 'keys = ["mine.key"]' 'peers = []'
   refused 'public key' 'keys = ["mine.pub"]'
   { tunnel t server "$SERVER" "$TARGET" && tunnel u server "$CLIENT" "$RELAY"; } >test.toml
   run -2 gcmcryptd -c test.toml check

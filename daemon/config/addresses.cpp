@@ -1,0 +1,104 @@
+#include "daemon/config/addresses.h"
+
+#include "daemon/config/toml_reader.h"
+
+namespace gcmcrypt::daemon {
+namespace {
+
+using net::Endpoint;
+using Kind = Endpoint::Kind;
+
+constexpr size_t kMostListeners = 4096;
+constexpr size_t kMostDestinations = 64;
+
+// Two sockets that could not both be bound.
+bool overlap(const Endpoint& a, const Endpoint& b) {
+  if (a.kind != Kind::kIp || b.kind != Kind::kIp) return a == b;
+  return a.port == b.port && a.address.family() == b.address.family() &&
+         (a == b || a.address.is_wildcard() || b.address.is_wildcard());
+}
+
+// The one name that is known without a lookup.
+Endpoint resolve_localhost(const Endpoint& endpoint) {
+  if (endpoint.kind != Kind::kHost || endpoint.name != "localhost") return endpoint;
+  return net::parse_endpoint("127.0.0.1:" + std::to_string(endpoint.port));
+}
+
+// Each connection would then make another, up to the limit.
+bool leads_to(const Endpoint& connect, const Endpoint& listen) {
+  return connect == listen ||
+         (connect.address.is_local() && listen.address.is_wildcard() && overlap(connect, listen));
+}
+
+// These apply before a handshake has shown which tunnel it is for. Empty if the two agree on them all.
+std::string_view first_difference(const TunnelConfig& a, const TunnelConfig& b) {
+  const auto group = [](const TunnelConfig& config) {
+    return config.socket_group ? config.socket_group->value : "";
+  };
+  if (a.max_handshakes != b.max_handshakes) return "max_handshakes";
+  if (a.timeouts.handshake != b.timeouts.handshake) return "handshake_timeout";
+  if (!std::ranges::is_permutation(a.accept_proxy_from, b.accept_proxy_from)) return "accept_proxy_from";
+  if (a.socket_mode != b.socket_mode) return "socket_mode";
+  return group(a) != group(b) ? "socket_group" : "";
+}
+
+}  // namespace
+
+Endpoint Addresses::endpoint(const Value& value, const std::string& text) const {
+  return at(value.where(), [&] { return net::parse_endpoint(text, directory_); });
+}
+
+Endpoint Addresses::endpoint(const Value& value) const {
+  if (value.node().is_integer())
+    value.refuse("needs a host and a port in quotes, such as \"127.0.0.1:7000\"");
+  return endpoint(value, value.text());
+}
+
+Endpoint Addresses::control(const Value& value) const {
+  const std::string text = value.text();
+  return endpoint(value, text.starts_with("unix:") ? text : "unix:" + text);
+}
+
+Endpoint Addresses::listener(const Value& value) const {
+  Endpoint found = resolve_localhost(endpoint(value));
+  if (found.kind == Kind::kHost)
+    value.refuse("needs an IP address, not a host name",
+                 "0.0.0.0 is every IPv4 address, and [::] every IPv6 one");
+  return found;
+}
+
+std::vector<Endpoint> Addresses::destinations(const Value& list,
+                                              const std::vector<Located<Endpoint>>& own) const {
+  std::vector<Endpoint> found;
+  for (const Value& value : list.list()) {
+    const Endpoint added = endpoint(value);
+    if (added.kind == Kind::kSystemd) value.refuse("cannot be a socket from systemd");
+    if (std::ranges::count(found, added) != 0) value.refuse("has " + added.text() + " twice");
+    if (found.size() == kMostDestinations) value.refuse("has more than 64 addresses");
+    for (const auto& listen : own) {
+      if (leads_to(resolve_localhost(added), listen.value)) value.refuse("is this tunnel's own listener");
+    }
+    found.push_back(added);
+  }
+  if (found.empty()) list.refuse("needs at least one address");
+  return found;
+}
+
+Located<Endpoint> Addresses::claim(const Value& value, const Endpoint& wanted, const TunnelConfig* sharer) {
+  if (claims_.size() == kMostListeners) value.refuse("is one more than the 4096 listeners allowed");
+  for (const auto& [other, other_sharer] : claims_) {
+    if (!overlap(other.value, wanted)) continue;
+    const std::string clash = "on " + wanted.text() + " clashes with " + other.where;
+    if (sharer == nullptr || other_sharer == nullptr || sharer == other_sharer) value.refuse(clash);
+    if (other.value != wanted || sharer->service == other_sharer->service) {
+      value.refuse(clash, "to share a port, give both tunnels the same address, and each its own service");
+    }
+    if (const auto key = first_difference(*sharer, *other_sharer); !key.empty()) {
+      value.refuse("on " + wanted.text() + " is shared with " + other.where + ", so the two must agree on " +
+                   std::string(key));
+    }
+  }
+  return claims_.emplace_back(Claim{{wanted, value.where()}, sharer}).address;
+}
+
+}  // namespace gcmcrypt::daemon

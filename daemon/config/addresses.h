@@ -1,0 +1,42 @@
+// The addresses of one configuration: reading them, and keeping listeners from clashing.
+#pragma once
+
+#include "daemon/config/config.h"
+
+namespace gcmcrypt::daemon {
+
+class Value;
+
+// Every call throws Failure::kUsage, naming the value's line.
+class Addresses {
+ public:
+  // Relative paths start from `directory`.
+  explicit Addresses(std::string directory) : directory_(std::move(directory)) {}
+
+  // A path, with or without "unix:".
+  net::Endpoint control(const Value& value) const;
+  // An address to listen on.
+  net::Endpoint listener(const Value& value) const;
+  // One or more addresses to dial, none of which leads to one of `own`.
+  std::vector<net::Endpoint> destinations(const Value& list,
+                                          const std::vector<Located<net::Endpoint>>& own) const;
+
+  // Refuses an address that an earlier claim would keep from being bound. Claims that each name a
+  // `sharer`, a server or relay whose other keys are already read, may be of one address if they agree.
+  Located<net::Endpoint> claim(const Value& value, const net::Endpoint& wanted,
+                               const TunnelConfig* sharer = nullptr);
+
+ private:
+  struct Claim {
+    Located<net::Endpoint> address;
+    const TunnelConfig* sharer;
+  };
+
+  net::Endpoint endpoint(const Value& value, const std::string& text) const;
+  net::Endpoint endpoint(const Value& value) const;
+
+  std::string directory_;
+  std::vector<Claim> claims_;
+};
+
+}  // namespace gcmcrypt::daemon
