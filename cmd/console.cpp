@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <set>
 
 #include "base/descriptor.h"
 #include "base/text.h"
@@ -45,6 +46,13 @@ void inform(const std::string& message) {
 }
 
 void warn(const std::string& message) { inform("warning: " + message); }
+
+void warn_once(const std::string& file, const std::string& cause) {
+  static std::mutex mutex;
+  static std::set<std::string> causes;
+  const std::lock_guard lock(mutex);
+  if (causes.insert(cause).second) warn(file + ": " + cause);
+}
 
 void be_quiet() { quiet = true; }
 

@@ -14,9 +14,11 @@ void print(std::string_view text);
 // The rest go to standard error, above the status line if there is one.
 void report(const Error& error);
 void write_message(const std::string& line);
-// These two are silent after be_quiet().
+// These three are silent after be_quiet().
 void inform(const std::string& message);
 void warn(const std::string& message);
+// "file: cause", unless this run has already warned of that cause.
+void warn_once(const std::string& file, const std::string& cause);
 void be_quiet();
 
 // Redraws a terminal's last line; an empty one erases it.
