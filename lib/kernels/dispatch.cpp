@@ -1,5 +1,7 @@
 #include "kernels/dispatch.h"
 
+#include <algorithm>
+
 #include "kernels/implementations.h"
 
 #if defined(__x86_64__)
@@ -11,17 +13,7 @@
 namespace gcmcrypt::kernels {
 namespace {
 
-class KernelList {
- public:
-  void add_if(bool supported, const Kernel& kernel) {
-    if (supported) kernels_[size_++] = &kernel;
-  }
-  std::span<const Kernel* const> view() const { return {kernels_.data(), size_}; }
-
- private:
-  std::array<const Kernel*, 5> kernels_{};
-  size_t size_ = 0;
-};
+// Each architecture's all_kernels() lists them fastest first, with null for those that this CPU cannot run.
 
 #if defined(__x86_64__)
 
@@ -42,7 +34,7 @@ unsigned saved_registers() {
 
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-void add_hardware_kernels(KernelList& list) {
+auto all_kernels() {
   const Cpuid basic(1);
   const bool aesni = has_all(basic.ecx, bit_SSSE3 | bit_SSE4_1 | bit_AES | bit_PCLMUL);
   const Cpuid extended(7);
@@ -51,38 +43,36 @@ void add_hardware_kernels(KernelList& list) {
                     has_all(extended.ebx, bit_AVX2) && has_all(extended.ecx, bit_VAES | bit_VPCLMULQDQ);
   const bool avx512 = avx2 && has_all(saved, kZmmState) &&
                       has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_BMI2);
-
-  list.add_if(avx512, kAvx512);
-  list.add_if(avx2, kAvx2);
-  list.add_if(aesni, kAesni);
-  list.add_if(has_all(basic.ecx, bit_SSSE3), kBitsliced);
+  const bool ssse3 = has_all(basic.ecx, bit_SSSE3);
+  return std::array{
+      avx512 ? &kAvx512 : nullptr,
+      avx2 ? &kAvx2 : nullptr,
+      aesni ? &kAesni : nullptr,
+      ssse3 ? &kBitsliced : nullptr,
+      &kPortable,
+  };
 }
 
 #elif defined(__AARCH64EL__)
 
-void add_hardware_kernels(KernelList& list) {
+auto all_kernels() {
   constexpr unsigned long kNeeded = HWCAP_AES | HWCAP_PMULL;
-  list.add_if((getauxval(AT_HWCAP) & kNeeded) == kNeeded, kArmv8);
+  const bool armv8 = (getauxval(AT_HWCAP) & kNeeded) == kNeeded;
+  return std::array{armv8 ? &kArmv8 : nullptr, &kPortable};
 }
 
 #else
 
-void add_hardware_kernels(KernelList&) {}
+auto all_kernels() { return std::array{&kPortable}; }
 
 #endif
-
-KernelList detect_kernels() {
-  KernelList list;
-  add_hardware_kernels(list);
-  list.add_if(true, kPortable);
-  return list;
-}
 
 }  // namespace
 
 std::span<const Kernel* const> supported_kernels() {
-  static const KernelList list = detect_kernels();
-  return list.view();
+  static auto kernels = all_kernels();
+  static const auto end = std::remove(kernels.begin(), kernels.end(), nullptr);
+  return {kernels.begin(), end};
 }
 
 const Kernel* find_kernel(std::string_view name) {
