@@ -24,6 +24,12 @@ void CounterTable::forget(uint64_t generation) {
   }
 }
 
+void CounterTable::forget_all() {
+  for (CounterTable* table : {&sealing_table, &opening_table}) {
+    if (table->held_ != Identity{}) table->clear();
+  }
+}
+
 void CounterTable::clear() {
   wipe(&cache_, sizeof cache_);
   held_ = {};
@@ -37,10 +43,7 @@ const kernels::CounterCache* CounterTable::miss(const kernels::Kernel& kernel, c
   if (wanted_bytes_ < kBreakEvenBytes) return nullptr;
 
   static thread_local struct WipeAtThreadEnd {
-    ~WipeAtThreadEnd() {
-      sealing_table.clear();
-      opening_table.clear();
-    }
+    ~WipeAtThreadEnd() { forget_all(); }
   } wipe_at_thread_end;
   kernel.fill_counter_cache(cache_, key, j0);
   held_ = identity;

@@ -16,6 +16,8 @@ class CounterTable {
  public:
   // Wipes this thread's tables of that generation. Another thread's go when it replaces them, or ends.
   static void forget(uint64_t generation);
+  // Wipes this thread's tables, whatever key they are for. It costs next to nothing if they are empty.
+  static void forget_all();
 
   // The table for this record, or null while filling one would not pay.
   const kernels::CounterCache* find(const kernels::Kernel& kernel, const kernels::AesKey& key,

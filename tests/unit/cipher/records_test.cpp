@@ -2,6 +2,7 @@
 #include <optional>
 #include <thread>
 
+#include "cipher/counter_table.h"
 #include "cipher/record_cipher.h"
 #include "each_kernel.h"
 
@@ -186,6 +187,16 @@ TEST_F(Tables, AreWipedWithTheirKeyAndAreNoPartOfIt) {
   ASSERT_FALSE(table_is_wiped());
   cipher.reset();
   EXPECT_TRUE(table_is_wiped());
+}
+
+TEST_F(Tables, AreWipedOnRequestAndThenFilledAgain) {
+  RecordCipher cipher(keys.key, keys.base_iv, spy);
+  seal(cipher, 0, kLong);
+  ASSERT_FALSE(table_is_wiped());
+  cipher::CounterTable::forget_all();
+  EXPECT_TRUE(table_is_wiped());
+  seal(cipher, 1, kLong);
+  EXPECT_EQ(fills, 2);
 }
 
 }  // namespace
