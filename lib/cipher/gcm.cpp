@@ -1,7 +1,5 @@
 #include "cipher/gcm.h"
 
-#include <algorithm>
-
 #include "cipher/gcm_steps.h"
 
 namespace gcmcrypt::cipher {
@@ -15,12 +13,16 @@ struct PreCounter {
       return;
     }
     if (iv.empty()) reject_call("GCM needs an IV");
-    kernels::Block lengths{};
-    std::ranges::copy(big_endian(uint64_t{8} * iv.size()), lengths.begin() + 8);
+    kernels::Block lengths;
+    store_words(lengths, 0, htobe64(uint64_t{8} * iv.size()));
     kernel.ghash(key, block, iv);
     kernel.ghash(key, block, lengths);
   }
-  ~PreCounter() { wipe(block); }
+  // A call to wipe() would show in a short message's time.
+  ~PreCounter() {
+    block = {};
+    asm volatile("" : : "m"(block));
+  }
 
   kernels::Block block{};
 };

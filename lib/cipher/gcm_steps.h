@@ -18,17 +18,22 @@ inline void expand_gcm_key(const kernels::Kernel& kernel, kernels::GcmKey& expan
   kernel.expand_hash_key(expanded.hash, h);
 }
 
-// J0 for the IV `base` XOR the big-endian number. It is stored in one piece, since the kernel's load of a
-// block that was stored in several would wait until the previous record is done.
+// In one piece, since the kernel's load of a block that was stored in several would wait until the previous
+// record is done.
+inline void store_words(kernels::Block& block, uint64_t first, uint64_t second) {
+  using Words = uint64_t __attribute__((vector_size(16)));
+  const Words words = {first, second};
+  std::memcpy(block.data(), &words, sizeof words);
+}
+
+// J0 for the IV `base` XOR the big-endian number.
 inline void store_j0(kernels::Block& j0, std::span<const uint8_t, 12> base, uint64_t number) {
   uint64_t first;
   uint32_t last;
   std::memcpy(&first, base.data(), 8);
   std::memcpy(&last, base.data() + 8, 4);
-  using Words = uint64_t __attribute__((vector_size(16)));
-  const Words words = {first ^ htobe64(number >> 32),
-                       htobe64(uint64_t{be32toh(last) ^ static_cast<uint32_t>(number)} << 32 | 1)};
-  std::memcpy(j0.data(), &words, sizeof words);
+  store_words(j0, first ^ htobe64(number >> 32),
+              htobe64(uint64_t{be32toh(last) ^ static_cast<uint32_t>(number)} << 32 | 1));
 }
 
 inline void check_gcm_buffers(ByteView plaintext, ByteView sealed) {

@@ -14,11 +14,14 @@
 namespace gcmcrypt::test {
 namespace {
 
+// The aesni kernel has code for each count of blocks up to eight, alone and after its batches of 128 bytes.
+constexpr size_t kSizes[] = {0,   1,   16,  31,  48,  64,  80,  90,   100,  128,  129,
+                             160, 170, 192, 200, 250, 256, 577, 1500, 4200, 16384};
+
 bool is_clean(const kernels::Kernel& kernel, const Operation& operation) {
   Samples samples(1);
   for (const size_t key_size : {16U, 24U, 32U}) {
-    for (const size_t size :
-         {0U, 1U, 16U, 31U, 48U, 64U, 100U, 128U, 200U, 256U, 577U, 1500U, 4200U, 16384U}) {
+    for (const size_t size : kSizes) {
       const Bytes secret = samples.bytes(kSecretsBeforeText + size);
       VALGRIND_MAKE_MEM_UNDEFINED(secret.data(), secret.size());
       const unsigned before = VALGRIND_COUNT_ERRORS;

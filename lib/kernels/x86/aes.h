@@ -73,8 +73,7 @@ inline void expand_decryption_key(AesKey& expanded, ByteView key) {
 }
 
 template <Direction kDirection, class V, size_t kCount>
-GCMCRYPT_INLINE void one_round(const AesKey& key, size_t round, V (&state)[kCount]) {
-  const V k = round_key<V>(key, round);
+GCMCRYPT_INLINE void one_round(V k, V (&state)[kCount]) {
   GCMCRYPT_UNROLL
   for (size_t i = 0; i < kCount; ++i) {
     state[i] = kDirection == Direction::kEncrypt ? state[i].encrypt_round(k) : state[i].decrypt_round(k);
@@ -87,12 +86,12 @@ template <Direction kDirection, class V, size_t kCount>
 GCMCRYPT_INLINE void middle_rounds(const AesKey& key, size_t first, V (&state)[kCount]) {
   const size_t rounds = key.rounds;
   GCMCRYPT_UNROLL
-  for (size_t round = first; round < 10; ++round) one_round<kDirection>(key, round, state);
+  for (size_t round = first; round < 10; ++round) one_round<kDirection>(round_key<V>(key, round), state);
   GCMCRYPT_UNROLL
   for (size_t round = 10; round < 14; round += 2) {
     if (round < rounds) [[likely]] {
-      one_round<kDirection>(key, round, state);
-      one_round<kDirection>(key, round + 1, state);
+      one_round<kDirection>(round_key<V>(key, round), state);
+      one_round<kDirection>(round_key<V>(key, round + 1), state);
     }
   }
 }

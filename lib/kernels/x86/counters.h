@@ -25,8 +25,12 @@ class PlainCounters {
  public:
   static constexpr size_t kNextRound = 1;
 
-  GCMCRYPT_INLINE PlainCounters(const AesKey& key, Vec128 first)
-      : key_(key), counters_(V::broadcast(first).add32(V::lane_numbers())) {}
+  // The first counter is `ahead` after `block`.
+  GCMCRYPT_INLINE PlainCounters(const AesKey& key, const Block& block, size_t ahead)
+      : key_(key),
+        counters_(V::broadcast(Vec128::load(block.data()))
+                      .reverse_bytes()
+                      .add32(V::lane_numbers(static_cast<uint32_t>(ahead)))) {}
 
   template <size_t kCount>
   GCMCRYPT_INLINE void next(V (&state)[kCount]) {
@@ -62,15 +66,15 @@ void fill_counter_cache(CounterCache& cache, const AesKey& key, const Block& cou
   // Round 2 with R(block ending in 0) added to its key yields T itself.
   const V second_key = round_key<V>(key, 2) ^ V::broadcast(page_term(key, block));
   // Only the last byte counts, and its carry falls off the end.
-  V last_bytes = V::lane_numbers().add32(V::broadcast(Vec128::of(0, kFirstCachedCounter))).reverse_bytes();
+  V last_bytes = V::lane_numbers(kFirstCachedCounter).reverse_bytes();
   for (size_t at = 0; at < sizeof cache.terms; at += V::kSize) {
     (whitened ^ last_bytes).encrypt_round(first_key).encrypt_round(second_key).store(cache.terms + at);
     last_bytes = last_bytes.add32(V::broadcast(Vec128::of(uint64_t{V::kLanes} << 56, 0)));
   }
 }
 
-// Counts from the block that is like `counter` but ends in kFirstCachedCounter. Each group of vectors has
-// at least two blocks, and starts at a multiple of its own size.
+// Counts from the block that is like `counter` but ends in kFirstCachedCounter. Each group of vectors is a
+// batch, but the last may be shorter.
 template <class V>
 class CachedCounters {
  public:
@@ -87,12 +91,15 @@ class CachedCounters {
     const uint8_t* terms = cache_.terms + done_ % sizeof cache_.terms;
     GCMCRYPT_UNROLL
     for (size_t i = 0; i < kCount; ++i) state[i] = page_term_ ^ V::load(terms + i * V::kSize);
-    done_ += kCount * V::kSize;
-    if (done_ % sizeof cache_.terms == 0) [[unlikely]]
+    done_ += kBatch * V::kSize;
+    if (kCount > kFirstOnNextPage && done_ % sizeof cache_.terms == 0) [[unlikely]]
       turn_page(state);
   }
 
  private:
+  // In a page's last batch, the first vector with a block of the next page.
+  static constexpr size_t kFirstOnNextPage = (kBatch * V::kLanes - kFirstCachedCounter) / V::kLanes;
+
   template <size_t kCount>
   GCMCRYPT_INLINE void turn_page(V (&state)[kCount]) {
     const Vec128 block = load_counter(counter_, done_ / kBlockSize).reverse_bytes();
@@ -103,7 +110,7 @@ class CachedCounters {
           state[kCount - 1].xor3(change, change.keep_first(V::kSize - kFirstCachedCounter * kBlockSize));
     } else {
       GCMCRYPT_UNROLL
-      for (size_t i = kCount - kFirstCachedCounter / V::kLanes; i < kCount; ++i) state[i] = state[i] ^ change;
+      for (size_t i = kFirstOnNextPage; i < kCount; ++i) state[i] = state[i] ^ change;
     }
   }
 

@@ -1,101 +1,97 @@
-// GCM, with AES and GHASH stitched into one loop so that the AES unit and the multiplier work at once.
+// GCM: hashes the AAD, and picks the code for the text's size.
 #pragma once
 
-#include "kernels/x86/ctr.h"
-#include "kernels/x86/ghash.h"
+#include "kernels/x86/gcm_tail.h"
+#include "kernels/x86/wiping.h"
 
 namespace gcmcrypt::kernels {
 namespace {
 
-// Encrypts one batch while it hashes another, or the same one before it is overwritten.
-template <size_t kRounds, class V, class Counters>
-GCMCRYPT_INLINE void stitched_batch(const AesKey& key, Counters& counters, BatchHash<V> hash,
-                                    const uint8_t* in, uint8_t* out) {
-  constexpr size_t kMiddleRounds = kRounds - Counters::kNextRound;
-  V state[kBatch];
-  counters.next(state);
-  GCMCRYPT_UNROLL
-  for (size_t i = 0; i < kMiddleRounds; ++i) {
-    one_round<Direction::kEncrypt>(key, Counters::kNextRound + i, state);
-    GCMCRYPT_UNROLL
-    for (size_t step = 0; step < BatchHash<V>::kSteps; ++step) {
-      if (step * kMiddleRounds / BatchHash<V>::kSteps == i) hash.step(step);
-    }
-  }
-  finish_batch(round_key<V>(key, kRounds), state, in, out);
-}
-
-// `size` is one or more whole batches. Sealing hashes a batch behind, since it must first make the
-// ciphertext, and leaves the last one to its caller.
-template <Direction kDirection, class V, class Counters>
-GCMCRYPT_INLINE void gcm_batches(const GcmKey& key, Counters& counters, V& pending, const uint8_t* in,
-                                 uint8_t* out, size_t size) {
-  constexpr size_t kBatchSize = kBatch * V::kSize;
-  constexpr bool kSealing = kDirection == Direction::kEncrypt;
-  const uint8_t* const end = in + size;
-  if constexpr (kSealing) {
-    ctr_batch<V>(key.aes, counters, in, out);
-    in += kBatchSize;
-    out += kBatchSize;
-  }
-  for (const unsigned rounds = key.aes.rounds; in != end; in += kBatchSize, out += kBatchSize) {
-    const BatchHash<V> hash(key.hash, kSealing ? out - kBatchSize : in, pending);
-    if (rounds == 14) [[likely]] {
-      stitched_batch<14>(key.aes, counters, hash, in, out);
-    } else if (rounds == 12) {
-      stitched_batch<12>(key.aes, counters, hash, in, out);
-    } else {
-      stitched_batch<10>(key.aes, counters, hash, in, out);
-    }
+// The tail after `bulk` bytes of batches, which takes between kLeast and kMost vectors.
+template <Direction kDirection, size_t kLeast, size_t kMost, class V, class Counters>
+GCMCRYPT_INLINE Block tail_after_batches(const Message& message, Counters& counters, V pending, size_t bulk) {
+  constexpr size_t kMiddle = (kLeast + kMost) / 2;
+  if constexpr (kLeast == kMost) {
+    return gcm_tail<kDirection, kLeast, true>(message, counters, pending, bulk);
+  } else if (message.in.size() - bulk <= kMiddle * V::kSize) {
+    return tail_after_batches<kDirection, kLeast, kMiddle>(message, counters, pending, bulk);
+  } else {
+    return tail_after_batches<kDirection, kMiddle + 1, kMost>(message, counters, pending, bulk);
   }
 }
 
-template <Direction kDirection, class V>
-struct CiphertextHasher {
-  GCMCRYPT_INLINE void observe(V input, V output, size_t size) {
-    hash.add_text(kDirection == Direction::kEncrypt ? output.keep_first(size) : input);
-  }
-  TailHash<V> hash;
-};
-
-// A short record has no batches, and so a single fold.
+// The text is empty, or has at least a batch.
 template <class V, Direction kDirection, class Counters>
-GCMCRYPT_INLINE Block gcm_with(const GcmKey& key, Counters counters, const Block& j0, V pending,
-                               size_t aad_size, ByteView in, uint8_t* out) {
-  const size_t tail = in.size() % (kBatch * V::kSize), bulk = in.size() - tail;
-  if (bulk != 0) gcm_batches<kDirection>(key, counters, pending, in.data(), out, bulk);
+GCMCRYPT_INLINE Block gcm_in_batches(const Message& message, Counters counters) {
+  V pending = V::in_last_lane(message.aad_hash);
+  const GcmKey& key = message.key;
+  const size_t size = message.in.size(), bulk = size - size % (kBatch * V::kSize);
+  if (bulk != 0) gcm_batches<kDirection>(key, counters, pending, message.in.data(), message.out, bulk);
+  if (bulk != size) return tail_after_batches<kDirection, 1, kBatch>(message, counters, pending, bulk);
 
-  const Vec128 mask = encrypt_block(key.aes, Vec128::load(j0.data()));
-  CiphertextHasher<kDirection, V> hasher{{key.hash, tail, 2}};
-  ctr_tail<V>(key.aes, counters, in.data() + bulk, out + bulk, tail, hasher);
+  const Vec128 mask = encrypt_block(key.aes, Vec128::load(message.j0.data()));
   if (kDirection == Direction::kEncrypt && bulk != 0) {
-    BatchHash<V>(key.hash, out + bulk - kBatch * V::kSize, pending).all_steps();
+    BatchHash<V>(key.hash, pending).absorb(message.out + bulk - kBatch * V::kSize);
   }
-  if (bulk + aad_size != 0) hasher.hash.add_pending(pending);
+  TailHash<V> hash = start_tail_hash<V, true>(message, 0);
+  hash.add_pending(pending);
+  return make_tag(hash, mask);
+}
 
-  Products<Vec128> sum = hasher.hash.sum();
-  sum.add(Vec128::of(8 * aad_size, 8 * in.size()), Powers<V>::template descending<Vec128>(key.hash, 1));
-  const Vec128 tag = sum.reduce().reverse_bytes() ^ mask;
-  const uint64_t words[] = {static_cast<uint64_t>(tag.raw[0]), static_cast<uint64_t>(tag.raw[1])};
-  return std::bit_cast<Block>(words);
+// For a text of kCount vectors or, if that is zero, for gcm_in_batches. All arguments come in registers.
+template <class V, Direction kDirection, size_t kCount>
+GCMCRYPT_INLINE Block gcm_text(const GcmKey& key, const Block& j0, size_t aad_size, uint8_t* out, ByteView in,
+                               Vec128 aad_hash) {
+  const Message message{key, j0, aad_size, aad_hash, in, out};
+  PlainCounters<V> counters(key.aes, j0, 1);
+  if constexpr (kCount == 0) {
+    return gcm_in_batches<V, kDirection>(message, counters);
+  } else {
+    return gcm_tail<kDirection, kCount, false>(message, counters, V::zero(), 0);
+  }
+}
+
+template <class V, Direction kDirection, size_t... kCounts>
+GCMCRYPT_INLINE auto gcm_text_among(size_t size, std::index_sequence<kCounts...>) {
+  static constexpr decltype(&gcm_text<V, kDirection, 0>) kByCount[] = {
+      Wiping<V, gcm_text<V, kDirection, kCounts>>::call...};
+  return kByCount[size <= kBatch * V::kSize ? (size + V::kSize - 1) / V::kSize : 0];
 }
 
 template <class V, Direction kDirection>
-GCMCRYPT_INLINE Block gcm(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
-  V pending = V::zero();
-  if (aad.size() > kBlockSize) {
-    pending = V::in_last_lane(hash_text<V>(key.hash, Vec128::zero(), aad.data(), aad.size(), 0));
-  } else if (!aad.empty()) {
-    pending = V::in_last_lane(Vec128::load_first(aad.data(), aad.size()).reverse_bytes());
-  }
-  PlainCounters<V> counters(key.aes, load_counter(j0, 1));
-  return gcm_with<V, kDirection>(key, counters, j0, pending, aad.size(), in, out);
+GCMCRYPT_INLINE auto gcm_text_for(size_t size) {
+  return gcm_text_among<V, kDirection>(size, std::make_index_sequence<kBatch + 1>());
+}
+
+template <class V, Direction kDirection>
+GCMCRYPT_INLINE Block gcm_with_long_aad(const GcmKey& key, const Block& j0, ByteView aad, ByteView in,
+                                        uint8_t* out) {
+  const Vec128 hash = hash_text<V>(key.hash, Vec128::zero(), aad.data(), aad.size(), 0);
+  return gcm_text_for<V, kDirection>(in.size())(key, j0, aad.size(), out, in, hash);
+}
+
+template <class V, Direction kDirection>
+[[gnu::noinline]] Block gcm_with_aad(const GcmKey& key, const Block& j0, ByteView aad, ByteView in,
+                                     uint8_t* out) {
+  if (aad.size() > kBlockSize)
+    return Wiping<V, gcm_with_long_aad<V, kDirection>>::call(key, j0, aad, in, out);
+  const Vec128 block = V::load_first(aad.data(), aad.size()).first_lane().reverse_bytes();
+  return gcm_text_for<V, kDirection>(in.size())(key, j0, aad.size(), out, in, block);
+}
+
+// It needs no frame and touches no secret, so the code that it picks does the wiping.
+template <class V, Direction kDirection>
+Block gcm(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
+  if (!aad.empty()) return gcm_with_aad<V, kDirection>(key, j0, aad, in, out);
+  return gcm_text_for<V, kDirection>(in.size())(key, j0, 0, out, in, Vec128::zero());
 }
 
 template <class V, Direction kDirection>
 GCMCRYPT_INLINE Block gcm_cached(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
                                  uint8_t* out) {
-  return gcm_with<V, kDirection>(key, CachedCounters<V>(key.aes, cache, j0), j0, V::zero(), 0, in, out);
+  if (in.size() < kBatch * V::kSize) return gcm<V, kDirection>(key, j0, {}, in, out);
+  return gcm_in_batches<V, kDirection>({key, j0, 0, Vec128::zero(), in, out},
+                                       CachedCounters<V>(key.aes, cache, j0));
 }
 
 }  // namespace

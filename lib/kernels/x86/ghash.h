@@ -57,6 +57,15 @@ struct Products {
     low = low.xor3(a.low_times_high(factor.low), factor.low.low_times_high(a));
     high = high.xor3(a.low_times_high(factor.high), factor.high.low_times_high(a));
   }
+  // For an `a` whose other half is zero.
+  GCMCRYPT_INLINE void add_low_half(V a, const Factor<V>& factor) {
+    low = low ^ a.low_times_high(factor.low);
+    high = high ^ a.low_times_high(factor.high);
+  }
+  GCMCRYPT_INLINE void add_high_half(V a, const Factor<V>& factor) {
+    low = low ^ factor.low.low_times_high(a);
+    high = high ^ factor.high.low_times_high(a);
+  }
   GCMCRYPT_INLINE V reduce() const { return fold(low) ^ high; }
 
   V low, high;
@@ -83,7 +92,14 @@ struct Powers {
   // H^power in the first lane, and one power less in each next. Lanes past H^0 must meet zeros.
   template <class Lanes = V>
   GCMCRYPT_INLINE static Factor<Lanes> descending(const HashKey& key, size_t power) {
-    const uint8_t* low = key.powers + kHighParts - (power + 1) * kBlockSize;
+    return at<Lanes>(address(key, power));
+  }
+  // The same in two steps, for a caller that walks down the powers.
+  GCMCRYPT_INLINE static const uint8_t* address(const HashKey& key, size_t power) {
+    return key.powers + kHighParts - (power + 1) * kBlockSize;
+  }
+  template <class Lanes = V>
+  GCMCRYPT_INLINE static Factor<Lanes> at(const uint8_t* low) {
     return {Lanes::load(low), Lanes::load(low + kHighParts)};
   }
 
@@ -130,85 +146,115 @@ void expand_hash_key(HashKey& expanded, const Block& h) {
   V::broadcast(bias.reduce()).store(expanded.powers + Powers<V>::kBias);
 }
 
+// The XOR of one term for each vector of a batch, two at a time where an instruction can.
+template <class V>
+class BatchSum {
+ public:
+  GCMCRYPT_INLINE void add(size_t number, V term) {
+    if (V::kHasXor3 && number % 2 == 1) {
+      waiting_ = term;
+      waiting_.pin();
+    } else {
+      sum_ = number == 0 ? term : V::kHasXor3 ? sum_.xor3(waiting_, term) : sum_ ^ term;
+      sum_.pin();
+    }
+  }
+  GCMCRYPT_INLINE V total() const { return V::kHasXor3 ? sum_ ^ waiting_ : sum_; }
+  GCMCRYPT_INLINE V total_with(V other) const {
+    return V::kHasXor3 ? sum_.xor3(waiting_, other) : sum_ ^ other;
+  }
+
+ private:
+  static_assert(kBatch % 2 == 0, "the last term must be waiting");
+  V sum_{}, waiting_{};
+};
+
 // Absorbs one batch of text into the pending vector, in steps that GCM spreads among its AES rounds.
 template <class V>
 class BatchHash {
  public:
   static constexpr size_t kSteps = kBatch + 1;
 
-  GCMCRYPT_INLINE BatchHash(const HashKey& key, const uint8_t* text, V& pending)
-      : key_(key), text_(text), pending_(pending), low_(V::zero()), high_(V::zero()), shared_(V::zero()) {}
+  GCMCRYPT_INLINE BatchHash(const HashKey& key, V& pending) : key_(key), pending_(pending) {}
+
+  // The batch for the next steps. It stays in registers if there are enough: on Zen 4, wide loads slow the
+  // loop.
+  GCMCRYPT_INLINE void load(const uint8_t* text) {
+    text_ = text;
+    if constexpr (kHoldsText) {
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < kBatch; ++i) {
+        held_[i] = V::load(text + i * V::kSize);
+        held_[i].pin();
+      }
+    }
+  }
+  GCMCRYPT_INLINE V text(size_t index) const {
+    if constexpr (kHoldsText) return held_[index];
+    return V::load(text_ + index * V::kSize);
+  }
 
   GCMCRYPT_INLINE void step(size_t number) {
     if (number < kBatch) {
-      add(number == 0 ? pending_ : vector(number - 1), Powers<V>::of_step(key_, number));
+      const V a = number == 0 ? pending_ : text(number - 1).reverse_bytes();
+      const Factor<V> factor = Powers<V>::of_step(key_, number);
+      low_.add(number, product_of_halves(a ^ factor.low));
+      high_.add(number, product_of_halves(a ^ factor.high));
+      shared_.add(number, product_of_halves(a));
     } else {
-      const V sum = Products<V>{low_ ^ shared_, high_ ^ shared_}.reduce();
-      pending_ = sum.xor3(vector(kBatch - 1), V::load(key_.powers + Powers<V>::kBias));
+      const V shared = shared_.total();
+      const V sum = Products<V>{low_.total_with(shared), high_.total_with(shared)}.reduce();
+      pending_ = sum.xor3(text(kBatch - 1).reverse_bytes(), V::load(key_.powers + Powers<V>::kBias));
       pending_.pin();
     }
   }
 
-  GCMCRYPT_INLINE void all_steps() {
+  GCMCRYPT_INLINE void absorb(const uint8_t* text) {
+    load(text);
     GCMCRYPT_UNROLL
     for (size_t number = 0; number < kSteps; ++number) step(number);
   }
 
  private:
-  GCMCRYPT_INLINE V vector(size_t index) const { return V::load(text_ + index * V::kSize).reverse_bytes(); }
+  static constexpr bool kHoldsText = V::kRegisters == 32;
+
   GCMCRYPT_INLINE static V product_of_halves(V value) { return value.low_times_high(value); }
 
-  GCMCRYPT_INLINE void add(V a, const Factor<V>& factor) {
-    if constexpr (V::kHasXor3) {
-      const V shared = product_of_halves(a);
-      low_ = low_.xor3(product_of_halves(a ^ factor.low), shared);
-      high_ = high_.xor3(product_of_halves(a ^ factor.high), shared);
-      low_.pin();
-      high_.pin();
-    } else {
-      low_ = low_ ^ product_of_halves(a ^ factor.low);
-      low_.pin();
-      high_ = high_ ^ product_of_halves(a ^ factor.high);
-      high_.pin();
-      shared_ = shared_ ^ product_of_halves(a);
-      shared_.pin();
-    }
-  }
-
   const HashKey& key_;
-  const uint8_t* text_;
   V& pending_;
-  V low_, high_, shared_;
+  const uint8_t* text_ = nullptr;
+  V held_[kBatch];
+  BatchSum<V> low_, high_, shared_;
 };
 
+constexpr size_t blocks_in(size_t size) { return (size + kBlockSize - 1) / kBlockSize; }
+
 // Hashes the pending vector and the `size` bytes after it, at most a batch, with one fold. The last block is
-// multiplied by H^last_power, which is at most H^2.
+// multiplied by H^last_power, which is at most H^2. `start` is added to the sum.
 template <class V>
 class TailHash {
  public:
-  GCMCRYPT_INLINE TailHash(const HashKey& key, size_t size, size_t last_power)
-      : key_(key),
-        pending_power_((size + kBlockSize - 1) / kBlockSize + V::kLanes - 1 + last_power),
-        power_(pending_power_),
-        sum_(Products<V>::none()) {}
+  GCMCRYPT_INLINE TailHash(const HashKey& key, size_t size, size_t last_power, Products<Vec128> start)
+      : first_(Powers<V>::address(key, blocks_in(size) + V::kLanes - 1 + last_power)),
+        latest_(first_),
+        sum_{V::in_first_lane(start.low), V::in_first_lane(start.high)} {}
 
   // At any time.
-  GCMCRYPT_INLINE void add_pending(V pending) {
-    sum_.add(pending, Powers<V>::descending(key_, pending_power_));
-  }
+  GCMCRYPT_INLINE void add_pending(V pending) { sum_.add(pending, Powers<V>::at(first_)); }
 
   // In order, and the last vector padded with zeros.
   GCMCRYPT_INLINE void add_text(V text) {
-    power_ -= V::kLanes;
-    sum_.add(text.reverse_bytes(), Powers<V>::descending(key_, power_));
+    latest_ += V::kSize;
+    sum_.add(text.reverse_bytes(), Powers<V>::at(latest_));
+    sum_.low.pin();
+    sum_.high.pin();
   }
 
-  GCMCRYPT_INLINE Products<Vec128> sum() const { return {sum_.low.sum_of_lanes(), sum_.high.sum_of_lanes()}; }
+  GCMCRYPT_INLINE Vec128 result() const { return sum_.reduce().sum_of_lanes(); }
 
  private:
-  const HashKey& key_;
-  size_t pending_power_;
-  size_t power_;  // of the latest vector's first block
+  const uint8_t* first_;   // the pending vector's factors
+  const uint8_t* latest_;  // those of the latest text
   Products<V> sum_;
 };
 
@@ -220,12 +266,12 @@ template <class V>
   for (; size >= kBatch * V::kSize; size -= kBatch * V::kSize, text += kBatch * V::kSize) {
     // Keeps the compiler from loading all factors before the loop, and so from spilling them.
     asm volatile("" ::: "memory");
-    BatchHash<V>(key, text, pending).all_steps();
+    BatchHash<V>(key, pending).absorb(text);
   }
-  TailHash<V> tail(key, size, last_power);
+  TailHash<V> tail(key, size, last_power, Products<Vec128>::none());
   tail.add_pending(pending);
   for (size_t done = 0; done < size; done += V::kSize) tail.add_text(V::load_first(text + done, size - done));
-  return tail.sum().reduce();
+  return tail.result();
 }
 
 template <class V>

@@ -9,6 +9,7 @@ namespace {
 struct Vec128 {
   static constexpr size_t kLanes = 1;
   static constexpr size_t kSize = 16;
+  static constexpr size_t kRegisters = 16;
   static constexpr bool kHasXor3 = false;
 
   GCMCRYPT_INLINE static Vec128 zero() { return {_mm_setzero_si128()}; }
@@ -35,11 +36,13 @@ struct Vec128 {
     return {raw & _mm_cmpgt_epi8(limit, of(0x0f0e0d0c0b0a0908, 0x0706050403020100).raw)};
   }
 
-  // Between blocks and lanes.
+  // Between blocks and lanes. Lanes that are not named are zero.
   GCMCRYPT_INLINE static Vec128 broadcast(Vec128 block) { return block; }
   GCMCRYPT_INLINE static Vec128 from_lanes(const Vec128 (&lanes)[kLanes]) { return lanes[0]; }
+  GCMCRYPT_INLINE static Vec128 in_first_lane(Vec128 block) { return block; }
   GCMCRYPT_INLINE static Vec128 in_last_lane(Vec128 block) { return block; }
-  GCMCRYPT_INLINE static Vec128 lane_numbers() { return zero(); }
+  GCMCRYPT_INLINE static Vec128 lane_numbers(uint32_t first) { return of(0, first); }
+  GCMCRYPT_INLINE Vec128 first_lane() const { return *this; }
   GCMCRYPT_INLINE Vec128 sum_of_lanes() const { return *this; }
   // Moves each lane up by one, and `block` into the first.
   GCMCRYPT_INLINE Vec128 shift_in(Vec128 block) const { return block; }

@@ -9,6 +9,7 @@ namespace {
 struct Vec256 {
   static constexpr size_t kLanes = 2;
   static constexpr size_t kSize = 32;
+  static constexpr size_t kRegisters = 16;
   static constexpr bool kHasXor3 = false;
 
   GCMCRYPT_INLINE static Vec256 zero() { return {_mm256_setzero_si256()}; }
@@ -24,8 +25,8 @@ struct Vec256 {
   }
   GCMCRYPT_INLINE void store_first(uint8_t* to, size_t size) const {
     if (size >= kSize) return store(to);
-    low_lane().store_first(to, size);
-    if (size > 16) high_lane().store_first(to + 16, size - 16);
+    first_lane().store_first(to, size);
+    if (size > 16) second_lane().store_first(to + 16, size - 16);
   }
   GCMCRYPT_INLINE Vec256 keep_first(size_t size) const {
     const __m256i limit = _mm256_set1_epi8(static_cast<char>(size < kSize ? size : kSize));
@@ -38,10 +39,14 @@ struct Vec256 {
   GCMCRYPT_INLINE static Vec256 from_lanes(const Vec128 (&lanes)[kLanes]) {
     return {_mm256_set_m128i(lanes[1].raw, lanes[0].raw)};
   }
+  GCMCRYPT_INLINE static Vec256 in_first_lane(Vec128 block) { return {_mm256_zextsi128_si256(block.raw)}; }
   GCMCRYPT_INLINE static Vec256 in_last_lane(Vec128 block) { return from_lanes({Vec128::zero(), block}); }
-  GCMCRYPT_INLINE static Vec256 lane_numbers() { return {_mm256_set_epi64x(0, 1, 0, 0)}; }
-  GCMCRYPT_INLINE Vec128 sum_of_lanes() const { return low_lane() ^ high_lane(); }
-  GCMCRYPT_INLINE Vec256 shift_in(Vec128 block) const { return from_lanes({block, low_lane()}); }
+  GCMCRYPT_INLINE static Vec256 lane_numbers(uint32_t first) {
+    return {_mm256_set_epi64x(0, first + 1, 0, first)};
+  }
+  GCMCRYPT_INLINE Vec128 first_lane() const { return {_mm256_castsi256_si128(raw)}; }
+  GCMCRYPT_INLINE Vec128 sum_of_lanes() const { return first_lane() ^ second_lane(); }
+  GCMCRYPT_INLINE Vec256 shift_in(Vec128 block) const { return from_lanes({block, first_lane()}); }
   GCMCRYPT_INLINE static void transpose(Vec256 (&rows)[kLanes]) {
     const __m256i first = _mm256_permute2x128_si256(rows[0].raw, rows[1].raw, 0x20);
     rows[1].raw = _mm256_permute2x128_si256(rows[0].raw, rows[1].raw, 0x31);
@@ -77,8 +82,7 @@ struct Vec256 {
   __m256i raw;
 
  private:
-  GCMCRYPT_INLINE Vec128 low_lane() const { return {_mm256_castsi256_si128(raw)}; }
-  GCMCRYPT_INLINE Vec128 high_lane() const { return {_mm256_extracti128_si256(raw, 1)}; }
+  GCMCRYPT_INLINE Vec128 second_lane() const { return {_mm256_extracti128_si256(raw, 1)}; }
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace {
 struct Vec512 {
   static constexpr size_t kLanes = 4;
   static constexpr size_t kSize = 64;
+  static constexpr size_t kRegisters = 32;
   static constexpr bool kHasXor3 = true;
 
   GCMCRYPT_INLINE static Vec512 zero() { return {_mm512_setzero_si512()}; }
@@ -33,10 +34,14 @@ struct Vec512 {
     const __m512i low = _mm512_castsi256_si512(Vec256::from_lanes({lanes[0], lanes[1]}).raw);
     return {_mm512_maskz_inserti64x4(0xff, low, Vec256::from_lanes({lanes[2], lanes[3]}).raw, 1)};
   }
+  GCMCRYPT_INLINE static Vec512 in_first_lane(Vec128 block) { return {_mm512_zextsi128_si512(block.raw)}; }
   GCMCRYPT_INLINE static Vec512 in_last_lane(Vec128 block) {
     return {_mm512_maskz_broadcast_i32x4(0xf000, block.raw)};
   }
-  GCMCRYPT_INLINE static Vec512 lane_numbers() { return {_mm512_set_epi64(0, 3, 0, 2, 0, 1, 0, 0)}; }
+  GCMCRYPT_INLINE static Vec512 lane_numbers(uint32_t first) {
+    return {_mm512_set_epi64(0, first + 3, 0, first + 2, 0, first + 1, 0, first)};
+  }
+  GCMCRYPT_INLINE Vec128 first_lane() const { return {__builtin_shufflevector(raw, raw, 0, 1)}; }
   GCMCRYPT_INLINE Vec128 sum_of_lanes() const {
     return Vec256{_mm512_maskz_extracti64x4_epi64(0xff, raw, 0) ^
                   _mm512_maskz_extracti64x4_epi64(0xff, raw, 1)}

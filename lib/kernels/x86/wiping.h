@@ -25,7 +25,7 @@ GCMCRYPT_INLINE void wipe_stack() {
 
 // Calls a function, then wipes the registers and the `kSpilled` bytes of stack where the compiler may have
 // put secrets. With 32 registers nothing secret is spilled, so short records are spared that cost.
-template <class V, auto kFunction, size_t kSpilled = V::kLanes == 4 ? 0 : kSpillArea>
+template <class V, auto kFunction, size_t kSpilled = V::kRegisters == 32 ? 0 : kSpillArea>
 struct Wiping;
 
 template <class V, class Result, class... Arguments, Result (*kFunction)(Arguments...), size_t kSpilled>

@@ -82,6 +82,21 @@ TEST_P(Residue, OfGcmIsNil) {
   EXPECT_EQ(secret_words([&] { tag = kernel.gcm_open_cached(key, cache, j0, in, out.data()); }), 0);
 }
 
+// Each count of vectors has code of its own, alone and after batches, and so has each kind of AAD.
+TEST_P(Residue, OfGcmIsNilAtEverySize) {
+  for (size_t size = 0; size <= 1100; size += 15) {
+    SCOPED_TRACE(size);
+    const ByteView text = ByteView(in).first(size);
+    for (const size_t aad_size : {0U, 13U, 40U}) {
+      const ByteView aad = ByteView(in).first(aad_size);
+      ASSERT_EQ(secret_words([&] { tag = kernel.gcm_seal(key, j0, aad, text, out.data()); }), 0);
+      ASSERT_EQ(secret_words([&] { tag = kernel.gcm_open(key, j0, aad, text, out.data()); }), 0);
+    }
+    ASSERT_EQ(secret_words([&] { tag = kernel.gcm_seal_cached(key, cache, j0, text, out.data()); }), 0);
+    ASSERT_EQ(secret_words([&] { tag = kernel.gcm_open_cached(key, cache, j0, text, out.data()); }), 0);
+  }
+}
+
 TEST_P(Residue, OfOtherModesIsNil) {
   EXPECT_EQ(secret_words([&] { kernel.ecb_encrypt(key.aes, in.data(), out.data(), 99); }), 0);
   EXPECT_EQ(secret_words([&] { kernel.ctr(key.aes, j0, in.data(), out.data(), in.size()); }), 0);
