@@ -8,6 +8,7 @@
 #include "cmd/keys/key_loader.h"
 #include "cmd/process/stdio_stream.h"
 #include "keys/key_text.h"
+#include "net/dialer.h"
 #include "net/relay.h"
 
 namespace gcmcrypt::cmd {
@@ -53,12 +54,15 @@ Error error_of(const tunnel::Outcome& outcome, const std::string& server, const 
 
 class Client {
  public:
-  Client(tunnel::Credentials credentials, const net::Endpoint& server, bool probe)
-      : server_(server.text()),
+  // `server_keys` are tried in order. A shared key has none.
+  Client(tunnel::Terms terms, std::vector<keys::PublicKey> server_keys, const net::Endpoint& server,
+         bool probe)
+      : terms_(std::move(terms)),
+        server_keys_(std::move(server_keys)),
+        server_(server.text()),
+        destination_(std::make_shared<net::Destination>(server)),
         probe_(probe),
-        relay_(loop_, workspace_, tunnel::Role::kClient,
-               std::make_shared<const tunnel::Credentials>(std::move(credentials)), {}, {},
-               [this] { on_progress(); }),
+        relay_(scheduler_, [this] { on_progress(); }),
         probe_end_(loop_, [this] { give_up(); }),
         leaving_(loop_, [this] { loop_.stop(); }) {
     if (probe) {
@@ -68,7 +72,7 @@ class Client {
     } else {
       carry(STDIN_FILENO, STDOUT_FILENO);
     }
-    relay_.dial(std::make_shared<net::Destination>(server));
+    dial();
   }
 
   // Returns the signal that ended it, if one did.
@@ -86,9 +90,9 @@ class Client {
     }
     loop_.run();
     if (failure_) std::rethrow_exception(failure_);
-    const tunnel::Session& session = relay_.session();
-    if (!caught && session.has_failed() && !(probe_ && session.is_ready()))
-      throw error_of(session.outcome(), server_, *stdio_);
+    const tunnel::Flow& flow = relay_.flow();
+    if (!caught && flow.has_failed() && !(probe_ && flow.is_ready()))
+      throw error_of(flow.outcome(), server_, *stdio_);
     return caught;
   }
 
@@ -96,12 +100,39 @@ class Client {
   void carry(int input, int output) {
     auto stream = std::make_unique<StdioStream>(loop_, input, output);
     stdio_ = stream.get();
-    relay_.accept(std::move(stream));
+    relay_.open(std::move(stream), {});
+  }
+
+  void dial() {
+    dialer_.emplace(loop_, destination_, net::Carries::kRecords, terms_.timeouts.connect,
+                    [this](std::unique_ptr<net::Socket> socket, std::string error) {
+                      dialer_.reset();
+                      if (socket) {
+                        shake_hands(std::move(socket));
+                      } else {
+                        relay_.drop({.cause = Cause::kUnreachable, .detail = std::move(error)});
+                      }
+                      on_progress();
+                    });
+  }
+
+  void shake_hands(std::unique_ptr<net::Socket> socket) {
+    tunnel::Offer offer{terms_};
+    if (!server_keys_.empty()) offer.server = server_keys_[keys_tried_++];
+    const bool has_more = keys_tried_ < server_keys_.size();
+    relay_.connect(std::move(socket), offer, has_more ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
+  }
+
+  void try_next_key() {
+    const tunnel::Outcome& outcome = relay_.flow().link()->outcome();
+    if (outcome.cause != Cause::kRefused) return relay_.drop(outcome);
+    dial();
   }
 
   void on_progress() try {
     if (probe_) print_stages();
-    if (relay_.session().is_finished()) loop_.stop();
+    if (relay_.flow().needs_link() && !dialer_) try_next_key();
+    if (relay_.flow().is_finished()) loop_.stop();
   } catch (const Error&) {
     failure_ = std::current_exception();
     give_up();
@@ -114,25 +145,34 @@ class Client {
       print(text + " (" + std::to_string((loop_.now() - start_).count()) + " ms)\n");
       return true;
     };
-    reach(1, relay_.has_wire(), "connected to " + server_);
-    reach(2, relay_.session().is_open(), "handshake done: the server has the right key");
-    if (reach(3, relay_.session().is_ready(),
-              "ready: the server accepted this client and reached its target")) {
+    const tunnel::Link* link = relay_.flow().link();
+    if (link == nullptr) return;
+    reach(1, true, "connected to " + server_);
+    reach(2, relay_.flow().is_open(),
+          "handshake done: the server has the right key, and the connection is " +
+              std::string(link->features().hybrid ? "post-quantum" : "not post-quantum"));
+    if (reach(3, relay_.flow().is_ready(), "ready: the server accepted this client and reached its target")) {
       probe_end_.fire_after(kProbeGrace);
     }
   }
 
   void give_up() {
+    dialer_.reset();
     relay_.abort(AbortReason::kShuttingDown);
-    leaving_.fire_after(relay_.session().is_finished() ? net::Duration() : kLeavingGrace);
+    leaving_.fire_after(relay_.flow().is_finished() ? net::Duration() : kLeavingGrace);
   }
 
+  tunnel::Terms terms_;
+  std::vector<keys::PublicKey> server_keys_;
+  size_t keys_tried_ = 0;
   std::string server_;
+  std::shared_ptr<net::Destination> destination_;
   bool probe_;
   std::optional<File> probe_output_;
   net::Loop loop_;
-  tunnel::Workspace workspace_;
+  net::Scheduler scheduler_{loop_};
   net::Relay relay_;
+  std::optional<net::Dialer> dialer_;
   const StdioStream* stdio_ = nullptr;  // the relay owns it
   net::Timer probe_end_;
   net::Timer leaving_;
@@ -164,7 +204,8 @@ Exit connect(CommandLine& command) {
     throw command.usage_error("systemd: addresses are only for listening");
 
   tunnel::Credentials credentials{{}, {}, service.value_or("")};
-  if (peer) credentials.server = keys::parse_public_key(*peer, "--peer");
+  std::vector<keys::PublicKey> server_keys;
+  if (peer) server_keys.push_back(keys::parse_public_key(*peer, "--peer"));
   KeyLoader loader(command, key_options);
   {
     const keys::SecretKeys found = loader.read_keys(*key_file);
@@ -180,7 +221,9 @@ Exit connect(CommandLine& command) {
   }
 
   cipher::active_kernel();  // reports a bad GCMCRYPT_KERNEL now, and not from inside the loop
-  const std::optional<int> signal = Client(std::move(credentials), server, probe).run();
+  tunnel::Terms terms{std::make_shared<const tunnel::Credentials>(std::move(credentials)),
+                      {.peer = tunnel::kDefaultPeerTimeout}};
+  const std::optional<int> signal = Client(std::move(terms), std::move(server_keys), server, probe).run();
   if (!signal) return Exit::kOk;
   std::raise(*signal);
   return Exit::kSystem;

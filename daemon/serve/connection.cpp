@@ -19,17 +19,55 @@ Level level_of(const tunnel::Outcome& outcome) {
 
 }  // namespace
 
-Connection::Connection(net::Loop& loop, tunnel::Workspace& workspace, Accepted& accepted,
-                       net::Task on_progress)
+Connection::Connection(net::Scheduler& scheduler, Accepted& accepted, net::Task on_progress)
     : id_(accepted.id),
       tunnel_(accepted.tunnel),
       from_(accepted.from),
       accepted_at_(accepted.time),
       origin_(net::origin_of(from_, net::Address::local_of(accepted.socket.get()))),
-      relay_(loop, workspace, tunnel_->config.role, tunnel_->credentials, tunnel_->config.timeouts, origin_,
-             std::move(on_progress)) {
-  relay_.accept(std::make_unique<net::Socket>(loop, std::move(accepted.socket)));
-  if (!is_server() && take_place()) relay_.dial(tunnel_->destination);
+      loop_(scheduler.loop()),
+      on_progress_(std::move(on_progress)),
+      relay_(scheduler, on_progress_) {
+  auto socket = std::make_unique<net::Socket>(loop_, std::move(accepted.socket));
+  if (is_server()) {
+    relay_.accept(std::move(socket), std::make_shared<const std::vector<tunnel::Terms>>(1, terms()));
+  } else {
+    relay_.open(std::move(socket), origin_);
+    if (take_place()) dial();
+  }
+}
+
+tunnel::Terms Connection::terms() const {
+  const TunnelConfig& config = tunnel_->config;
+  tunnel::Terms terms{tunnel_->credentials, config.timeouts,
+                      static_cast<tunnel::PostQuantum>(config.post_quantum)};
+  terms.timeouts.peer = config.peer_timeout.value_or(tunnel::kDefaultPeerTimeout);
+  return terms;
+}
+
+tunnel::Identity Connection::identity() const {
+  if (flow().link() != nullptr) return flow().link()->identity();
+  return {tunnel_->credentials->keys.front().id(), tunnel_->credentials->server};
+}
+
+void Connection::dial(Bytes greeting) {
+  const auto on_dialed = [this, first = std::move(greeting)](std::unique_ptr<net::Socket> socket,
+                                                             std::string error) {
+    dialer_.reset();
+    if (socket && is_server()) {
+      relay_.answer(std::move(socket), first);
+    } else if (socket) {
+      relay_.connect(std::move(socket), {terms()});
+    } else if (is_server()) {
+      relay_.abort(AbortReason::kTargetUnreachable, std::move(error));
+    } else {
+      relay_.drop({.cause = Cause::kUnreachable, .detail = std::move(error)});
+    }
+    on_progress_();
+  };
+  dialer_ = std::make_unique<net::Dialer>(loop_, tunnel_->destination,
+                                          is_server() ? net::Carries::kPlaintext : net::Carries::kRecords,
+                                          tunnel_->config.timeouts.connect, on_dialed);
 }
 
 Connection::~Connection() {
@@ -44,10 +82,11 @@ Connection::~Connection() {
 
 bool Connection::review() {
   tunnel_->state->add_traffic(id_.worker, relay_.take_traffic());
-  if (!opened_ && session().is_open()) on_open();
-  if (!reported_ && session().has_failed()) report_failure();
-  if (!session().is_finished()) return true;
-  if (!reported_ && is_logged(Level::kDebug)) log(Level::kDebug, subject() + describe(session().outcome()));
+  if (!opened_ && flow().is_open()) on_open();
+  if (!reported_ && flow().has_failed()) report_failure();
+  if (!flow().needs_link() && !flow().wants_target()) dialer_.reset();
+  if (!flow().is_finished()) return true;
+  if (!reported_ && is_logged(Level::kDebug)) log(Level::kDebug, subject() + describe(flow().outcome()));
   return false;
 }
 
@@ -73,7 +112,7 @@ void Connection::on_open() {
 
 // Step 5. The tunnel is the current one, though the handshake may have begun before a reload.
 bool Connection::admit_client() {
-  if (!tunnel_->has_key(session().identity().key)) {
+  if (!tunnel_->has_key(identity().key)) {
     relay_.abort(AbortReason::kKeyRevoked, "its key was removed");
     return false;
   }
@@ -81,19 +120,19 @@ bool Connection::admit_client() {
     relay_.abort(AbortReason::kKeyRevoked, "its service was removed");
     return false;
   }
-  if (!tunnel_->has_peer(session().identity())) {
+  if (!tunnel_->has_peer(identity())) {
     relay_.abort(AbortReason::kNotAuthorised, "the client is not listed");
     return false;
   }
-  if (!session().wants_application() || !take_place()) return false;
+  if (!flow().wants_target() || !take_place()) return false;
   const ProxyProtocol proxy = tunnel_->config.proxy_protocol;
-  const tunnel::Origin& origin = proxy == ProxyProtocol::kOpen ? session().origin() : origin_;
-  relay_.dial(tunnel_->destination, proxy == ProxyProtocol::kOff ? Bytes() : net::proxy_header(origin));
+  const tunnel::Origin& origin = proxy == ProxyProtocol::kOpen ? flow().origin() : origin_;
+  dial(proxy == ProxyProtocol::kOff ? Bytes() : net::proxy_header(origin));
   return true;
 }
 
 bool Connection::abort(AbortReason reason, std::string detail) {
-  const bool was_sound = !session().has_failed();
+  const bool was_sound = !flow().has_failed();
   relay_.abort(reason, std::move(detail));
   return was_sound;
 }
@@ -102,10 +141,8 @@ bool Connection::reconfigure(std::shared_ptr<const Tunnel> successor) {
   if (!successor) return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
   // A server learns who is there only at OPEN, and admit_client() judges then.
   if (admitted_ || !is_server()) {
-    if (!successor->has_key(session().identity().key))
-      return abort(AbortReason::kKeyRevoked, "its key was removed");
-    if (!successor->has_peer(session().identity()))
-      return abort(AbortReason::kKeyRevoked, "its peer was removed");
+    if (!successor->has_key(identity().key)) return abort(AbortReason::kKeyRevoked, "its key was removed");
+    if (!successor->has_peer(identity())) return abort(AbortReason::kKeyRevoked, "its peer was removed");
   }
   if (successor->config.service != tunnel_->config.service) service_changed_ = true;
   tunnel_ = std::move(successor);
@@ -116,11 +153,11 @@ void Connection::evict() {
   if (!admitted_) relay_.drop({Cause::kEvicted});
 }
 
-std::string Connection::peer_name() const { return tunnel_->peer_name(session().identity()); }
+std::string Connection::peer_name() const { return tunnel_->peer_name(identity()); }
 
 void Connection::report_failure() {
   reported_ = true;
-  const tunnel::Outcome& outcome = session().outcome();
+  const tunnel::Outcome& outcome = flow().outcome();
   if (outcome.cause == Cause::kHealthCheck) return;
   tunnel_->state->count_failure(outcome);
   const std::string_view kind = outcome.has_reason() ? label(outcome.reason) : label(outcome.cause);

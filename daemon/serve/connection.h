@@ -3,6 +3,7 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/serve/tunnel_state.h"
+#include "net/dialer.h"
 #include "net/relay.h"
 
 namespace gcmcrypt::daemon {
@@ -17,10 +18,10 @@ struct Accepted {
 };
 
 // The owner calls review() after each of the other calls, and whenever `on_progress` asks.
-class Connection {
+class Connection final : public net::Disposable {
  public:
-  Connection(net::Loop& loop, tunnel::Workspace& workspace, Accepted& accepted, net::Task on_progress);
-  ~Connection();
+  Connection(net::Scheduler& scheduler, Accepted& accepted, net::Task on_progress);
+  ~Connection() override;
 
   // Acts on what has happened. False once the connection is over.
   [[nodiscard]] bool review();
@@ -37,7 +38,10 @@ class Connection {
   std::string peer_name() const;
 
  private:
-  const tunnel::Session& session() const { return relay_.session(); }
+  const tunnel::Flow& flow() const { return relay_.flow(); }
+  tunnel::Identity identity() const;
+  tunnel::Terms terms() const;
+  void dial(Bytes greeting = {});
   bool is_server() const { return tunnel_->config.role == tunnel::Role::kServer; }
   bool take_place();
   void on_open();
@@ -50,7 +54,10 @@ class Connection {
   net::Address from_;
   std::chrono::steady_clock::time_point accepted_at_;
   tunnel::Origin origin_;  // as this end sees it
+  net::Loop& loop_;
+  net::Task on_progress_;
   net::Relay relay_;
+  std::unique_ptr<net::Dialer> dialer_;
   bool has_place_ = false;
   bool service_changed_ = false;  // since it was accepted
   bool opened_ = false;

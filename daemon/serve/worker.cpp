@@ -9,6 +9,8 @@ namespace gcmcrypt::daemon {
 Worker::Worker()
     : thread_([this] {
         pthread_setname_np(pthread_self(), "gcmcryptd-loop");
+        loop_.on_exception(
+            [](const std::exception& error) { log_limited(Level::kError, "exception", error.what()); });
         loop_.run();
       }) {}
 
@@ -37,7 +39,7 @@ void Worker::start_connection(Accepted& accepted) {
   const uint64_t serial = accepted.id.serial;
   std::unique_ptr<Connection> connection;
   try {
-    connection = std::make_unique<Connection>(loop_, workspace_, accepted,
+    connection = std::make_unique<Connection>(scheduler_, accepted,
                                               [this, serial] { review(serial, *connections_.at(serial)); });
   } catch (const std::exception& error) {
     const std::string& name = accepted.tunnel->config.name;
@@ -51,7 +53,7 @@ void Worker::start_connection(Accepted& accepted) {
 
 void Worker::review(uint64_t serial, Connection& connection) {
   if (connection.review()) return;
-  connections_.erase(serial);
+  loop_.dispose(std::move(connections_.extract(serial).mapped()));
   --connection_count_;
 }
 

@@ -36,7 +36,7 @@ class Worker {
   size_t count_where(const std::function<bool(Connection&)>& visit);
 
   net::Loop loop_;
-  tunnel::Workspace workspace_;
+  net::Scheduler scheduler_{loop_};
   net::Mailbox mailbox_{loop_};
   std::unordered_map<uint64_t, std::unique_ptr<Connection>> connections_;
   std::atomic<size_t> connection_count_ = 0;  // with those on their way

@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 
@@ -17,6 +18,7 @@ struct HandleState {
     uv_signal_t signal;
     uv_async_t async;
   };
+  Loop* loop = nullptr;
   Task task;
   std::function<void(Readiness)> on_ready;
   Readiness wanted;
@@ -35,14 +37,16 @@ HandleState& state_of(UvHandle* handle) {
 
 template <class UvHandle>
 void run_task(UvHandle* handle) {
-  state_of(handle).task();
+  HandleState& state = state_of(handle);
+  state.loop->call(state.task);
 }
 
 template <class Init>
-Handle make_handle(Task task, Init init) {
+Handle make_handle(Loop& loop, Task task, Init init) {
   auto state = std::make_unique<HandleState>();
   check(init(*state), "cannot watch for events");
   state->any.data = state.get();
+  state->loop = &loop;
   state->task = std::move(task);
   return Handle(state.release());
 }
@@ -51,14 +55,16 @@ uint64_t milliseconds(Duration duration) {
   return static_cast<uint64_t>(std::max(duration, Duration{}).count());
 }
 
+void report(HandleState& state, Readiness ready) {
+  state.loop->call([&] { state.on_ready(ready); });
+}
+
 void on_poll(uv_poll_t* poll, int status, int events) {
   HandleState& state = state_of(poll);
-  if (status < 0 || events == 0) {
-    // libuv stops the handle at an error. The read or write that follows will tell what it was.
-    if (status < 0) state.wanted = {};
-    events = UV_READABLE | UV_WRITABLE;
-  }
-  state.on_ready({(events & UV_READABLE) != 0, (events & UV_WRITABLE) != 0});
+  if (status < 0) state.wanted = {};  // libuv has stopped the handle
+  // An error or a bare hang-up, which some versions call UV_DISCONNECT. The next read or write will tell.
+  if (status < 0 || (events & (UV_READABLE | UV_WRITABLE)) == 0) events = UV_READABLE | UV_WRITABLE;
+  report(state, {(events & UV_READABLE) != 0, (events & UV_WRITABLE) != 0});
 }
 
 }  // namespace
@@ -72,17 +78,48 @@ Loop::Loop() : loop_(std::make_unique<uv_loop_t>()) {
 }
 
 Loop::~Loop() {
+  destroy_disposed();
   // The first turn may only clear a stop() that came too late for run().
   for (int turn = 0; turn < 2; ++turn) uv_run(get(), UV_RUN_NOWAIT);
   uv_loop_close(get());
 }
 
-void Loop::run() { uv_run(get(), UV_RUN_DEFAULT); }
+void Loop::run() {
+  uv_run(get(), UV_RUN_DEFAULT);
+  destroy_disposed();
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Loop::dispose(std::unique_ptr<Disposable> object) noexcept {
+  if (!object) return;
+  object->next_ = disposed_;
+  disposed_ = object.release();
+}
+
+void Loop::destroy_disposed() noexcept {
+  while (disposed_ != nullptr) delete std::exchange(disposed_, disposed_->next_);
+}
+
+void Loop::handle_exception() noexcept {
+  if (!handler_) {
+    if (!failure_) failure_ = std::current_exception();
+    return stop();
+  }
+  try {
+    try {
+      throw;
+    } catch (const std::exception& error) {
+      handler_(error);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): there may be no memory even to say so
+  }
+}
+
 void Loop::stop() { uv_stop(get()); }
 Time Loop::now() const { return Time(uv_now(get())); }
 
 Timer::Timer(Loop& loop, Task on_time)
-    : handle_(make_handle(std::move(on_time),
+    : handle_(make_handle(loop, std::move(on_time),
                           [&](HandleState& s) { return uv_timer_init(loop.get(), &s.timer); })) {}
 
 void Timer::fire_after(Duration delay) { uv_timer_start(&handle_->timer, run_task, milliseconds(delay), 0); }
@@ -91,8 +128,20 @@ void Timer::fire_every(Duration interval) {
   uv_timer_start(&handle_->timer, run_task, milliseconds(interval), milliseconds(interval));
 }
 
+Repeater::Repeater(Loop& loop, Task task)
+    : handle_(make_handle(loop, std::move(task),
+                          [&](HandleState& s) { return uv_idle_init(loop.get(), &s.idle); })) {}
+
+void Repeater::set(bool on) {
+  if (on) {
+    uv_idle_start(&handle_->idle, run_task);
+  } else {
+    uv_idle_stop(&handle_->idle);
+  }
+}
+
 Poller::Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready)
-    : handle_(make_handle({}, [&](HandleState& state) {
+    : handle_(make_handle(loop, {}, [&](HandleState& state) {
         const int status = uv_poll_init(loop.get(), &state.poll, descriptor);
         // epoll refuses what never has to be waited for.
         return status == UV_EPERM ? uv_idle_init(loop.get(), &state.idle) : status;
@@ -110,12 +159,12 @@ void Poller::watch(Readiness wanted) {
   } else if (events == 0) {
     uv_idle_stop(&state.idle);
   } else {
-    uv_idle_start(&state.idle, [](uv_idle_t* idle) { state_of(idle).on_ready(state_of(idle).wanted); });
+    uv_idle_start(&state.idle, [](uv_idle_t* idle) { report(state_of(idle), state_of(idle).wanted); });
   }
 }
 
 SignalWatcher::SignalWatcher(Loop& loop, int signal, Task on_signal)
-    : handle_(make_handle(std::move(on_signal),
+    : handle_(make_handle(loop, std::move(on_signal),
                           [&](HandleState& s) { return uv_signal_init(loop.get(), &s.signal); })) {
   check(uv_signal_start(
             &handle_->signal, [](uv_signal_t* handle, int) { run_task(handle); }, signal),
@@ -124,7 +173,7 @@ SignalWatcher::SignalWatcher(Loop& loop, int signal, Task on_signal)
 
 Mailbox::Mailbox(Loop& loop)
     : handle_(make_handle(
-          [this] { run_tasks(); },
+          loop, [this] { run_tasks(); },
           [&](HandleState& state) { return uv_async_init(loop.get(), &state.async, run_task); })) {}
 
 void Mailbox::post(Task task) {
@@ -141,7 +190,7 @@ void Mailbox::run_tasks() {
     const std::lock_guard lock(mutex_);
     tasks.swap(tasks_);
   }
-  for (const Task& task : tasks) task();
+  for (const Task& task : tasks) handle_->loop->call(task);
 }
 
 }  // namespace gcmcrypt::net

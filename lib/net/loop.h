@@ -1,12 +1,15 @@
 // libuv's loop and handles as types that clean up after themselves. A handle belongs to its loop's
 // thread, goes before the loop does, and may be destroyed from within its own callback.
+// No exception unwinds through libuv: the loop catches what any callback throws.
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
 
-#include "tunnel/session.h"
+#include "tunnel/stream.h"
+#include "tunnel/timing.h"
 
 struct uv_loop_s;
 
@@ -16,6 +19,16 @@ using tunnel::Duration;
 using tunnel::Readiness;
 using tunnel::Time;
 using Task = std::function<void()>;
+
+// What can be handed to Loop::dispose().
+class Disposable {
+ public:
+  virtual ~Disposable() = default;
+
+ private:
+  friend class Loop;
+  Disposable* next_ = nullptr;
+};
 
 class Loop {
  public:
@@ -29,8 +42,30 @@ class Loop {
   Time now() const;
   uv_loop_s* get() const { return loop_.get(); }
 
+  // `handler` is told what a callback has thrown, and the loop goes on, even if the handler throws too.
+  // Without one, the loop stops and run() throws it.
+  void on_exception(std::function<void(const std::exception&)> handler) { handler_ = std::move(handler); }
+  // Destroys `object` once the running callback has returned; outside one, after the next, or with the loop.
+  void dispose(std::unique_ptr<Disposable> object) noexcept;
+  // For handles, each of whose callbacks goes through it: it catches, and then destroys what was disposed of.
+  template <class Callback>
+  void call(const Callback& callback) noexcept {
+    try {
+      callback();
+    } catch (...) {
+      handle_exception();
+    }
+    if (disposed_ != nullptr) destroy_disposed();
+  }
+
  private:
+  void handle_exception() noexcept;
+  void destroy_disposed() noexcept;
+
   std::unique_ptr<uv_loop_s> loop_;
+  std::function<void(const std::exception&)> handler_;
+  std::exception_ptr failure_;
+  Disposable* disposed_ = nullptr;
 };
 
 // A handle's memory must last until libuv has closed it, which is after its owner has gone.
@@ -47,6 +82,17 @@ class Timer {
   // Each replaces the last.
   void fire_after(Duration delay);
   void fire_every(Duration interval);
+
+ private:
+  Handle handle_;
+};
+
+// While it is on, runs its task once in each turn of the loop, which then never sleeps.
+class Repeater {
+ public:
+  Repeater(Loop& loop, Task task);
+
+  void set(bool on);
 
  private:
   Handle handle_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/descriptor.h"
 #include "net/loop.h"
 
 namespace gcmcrypt::net {
@@ -18,6 +19,10 @@ class PolledStream : public tunnel::Stream {
 
   // Does nothing once the stream is closed.
   virtual void watch(Readiness wanted, Watcher& watcher) = 0;
+  // The socket that this stream is, or -1. It stays the stream's.
+  virtual int number() const { return -1; }
+  // Gives up that socket, unharmed. The stream is then closed.
+  virtual Descriptor release() { return {}; }
 };
 
 }  // namespace gcmcrypt::net

@@ -1,94 +1,165 @@
 #include "net/relay.h"
 
+#include <utility>
+
+#include "base/text.h"
+
 namespace gcmcrypt::net {
 
-using tunnel::Role;
+using tunnel::Events;
+using tunnel::Link;
 
-Relay::Relay(Loop& loop, tunnel::Workspace& workspace, Role role,
-             std::shared_ptr<const tunnel::Credentials> credentials, const tunnel::Timeouts& timeouts,
-             const tunnel::Origin& origin, Task on_progress)
-    : loop_(loop),
-      role_(role),
-      connect_timeout_(timeouts.connect),
+Relay::Relay(Scheduler& scheduler, Task on_progress)
+    : scheduler_(scheduler),
       on_progress_(std::move(on_progress)),
-      session_(role, std::move(credentials), timeouts, workspace, origin),
-      timer_(loop, [this] { on_time(); }) {}
-
-void Relay::accept(std::unique_ptr<PolledStream> stream) {
-  if (role_ == Role::kClient) {
-    application_ = std::move(stream);
-    session_.attach_application(*application_, loop_.now());
-  } else {
-    wire_ = std::move(stream);
-    session_.attach_wire(*wire_, loop_.now());
-  }
-  follow_session();
+      flow_(scheduler.workspace()),
+      timer_(scheduler.loop(), [this] {
+        armed_for_ = tunnel::kNever;
+        advance({}, tunnel::kMaxFrame);
+      }) {
+  scheduler_.join();
 }
 
-void Relay::dial(std::shared_ptr<Destination> destination, Bytes greeting) {
-  dialer_ = std::make_unique<Dialer>(
-      loop_, std::move(destination), role_ == Role::kClient ? Carries::kRecords : Carries::kPlaintext,
-      connect_timeout_,
-      [this, first = std::move(greeting)](std::unique_ptr<Socket> socket, std::string error) {
-        on_dialed(std::move(socket), std::move(error), first);
-      });
+Relay::~Relay() { scheduler_.leave(*this); }
+
+template <class Action>
+void Relay::guarded(const Action& action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    drop_for(error);
+  }
+  follow_flow();
+}
+
+void Relay::drop_for(const std::exception& error) {
+  tunnel::Outcome outcome{.cause = tunnel::Cause::kInternalError, .detail = "out of memory"};  // needs none
+  try {
+    if (dynamic_cast<const std::bad_alloc*>(&error) == nullptr) outcome.detail = printable(error.what());
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the first words are then true
+  }
+  flow_.drop(std::move(outcome));
+  // The flow may not have been given them yet.
+  if (wire_) wire_->close();
+  if (application_) application_->close();
+}
+
+void Relay::open(std::unique_ptr<PolledStream> application, const tunnel::Origin& origin) {
+  application_ = std::move(application);
+  guarded([&] { flow_.open(*application_, origin, now()); });
+}
+
+void Relay::answer(std::unique_ptr<PolledStream> target, ByteView greeting) {
+  if (!flow_.wants_target()) return;
+  application_ = std::move(target);
+  guarded([&] { flow_.answer(*application_, now(), greeting); });
+}
+
+void Relay::accept(std::unique_ptr<PolledStream> wire, tunnel::Services services, ByteView received) {
+  if (!flow_.needs_link()) return;
+  wire_ = std::move(wire);
+  guarded([&] {
+    flow_.attach(std::make_unique<Link>(std::move(services), *wire_, scheduler_.workspace(), now(), received),
+                 now());
+  });
+}
+
+void Relay::connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer, tunnel::Retry retry) {
+  if (!flow_.needs_link()) return;
+  wire_ = std::move(wire);
+  guarded([&] {
+    flow_.attach(std::make_unique<Link>(offer, *wire_, scheduler_.workspace(), now()), now(), retry);
+  });
+}
+
+void Relay::take_spare(Relay& spare, tunnel::Retry retry) {
+  if (!flow_.needs_link()) return;
+  wire_ = std::move(spare.wire_);
+  guarded([&] { flow_.attach(spare.flow_.release_link(), now(), retry); });
+}
+
+void Relay::grant_standby() {
+  guarded([&] { flow_.grant_standby(now()); });
 }
 
 void Relay::abort(tunnel::AbortReason reason, std::string detail) {
-  session_.abort(reason, loop_.now(), std::move(detail));
-  follow_session();
+  guarded([&] { flow_.abort(reason, now(), std::move(detail)); });
 }
 
-void Relay::drop(tunnel::Outcome outcome) {
-  session_.drop(std::move(outcome));
-  follow_session();
+void Relay::drop(tunnel::Outcome outcome) { flow_.drop(std::move(outcome)); }
+
+Relay::Saved Relay::save() {
+  return {flow_.save(now()), flow_.saves_wire() ? wire_->number() : -1,
+          flow_.saves_application() ? application_->number() : -1};
 }
 
-void Relay::on_dialed(std::unique_ptr<Socket> socket, std::string error, ByteView greeting) {
-  dialer_.reset();
-  if (socket && role_ == Role::kClient) {
-    wire_ = std::move(socket);
-    session_.attach_wire(*wire_, loop_.now());
-  } else if (socket) {
-    application_ = std::move(socket);
-    session_.attach_application(*application_, loop_.now(), greeting);
-  } else if (role_ == Role::kClient) {
-    session_.drop({.cause = tunnel::Cause::kUnreachable, .detail = std::move(error)});
-  } else {
-    session_.abort(tunnel::AbortReason::kTargetUnreachable, loop_.now(), std::move(error));
-  }
-  report();
+DetachedRelay Relay::detach() {
+  DetachedRelay detached{flow_.save(now()), flow_.saves_wire() ? wire_->release() : Descriptor(),
+                         flow_.saves_application() ? application_->release() : Descriptor()};
+  flow_.drop({});
+  return detached;
 }
 
+void Relay::restore(DetachedRelay detached, tunnel::Services services) {
+  const auto stream_of = [this](Descriptor& socket) {
+    return socket ? std::make_unique<Socket>(scheduler_.loop(), std::move(socket)) : nullptr;
+  };
+  auto wire = stream_of(detached.wire);
+  auto application = stream_of(detached.application);
+  flow_.restore(detached.state, wire.get(), application.get(), std::move(services), now());
+  wire_ = std::move(wire);
+  application_ = std::move(application);
+  follow_flow();
+}
+
+// Writing and light reading are done at once. A bulk stream's reading waits for its turn.
 void Relay::on_ready(PolledStream& stream, Readiness ready) {
-  tunnel::Events events;
-  (&stream == wire_.get() ? events.wire : events.application) = ready;
-  session_.advance(events, loop_.now());
-  report();
+  const auto side = &stream == wire_.get() ? &Events::wire : &Events::application;
+  if (ready.read && (flow_.bulk().*side).read) {
+    ready.read = false;
+    (queued_.*side).read = true;
+    scheduler_.enqueue(*this);
+    if (scheduler_.is_crowded()) is_parked_ = true;
+    if (!ready.write) return follow_flow();
+  }
+  if (ready.read) scheduler_.note_light_work();
+  Events events;
+  events.*side = ready;
+  advance(events, tunnel::kMaxFrame);
 }
 
-void Relay::on_time() {
-  armed_for_ = tunnel::kNever;
-  session_.advance({}, loop_.now());
-  report();
+void Relay::take_turn(size_t size) {
+  is_parked_ = false;
+  advance(std::exchange(queued_, {}), size);
 }
 
-void Relay::follow_session() {
-  if (role_ == Role::kClient ? session_.is_finished() : !session_.wants_application()) dialer_.reset();
-  const tunnel::Events interest = session_.interest();
+void Relay::advance(Events ready, size_t turn) {
+  if (flow_.is_finished()) return;
+  guarded([&] { flow_.advance(ready, now(), turn); });
+  try {
+    on_progress_();
+  } catch (const std::exception& error) {
+    drop_for(error);
+    on_progress_();
+  }
+}
+
+void Relay::follow_flow() {
+  Events interest = flow_.interest();
+  if (is_parked_ && queued_.wire.read) interest.wire.read = false;
+  if (is_parked_ && queued_.application.read) interest.application.read = false;
   if (wire_) wire_->watch(interest.wire, *this);
   if (application_) application_->watch(interest.application, *this);
-  // Traffic only puts deadlines off, so the timer is left alone and fires early now and then.
-  if (const Time deadline = session_.deadline(); deadline < armed_for_) {
-    armed_for_ = deadline;
-    timer_.fire_after(deadline - loop_.now());
-  }
-}
+  scheduler_.note_memory();
 
-void Relay::report() {
-  follow_session();
-  const Task on_progress = on_progress_;  // the original may not survive the call
-  on_progress();
+  const Time deadline = flow_.deadline();
+  // Not a timer of 0: libuv 1.44 would run it again and again without polling.
+  if (deadline <= now()) return scheduler_.enqueue(*this);
+  // Traffic only puts deadlines off, so the timer is left alone and fires early now and then.
+  if (deadline < armed_for_) {
+    armed_for_ = deadline;
+    timer_.fire_after(deadline - now());
+  }
 }
 
 }  // namespace gcmcrypt::net

@@ -1,45 +1,84 @@
-// A session joined to real streams and a loop's clock. The daemon and `gcmcrypt connect` both use it.
+// A flow joined to real streams and a loop's clock. The daemon and `gcmcrypt connect` both use it.
+// The owner dials and judges, and hands over connected streams:
+//
+//   client   open(application), then connect(wire) or take_spare() whenever flow().needs_link()
+//   server   accept(wire); once flow().wants_target(), judge, then answer(target) or abort()
+//   spare    connect(wire, {.spare = true}); its server judges once flow().asks_standby()
+//   relay    accept(wire) and grant_standby() for an agent; open(application) and take_spare() as a client
+//   agent    a spare, which goes on as a server once flow().wants_target()
 #pragma once
 
-#include "net/dialer.h"
+#include "net/scheduler.h"
+#include "net/socket.h"
+#include "tunnel/flow.h"
 
 namespace gcmcrypt::net {
 
-class Relay final : PolledStream::Watcher {
+// A relay that belongs to no loop: on its way to another thread, or to another program.
+struct DetachedRelay {
+  SecretBytes state;
+  Descriptor wire;  // either may be absent
+  Descriptor application;
+};
+
+class Relay final : PolledStream::Watcher, Scheduler::Client {
  public:
-  // `on_progress` is called after each event from the loop, and may destroy the relay. It is not called
-  // from within the methods below: look at session() after them.
-  Relay(Loop& loop, tunnel::Workspace& workspace, tunnel::Role role,
-        std::shared_ptr<const tunnel::Credentials> credentials, const tunnel::Timeouts& timeouts,
-        const tunnel::Origin& origin, Task on_progress);
+  // `on_progress` is called after each event from the loop. It must not destroy the relay: it hands the
+  // relay's owner to Loop::dispose(). If the event or `on_progress` throws, the flow is dropped with
+  // Cause::kInternalError, and `on_progress` is called once more. A finished relay has no more events.
+  // It is not called from within the methods below: look at flow() after them.
+  Relay(Scheduler& scheduler, Task on_progress);
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+  ~Relay();
 
-  // A client's application, or a server's wire.
-  void accept(std::unique_ptr<PolledStream> stream);
-  // A client's server; or, once the session is open, a server's target, which is given `greeting` first.
-  void dial(std::shared_ptr<Destination> destination, Bytes greeting = {});
-
+  // tunnel::Flow has the contracts. These do not throw: they drop the flow with Cause::kInternalError.
+  void open(std::unique_ptr<PolledStream> application, const tunnel::Origin& origin);
+  void answer(std::unique_ptr<PolledStream> target, ByteView greeting = {});
+  // `received` is what has been read from `wire` already, such as what followed a PROXY header.
+  void accept(std::unique_ptr<PolledStream> wire, tunnel::Services services, ByteView received = {});
+  void connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer,
+               tunnel::Retry retry = tunnel::Retry::kNo);
+  // `spare` has the same scheduler, and its flow is_spare(). It is left finished, with a clean outcome.
+  void take_spare(Relay& spare, tunnel::Retry retry);
+  void grant_standby();
   void abort(tunnel::AbortReason reason, std::string detail = {});
   void drop(tunnel::Outcome outcome);
 
-  const tunnel::Session& session() const { return session_; }
-  tunnel::Traffic take_traffic() { return session_.take_traffic(); }
-  bool has_wire() const { return wire_ != nullptr; }
+  const tunnel::Flow& flow() const { return flow_; }
+  tunnel::Traffic take_traffic() { return flow_.take_traffic(); }
+
+  // The state, and the sockets that go with it or -1. The relay keeps them, and can go on if nobody else
+  // does.
+  struct Saved {
+    SecretBytes state;
+    int wire = -1;
+    int application = -1;
+  };
+  Saved save();
+  // The same for good: this relay is left finished, and its peers notice nothing.
+  DetachedRelay detach();
+  // Only on a new relay. No byte moves until the loop runs, so the owner can still revoke.
+  // Throws as Flow::restore() does, and the sockets are then closed.
+  void restore(DetachedRelay detached, tunnel::Services services = {});
 
  private:
   void on_ready(PolledStream& stream, Readiness ready) override;
-  void on_time();
-  void on_dialed(std::unique_ptr<Socket> socket, std::string error, ByteView greeting);
-  void follow_session();
-  void report();
+  void take_turn(size_t size) override;
+  void advance(tunnel::Events ready, size_t turn);
+  template <class Action>
+  void guarded(const Action& action);
+  void drop_for(const std::exception& error);
+  void follow_flow();
+  Time now() const { return scheduler_.loop().now(); }
 
-  Loop& loop_;
-  tunnel::Role role_;
-  Duration connect_timeout_;
+  Scheduler& scheduler_;
   Task on_progress_;
   std::unique_ptr<PolledStream> wire_;
   std::unique_ptr<PolledStream> application_;
-  std::unique_ptr<Dialer> dialer_;
-  tunnel::Session session_;
+  tunnel::Flow flow_;
+  tunnel::Events queued_;   // what is ready, and waits for its turn
+  bool is_parked_ = false;  // and is not polled meanwhile
   Timer timer_;
   Time armed_for_ = tunnel::kNever;
 };

@@ -1,10 +1,13 @@
 #include "net/socket.h"
 
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+
+#include <algorithm>
 
 namespace gcmcrypt::net {
 namespace {
@@ -80,12 +83,15 @@ void Socket::watch(Readiness wanted, Watcher& watcher) {
 }
 
 tunnel::Transfer Socket::read(std::span<const MutableBytes> pieces) {
+  if (pieces.size() == 1) return result_of_read(recv(number(), pieces[0].data(), pieces[0].size(), 0));
   IoVectors vectors(pieces);
   msghdr message = message_of(vectors);
   return result_of_read(recvmsg(number(), &message, 0));
 }
 
 tunnel::Transfer Socket::write(std::span<const ByteView> pieces) {
+  if (pieces.size() == 1)
+    return result_of_write(send(number(), pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL));
   IoVectors vectors(pieces);
   const msghdr message = message_of(vectors);
   return result_of_write(sendmsg(number(), &message, MSG_NOSIGNAL));
@@ -98,9 +104,20 @@ int Socket::shut_down() {
 
 size_t Socket::unread() { return queue_size(number(), SIOCINQ); }
 
-void Socket::close() {
-  poller_.reset();
-  descriptor_ = {};
+size_t Socket::room() {
+  std::array<uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  if (getsockopt(number(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return SIZE_MAX;
+  // TCP counts what it holds in the first, and a Unix socket in the second.
+  const uint32_t held = std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
+  return memory[SK_MEMINFO_SNDBUF] - std::min(held, memory[SK_MEMINFO_SNDBUF]);
 }
+
+Descriptor Socket::release() {
+  poller_.reset();
+  return std::move(descriptor_);
+}
+
+void Socket::close() { release(); }
 
 }  // namespace gcmcrypt::net

@@ -42,7 +42,8 @@ class Socket final : public PolledStream {
  public:
   Socket(Loop& loop, Descriptor descriptor);
 
-  int number() const { return descriptor_.get(); }
+  int number() const override { return descriptor_.get(); }
+  Descriptor release() override;
 
   void watch(Readiness wanted, Watcher& watcher) override;
   tunnel::Transfer read(std::span<const MutableBytes> pieces) override;
@@ -51,6 +52,7 @@ class Socket final : public PolledStream {
   size_t unread() override;
   bool is_sending() override { return net::is_sending(number()); }
   size_t unsent() override { return net::unsent(number()); }
+  size_t room() override;
   bool was_reset() override { return net::was_reset(number()); }
   void mark_whole() override { set_reset_on_close(number(), false); }
   void close() override;

@@ -1,49 +1,72 @@
 #include "tunnel/buffers.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace gcmcrypt::tunnel {
+namespace {
 
-Bytes Workspace::borrow() {
-  if (spare_.empty()) return {};
-  Bytes buffer = std::move(spare_.back());
-  spare_.pop_back();
-  return buffer;
-}
+// Below this, asking a sink for its room costs more than it saves.
+constexpr size_t kLittleHeld = 4 * kMiB;
+// Above this its answer is not trusted far: a system that is short of memory takes less than it promised.
+constexpr size_t kMuchHeld = 32 * kMiB;
 
-void Workspace::give_back(Bytes& buffer) {
-  constexpr size_t kMaxSpare = 8;
-  Bytes returned = std::exchange(buffer, {});
-  returned.clear();
-  if (returned.capacity() != 0 && spare_.size() < kMaxSpare) spare_.push_back(std::move(returned));
-}
+}  // namespace
 
-MutableBytes Workspace::hold(Bytes& buffer) {
-  give_back(held_);
-  held_.swap(buffer);
-  return held_;
-}
-
-std::optional<MutableBytes> FrameReader::next(MutableBytes& input, Workspace& workspace) {
-  for (; length_size_ < kLengthSize; ++length_size_) {
-    if (input.empty()) return std::nullopt;
-    length_[length_size_] = input[0];
-    input = input.subspan(1);
+std::span<const MutableBytes> Workspace::bodies(size_t size) {
+  size_t count = 0;
+  for (; size > 0; ++count) {
+    bodies_.at(count) = scratch().subspan(count * kMaxFrame + kBodyOffset, std::min(size, kMaxBody));
+    size -= bodies_[count].size();
   }
-  const size_t size = load_big_endian<uint16_t>(length_.data());
-  const MutableBytes piece = input.first(std::min(size - partial_.size(), input.size()));
-  input = input.subspan(piece.size());
-  if (piece.size() == size) {
-    length_size_ = 0;
-    return piece;
-  }
-  if (piece.empty()) return std::nullopt;
-  if (partial_.empty()) partial_ = workspace.borrow();
-  append(partial_, piece);
-  if (partial_.size() < size) return std::nullopt;
-  length_size_ = 0;
-  return workspace.hold(partial_);
+  return std::span(bodies_).first(count);
+}
+
+size_t Workspace::affordable(size_t wanted, Stream* sink) const {
+  if (sink == nullptr) return 0;
+  if (held_ < kLittleHeld) return wanted;
+  return std::min({wanted, sink->room(), held_ < kMuchHeld ? wanted : kMaxBody});
+}
+
+void Backlog::reallocate(size_t capacity, size_t room_in_front) {
+  std::unique_ptr<uint8_t[]> larger(new uint8_t[capacity]);
+  std::ranges::copy(view(), larger.get() + room_in_front);
+  end_ = room_in_front + size();
+  begin_ = room_in_front;
+  bytes_ = std::move(larger);
+  workspace_.held_ += capacity - capacity_;
+  capacity_ = capacity;
+}
+
+void Backlog::reserve(size_t more) {
+  if (more > capacity_ - end_) reallocate(size() + std::max(more, size() / 4), 0);
+}
+
+void Backlog::append(ByteView bytes) {
+  reserve(bytes.size());
+  std::ranges::copy(bytes, bytes_.get() + end_);
+  end_ += bytes.size();
+}
+
+void Backlog::prepend(ByteView bytes) {
+  if (bytes.size() > begin_) reallocate(bytes.size() + size(), bytes.size());
+  begin_ -= bytes.size();
+  std::ranges::copy(bytes, bytes_.get() + begin_);
+}
+
+void Backlog::remove_front(size_t size) {
+  begin_ += size;
+  if (empty()) clear();
+}
+
+void Backlog::clear() {
+  workspace_.held_ -= capacity_;
+  bytes_.reset();
+  capacity_ = begin_ = end_ = 0;
+}
+
+void Backlog::archive(Archive& archive, size_t most) {
+  const ByteView bytes = archive.sized(view(), most);
+  if (archive.is_loading()) append(bytes);
 }
 
 int Outbox::write(Stream* stream, std::span<const ByteView> pieces) {
@@ -54,27 +77,20 @@ int Outbox::write(Stream* stream, std::span<const ByteView> pieces) {
   for (const ByteView piece : pieces) total += piece.size();
   if (done.size == total) return 0;
 
-  if (empty()) bytes_ = workspace_.borrow();
-  bytes_.reserve(bytes_.size() + total - done.size);
+  reserve(total - done.size);
   for (const ByteView piece : pieces) {
     const size_t skipped = std::min(done.size, piece.size());
     done.size -= skipped;
-    append(bytes_, piece.subspan(skipped));
+    append(piece.subspan(skipped));
   }
   return 0;
 }
 
 Transfer Outbox::flush(Stream& stream) {
-  const ByteView rest = ByteView(bytes_).subspan(written_);
+  const ByteView rest = view();
   const Transfer done = stream.write({&rest, 1});
-  written_ += done.size;
-  if (written_ == bytes_.size()) clear();
+  remove_front(done.size);
   return done;
-}
-
-void Outbox::clear() {
-  workspace_.give_back(bytes_);
-  written_ = 0;
 }
 
 }  // namespace gcmcrypt::tunnel

@@ -1,5 +1,5 @@
 // Data moves through one buffer for each thread. A connection has memory of its own only while a frame
-// is half received or a write is half done.
+// is half received or a write is half done, and then about as much as it has to hold.
 #pragma once
 
 #include "tunnel/channel.h"
@@ -7,58 +7,68 @@
 
 namespace gcmcrypt::tunnel {
 
-// What the sessions of one thread share. It must outlive them.
+// What the connections of one thread share. It must outlive them.
 class Workspace {
  public:
-  // Fewer cost throughput, and more cost memory for each stalled reader.
-  static constexpr size_t kFramesAtOnce = 16;
+  static constexpr size_t kMostFrames = 16;
+  static constexpr size_t kLongestTurn = kMostFrames * kMaxFrame;
 
-  MutableBytes scratch() { return scratch_; }
+  MutableBytes scratch() { return {scratch_.get(), kLongestTurn}; }
+  // Where the bodies lie when `size` bytes are cut into frames that fill the scratch from its start.
+  std::span<const MutableBytes> bodies(size_t size);
   CipherCache& ciphers() { return ciphers_; }
 
-  // Empty buffers that keep their capacity, so that a busy connection does not allocate.
-  Bytes borrow();
-  void give_back(Bytes& buffer);
-  // Takes over a buffer, and keeps its contents until the next call.
-  MutableBytes hold(Bytes& buffer);
+  // The memory that all backlogs hold.
+  size_t held() const { return held_; }
+  // How much of `wanted` to read for `sink`, which may be null. What a sink does not take must be held, so
+  // once much is, it is asked first. It may then be 0.
+  size_t affordable(size_t wanted, Stream* sink) const;
 
  private:
-  Bytes scratch_ = Bytes(kFramesAtOnce * kMaxFrame);
+  friend class Backlog;
+
+  std::unique_ptr<uint8_t[]> scratch_{new uint8_t[kLongestTurn]};
+  std::array<MutableBytes, kMostFrames> bodies_;
   CipherCache ciphers_;
-  std::vector<Bytes> spare_;
-  Bytes held_;
+  size_t held_ = 0;
 };
 
-// Cuts the wire's bytes into messages.
-class FrameReader {
+// A queue of bytes that holds no memory while it is empty.
+class Backlog {
  public:
-  // Consumes the front of `input`; gives nothing once all of it is consumed. The messages of one input
-  // stay valid until any reader is given another.
-  std::optional<MutableBytes> next(MutableBytes& input, Workspace& workspace);
+  explicit Backlog(Workspace& workspace) : workspace_(workspace) {}
+  ~Backlog() { clear(); }
+
+  bool empty() const { return begin_ == end_; }
+  size_t size() const { return end_ - begin_; }
+  ByteView view() const { return {bytes_.get() + begin_, size()}; }
+
+  // Makes room to append so much.
+  void reserve(size_t more);
+  void append(ByteView bytes);
+  void prepend(ByteView bytes);
+  void remove_front(size_t size);
+  void clear();
+  void archive(Archive& archive, size_t most);
 
  private:
-  std::array<uint8_t, kLengthSize> length_{};
-  size_t length_size_ = 0;
-  Bytes partial_;
+  void reallocate(size_t capacity, size_t room_in_front);
+
+  Workspace& workspace_;
+  std::unique_ptr<uint8_t[]> bytes_;
+  size_t capacity_ = 0;
+  size_t begin_ = 0;
+  size_t end_ = 0;
 };
 
 // Bytes that a stream has not taken yet.
-class Outbox {
+class Outbox : public Backlog {
  public:
-  explicit Outbox(Workspace& workspace) : workspace_(workspace) {}
+  using Backlog::Backlog;
 
-  bool empty() const { return bytes_.empty(); }
   // Writes what it can, if there is a stream and nothing waits, and keeps the rest. Returns 0 or an errno.
   int write(Stream* stream, std::span<const ByteView> pieces);
   Transfer flush(Stream& stream);
-  // Only before anything is written.
-  void prepend(ByteView bytes) { bytes_.insert(bytes_.begin(), bytes.begin(), bytes.end()); }
-  void clear();
-
- private:
-  Workspace& workspace_;
-  Bytes bytes_;
-  size_t written_ = 0;
 };
 
 }  // namespace gcmcrypt::tunnel

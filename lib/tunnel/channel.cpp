@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "keys/pq/ml_kem.h"
+
 namespace gcmcrypt::tunnel {
 namespace {
 
@@ -13,6 +15,8 @@ bool has_valid_size(RecordType type, ByteView body) {
       return Origin::parse(body).has_value();
     case RecordType::kAbort:
       return body.size() == 1;
+    case RecordType::kKey:
+      return body.size() == keys::ml_kem::kCiphertextSize;
     default:
       return body.empty();
   }
@@ -58,6 +62,11 @@ Record Channel::open(MutableBytes message) {
   return record;
 }
 
+void Channel::replace_keys(const TransportKeys& keys) {
+  sending_.replace(keys.sending);
+  receiving_.replace(keys.receiving);
+}
+
 Record Channel::decrypt(MutableBytes message) {
   if (message.size() <= cipher::kTagSize) return {.violation = "a frame is too short"};
   if (!receiving_.open(message)) return {.violation = "a record was altered, lost, repeated or reordered"};
@@ -70,18 +79,30 @@ Record Channel::decrypt(MutableBytes message) {
 }
 
 bool Channel::is_in_place(RecordType type) const {
-  const bool from_client = role_ == Role::kServer;
-  if (from_client && !received(RecordType::kOpen)) return type == RecordType::kOpen;
+  using enum RecordType;
+  if (role_ == Role::kServer) {
+    if (features_.hybrid && !received(kKey)) return type == kKey;
+    if (!received(kOpen) && !received(kStandby))
+      return type == kOpen ? !features_.reverse : type == kStandby && features_.standby;
+    if (received(kStandby) && !sent(kStandby)) return false;
+  } else if (sent(kStandby) && !received(kStandby)) {
+    return type == kStandby || type == kAbort;
+  }
+
+  const bool peer_opens = (role_ == Role::kServer) != features_.reverse;
   switch (type) {
-    case RecordType::kOpen:
+    case kKey:
+    case kStandby:
       return false;
-    case RecordType::kReady:
-      return !from_client && !received(RecordType::kReady);
-    case RecordType::kData:
-    case RecordType::kEnd:
-      return (from_client || received(RecordType::kReady)) && !received(RecordType::kEnd);
-    case RecordType::kDone:
-      return sent(RecordType::kEnd) && received(RecordType::kEnd);
+    case kOpen:
+      return peer_opens && !received(kOpen);
+    case kReady:
+      return sent(kOpen) && !received(kReady);
+    case kData:
+    case kEnd:
+      return received(peer_opens ? kOpen : kReady) && !received(kEnd);
+    case kDone:
+      return sent(kEnd) && received(kEnd);
     default:
       return true;
   }

@@ -4,11 +4,12 @@
 #include <bitset>
 
 #include "tunnel/record_keys.h"
+#include "tunnel/terms.h"
 
 namespace gcmcrypt::tunnel {
 
-enum class RecordType : uint8_t { kData, kOpen, kEnd, kAbort, kPing, kReady, kDone };
-inline constexpr size_t kRecordTypes = 7;
+enum class RecordType : uint8_t { kData, kOpen, kEnd, kAbort, kPing, kReady, kDone, kKey, kStandby };
+inline constexpr size_t kRecordTypes = 9;
 
 // A frame is a 2-byte length, the type, the body and the tag.
 inline constexpr size_t kLengthSize = 2;
@@ -21,7 +22,7 @@ inline constexpr size_t kMaxBody = kMaxFrame - kFrameOverhead;
 struct Origin {
   enum class Family : uint8_t { kUnknown = 0, kIpv4 = 4, kIpv6 = 6 };
 
-  // Gives nothing if the body is too short for its family.
+  // None if the body is too short for its family.
   static std::optional<Origin> parse(ByteView body);
   Bytes body() const;
   // Both addresses and then both ports, as PROXY v2 also lays them out.
@@ -39,13 +40,17 @@ struct Record {
 
 class Channel {
  public:
-  Channel(Role role, const TransportKeys& keys, CipherCache& cache)
-      : role_(role), sending_(keys.sending, cache), receiving_(keys.receiving, cache) {}
+  Channel(Role role, const TransportKeys& keys, CipherCache& cache, Features features = {})
+      : role_(role), features_(features), sending_(keys.sending, cache), receiving_(keys.receiving, cache) {}
 
   // Completes a frame whose body is in place.
   void seal(RecordType type, MutableBytes frame);
   // Decrypts in place a frame without its length. After one violation every record is one.
   Record open(MutableBytes message);
+  // After KEY. Both directions number their records from 0 again.
+  void replace_keys(const TransportKeys& keys);
+  // Loads only into a new one, of the same role and features.
+  void archive(Archive& archive);
 
   bool sent(RecordType type) const { return sent_[static_cast<size_t>(type)]; }
   bool received(RecordType type) const { return received_[static_cast<size_t>(type)]; }
@@ -55,6 +60,7 @@ class Channel {
   bool is_in_place(RecordType type) const;
 
   Role role_;
+  Features features_;
   RecordKey sending_;
   RecordKey receiving_;
   std::bitset<kRecordTypes> sent_;

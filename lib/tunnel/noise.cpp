@@ -81,12 +81,19 @@ std::optional<Bytes> Handshake::write_first(const keys::SecretKey& ephemeral, By
 }
 
 std::optional<Bytes> Handshake::read_first(ByteView message) {
+  std::optional<Key> agreement;
+  return try_first(message, agreement);
+}
+
+std::optional<Bytes> Handshake::try_first(ByteView message, std::optional<Key>& agreement) {
   const size_t sealed_static_size = static_ ? kKeySize + kTagSize : 0;
   if (message.size() < kKeySize + sealed_static_size + kTagSize) return std::nullopt;
   remote_ephemeral_ = public_key_at(message);
   mix_ephemeral(remote_ephemeral_);  // e
   if (static_) {
-    if (!mix_agreement(*static_, remote_ephemeral_)) return std::nullopt;                 // es
+    if (!agreement) agreement = static_->agree(remote_ephemeral_);
+    if (!agreement) return std::nullopt;
+    mix_key(*agreement);                                                                  // es
     const auto client = decrypt_and_hash(message.subspan(kKeySize, sealed_static_size));  // s
     if (!client) return std::nullopt;
     remote_static_ = public_key_at(*client);

@@ -7,6 +7,7 @@ namespace gcmcrypt::tunnel {
 
 using Key = Secret<32>;
 
+// The end that dials is the client: Noise's initiator. Link::opens() tells which end sends OPEN.
 enum class Role { kClient, kServer };
 
 struct TransportKeys {
@@ -26,6 +27,8 @@ class Handshake {
   // does not verify, or an X25519 result of zero. An ephemeral key serves one handshake only.
   std::optional<Bytes> write_first(const keys::SecretKey& ephemeral, ByteView payload);
   std::optional<Bytes> read_first(ByteView message);
+  // `agreement` keeps the first X25519 for another try of this message with the same static key.
+  std::optional<Bytes> try_first(ByteView message, std::optional<Key>& agreement);
   std::optional<Bytes> write_second(const keys::SecretKey& ephemeral, ByteView payload);
   std::optional<Bytes> read_second(ByteView message);
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "keys/derive.h"
-
 namespace gcmcrypt::tunnel {
 namespace {
 
@@ -11,9 +9,20 @@ constexpr std::string_view kMagic = "GCMT";
 constexpr uint8_t kVersion = 1;
 constexpr size_t kVersionOffset = 4;
 constexpr size_t kModeOffset = 5;
+constexpr size_t kHeartbeatSize = 2;
+// About a quarter of a millisecond.
+constexpr size_t kKeysInATurn = 4;
 
 Opening::Step failed(Cause cause, std::string detail = {}) {
   return {.failure = Outcome{.cause = cause, .detail = std::move(detail)}};
+}
+
+Bytes prologue(Mode mode, std::string_view service) {
+  Bytes bytes(kMagic.begin(), kMagic.end());
+  bytes.push_back(kVersion);
+  bytes.push_back(static_cast<uint8_t>(mode));
+  append(bytes, as_bytes(service));
+  return bytes;
 }
 
 void append_frame(Bytes& to, ByteView message) {
@@ -21,120 +30,171 @@ void append_frame(Bytes& to, ByteView message) {
   append(to, message);
 }
 
-Established establish(Role role, const Handshake& handshake, const TunnelKey& key, ByteView payload) {
-  return {handshake.split(role),
-          {key.id(), handshake.remote_static()},
-          load_big_endian<uint16_t>(payload.data())};
+// The size that a frame's length gives, once that has come.
+std::optional<size_t> message_size(ByteView frame) {
+  if (frame.size() < 2) return std::nullopt;
+  return load_big_endian<uint16_t>(frame.data());
+}
+
+Bytes payload_of(const Terms& terms, Features features) {
+  Bytes payload;
+  append(payload, big_endian(terms.timeouts.heartbeat_seconds));
+  if (features.byte() != 0) payload.push_back(features.byte());
+  return payload;
+}
+
+uint8_t features_in(ByteView payload) {
+  return payload.size() > kHeartbeatSize ? payload[kHeartbeatSize] : 0;
+}
+
+Features supported_by(const Terms& terms) {
+  return {terms.post_quantum != PostQuantum::kOff, terms.standby || terms.reverse, terms.reverse};
+}
+
+Identity identity_of(const Offer& offer) {
+  const Credentials& credentials = *offer.terms.credentials;
+  const TunnelKey& key = credentials.keys.front();
+  Identity identity{.key = key.id(), .service = credentials.service};
+  // Without a server's key, TunnelKey::begin() would play the server. The zero key fails instead.
+  if (key.mode() == Mode::kPublic)
+    identity.peer = offer.server.value_or(credentials.server.value_or(keys::PublicKey{}));
+  return identity;
+}
+
+// Step 3, for the server.
+Opening::Step answer(const Terms& terms, const TunnelKey& key, Handshake& handshake, ByteView request) {
+  if (request.size() < kHeartbeatSize) return failed(Cause::kNotATunnel, "the handshake has no payload");
+  const Features offered = Features::from_byte(features_in(request));
+  Features agreed = Features::from_byte(offered.byte() & supported_by(terms).byte());
+  if (!agreed.standby) agreed.reverse = false;
+  // Now, since a client sends data right behind OPEN.
+  if (terms.post_quantum == PostQuantum::kRequire && !agreed.hybrid) return failed(Cause::kNotPostQuantum);
+
+  Bytes payload = payload_of(terms, agreed);
+  auto hybrid = agreed.hybrid ? std::make_unique<HybridServer>() : nullptr;
+  if (hybrid) append(payload, hybrid->encapsulation_key());
+  const auto message = handshake.write_second(keys::SecretKey::generate(), payload);
+  if (!message) return failed(Cause::kWrongKey);
+  if (hybrid) hybrid->bind(handshake);
+
+  Opening::Step step{.established = Established{
+                         .keys = handshake.split(Role::kServer),
+                         .identity = {key.id(), handshake.remote_static(), terms.credentials->service},
+                         .terms = terms,
+                         .peer_heartbeat = load_big_endian<uint16_t>(request.data()),
+                         .offered = offered,
+                         .agreed = agreed,
+                         .hybrid_server = std::move(hybrid)}};
+  append_frame(step.send, *message);
+  return step;
 }
 
 }  // namespace
 
-TunnelKey::TunnelKey(const keys::SharedKey& key) {
-  keys::hkdf_sha256(key.bytes, {}, as_bytes("gcmcrypt/v1/tunnel"), psk_);
-  id_ = keys::sha256({as_bytes("gcmcrypt/v1/key-id"), psk_});
+ClientOpening::ClientOpening(const Offer& offer)
+    : terms_(offer.terms),
+      is_spare_(offer.spare),
+      offered_(supported_by(terms_)),
+      identity_(identity_of(offer)),
+      handshake_(terms_.credentials->keys.front().begin(
+          prologue(terms_.credentials->keys.front().mode(), identity_.service), identity_.peer)) {
+  if (is_spare_) offered_.standby = true;
 }
 
-TunnelKey::TunnelKey(const keys::SecretKey& key) : secret_(key), id_(key.public_key().bytes) {}
-
-Handshake TunnelKey::begin(ByteView prologue, const std::optional<keys::PublicKey>& server) const {
-  if (!secret_) return Handshake::shared(prologue, psk_);
-  return server ? Handshake::public_client(prologue, *secret_, *server)
-                : Handshake::public_server(prologue, *secret_);
-}
-
-Opening::Opening(Role role, std::shared_ptr<const Credentials> credentials, uint16_t heartbeat)
-    : role_(role), credentials_(std::move(credentials)), payload_(big_endian(heartbeat)) {}
-
-Bytes Opening::prologue(Mode mode) const {
-  Bytes bytes(kMagic.begin(), kMagic.end());
-  bytes.push_back(kVersion);
-  bytes.push_back(static_cast<uint8_t>(mode));
-  append(bytes, as_bytes(credentials_->service));
-  return bytes;
-}
-
-// Steps 1 and 2, for the client.
-Opening::Step Opening::start() {
-  if (role_ == Role::kServer) return {};
-  const TunnelKey& key = credentials_->keys.front();
-  Bytes send = prologue(key.mode());
-  // Without a server's key, begin() would play the server. The zero key fails instead.
-  Handshake& handshake =
-      client_handshake_.emplace(key.begin(send, credentials_->server.value_or(keys::PublicKey{})));
-  const auto message = handshake.write_first(keys::SecretKey::generate(), payload_);
+// Steps 1 and 2.
+Opening::Step ClientOpening::start() {
+  const auto message = handshake_.write_first(keys::SecretKey::generate(), payload_of(terms_, offered_));
   if (!message) return failed(Cause::kWrongKey, "the server's public key is not a usable one");
-  send.resize(kPreambleSize);
-  append_frame(send, *message);
-  return {.send = std::move(send)};
+  Step step{.send = prologue(terms_.credentials->keys.front().mode(), {})};
+  append_frame(step.send, *message);
+  return step;
 }
 
-// Moves input to received_ until that has `size` bytes.
-bool Opening::gather(MutableBytes& input, size_t size) {
-  if (received_.size() < size) {
-    const size_t taken = std::min(size - received_.size(), input.size());
-    append(received_, input.first(taken));
-    input = input.subspan(taken);
+// Step 3.
+Opening::Step ClientOpening::receive(MutableBytes& input) {
+  const auto size = message_size(input);
+  if (!size) return {};
+  if (*size > (offered_.hybrid ? kMaxHybridAnswer : kMaxHandshakeMessage))
+    return failed(Cause::kNotATunnel, "the handshake message is too long");
+  if (input.size() < 2 + *size) return {};
+  const auto payload = handshake_.read_second(input.subspan(2, *size));
+  if (!payload || payload->size() < kHeartbeatSize) return failed(Cause::kBadReply);
+  input = input.subspan(2 + *size);
+
+  const Features agreed = Features::from_byte(features_in(*payload));
+  if ((features_in(*payload) & ~offered_.byte()) != 0 || (agreed.reverse && !agreed.standby))
+    return failed(Cause::kBadReply, "it agrees to features that were not offered");
+  if (const auto cause = objection_to(agreed)) return failed(*cause);
+
+  Established result{.keys = handshake_.split(Role::kClient),
+                     .identity = identity_,
+                     .terms = terms_,
+                     .peer_heartbeat = load_big_endian<uint16_t>(payload->data()),
+                     .offered = offered_,
+                     .agreed = agreed};
+  if (agreed.hybrid) {
+    const ByteView rest = ByteView(*payload).subspan(kHeartbeatSize + 1);
+    result.hybrid_client = HybridClient::encapsulate(
+        handshake_, rest.first(std::min(rest.size(), keys::ml_kem::kPublicKeySize)));
+    if (!result.hybrid_client) return failed(Cause::kBadReply, "its ML-KEM key is not a valid one");
   }
-  return received_.size() >= size;
+  return {.established = std::move(result)};
 }
 
-Opening::Step Opening::receive(MutableBytes& input) {
-  const size_t frame = role_ == Role::kServer ? kPreambleSize : 0;
-  if (role_ == Role::kServer) {
-    const bool whole = gather(input, kPreambleSize);
-    if (auto failure = check_preamble()) return {.failure = std::move(failure)};
-    if (!whole) return {};
-  }
-  if (!gather(input, frame + 2)) return {};
-  const size_t size = load_big_endian<uint16_t>(&received_[frame]);
-  if (size > kMaxHandshakeMessage) return failed(Cause::kNotATunnel, "the handshake message is too long");
-  if (!gather(input, frame + 2 + size)) return {};
-  const ByteView message = ByteView(received_).last(size);
-  return role_ == Role::kServer ? answer_first(message) : accept_second(message);
+std::optional<Cause> ClientOpening::objection_to(Features agreed) const {
+  if (terms_.reverse && !agreed.reverse) return Cause::kNotARelay;
+  if (terms_.post_quantum == PostQuantum::kRequire && !agreed.hybrid) return Cause::kNotPostQuantum;
+  if (is_spare_ && !agreed.standby) return Cause::kNoStandby;
+  return std::nullopt;
+}
+
+Opening::Step ServerOpening::receive(MutableBytes& input) {
+  if (auto failure = check_preamble(input)) return {.failure = std::move(failure)};
+  if (input.size() < kPreambleSize) return {};
+  const MutableBytes frame = input.subspan(kPreambleSize);
+  const auto size = message_size(frame);
+  if (!size) return {};
+  if (*size > kMaxHandshakeMessage) return failed(Cause::kNotATunnel, "the handshake message is too long");
+  if (frame.size() < 2 + *size) return {};
+  Step step = try_keys(static_cast<Mode>(input[kModeOffset]), frame.subspan(2, *size));
+  if (step.established) input = frame.subspan(2 + *size);
+  return step;
 }
 
 // Judges as much as has come, so that junk is turned away at its first byte.
-std::optional<Outcome> Opening::check_preamble() const {
-  if (!kMagic.starts_with(as_text(received_).substr(0, kMagic.size()))) return Outcome{Cause::kNotATunnel};
-  if (received_.size() < kPreambleSize) return std::nullopt;
-  const auto mode = static_cast<Mode>(received_[kModeOffset]);
-  if (received_[kVersionOffset] != kVersion || (mode != Mode::kShared && mode != Mode::kPublic)) {
+std::optional<Outcome> ServerOpening::check_preamble(ByteView input) const {
+  if (!kMagic.starts_with(as_text(input).substr(0, kMagic.size()))) return Outcome{Cause::kNotATunnel};
+  if (input.size() < kPreambleSize) return std::nullopt;
+  const auto mode = static_cast<Mode>(input[kModeOffset]);
+  if (input[kVersionOffset] != kVersion || (mode != Mode::kShared && mode != Mode::kPublic)) {
     return Outcome{Cause::kUnknownVersion};
   }
-  const auto& keys = credentials_->keys;
-  if (std::any_of(keys.begin(), keys.end(), [&](const TunnelKey& key) { return key.mode() == mode; })) {
-    return std::nullopt;
+  for (const Terms& terms : *services_) {
+    const auto& keys = terms.credentials->keys;
+    if (std::any_of(keys.begin(), keys.end(), [&](const TunnelKey& key) { return key.mode() == mode; }))
+      return std::nullopt;
   }
   return Outcome{.cause = Cause::kWrongMode,
                  .detail = mode == Mode::kShared ? "the client has a shared key, and this end has none"
                                                  : "the client has a secret key, and this end has none"};
 }
 
-// Steps 2 and 3, for the server.
-Opening::Step Opening::answer_first(ByteView message) {
-  const auto mode = static_cast<Mode>(received_[kModeOffset]);
-  for (const TunnelKey& key : credentials_->keys) {
-    if (key.mode() != mode) continue;
-    Handshake handshake = key.begin(prologue(mode), std::nullopt);
-    const auto payload = handshake.read_first(message);
-    if (!payload) continue;
-    if (payload->size() < payload_.size()) return failed(Cause::kNotATunnel, "the handshake has no payload");
-    const auto answer = handshake.write_second(keys::SecretKey::generate(), payload_);
-    if (!answer) break;
-    Step step{.established = establish(role_, handshake, key, *payload)};
-    append_frame(step.send, *answer);
-    return step;
+// Step 2, a few keys at a time.
+Opening::Step ServerOpening::try_keys(Mode mode, ByteView message) {
+  size_t tried = 0;
+  for (; next_service_ < services_->size(); ++next_service_, next_key_ = 0) {
+    const Terms& terms = (*services_)[next_service_];
+    const Credentials& credentials = *terms.credentials;
+    for (; next_key_ < credentials.keys.size(); ++next_key_) {
+      const TunnelKey& key = credentials.keys[next_key_];
+      if (key.mode() != mode) continue;
+      if (tried++ == kKeysInATurn) return {.is_busy = true};
+      Handshake handshake = key.begin(prologue(mode, credentials.service), std::nullopt);
+      if (const auto request = handshake.try_first(message, agreements_[key.id()]))
+        return answer(terms, key, handshake, *request);
+    }
   }
   return failed(Cause::kWrongKey);
-}
-
-// Step 3, for the client.
-Opening::Step Opening::accept_second(ByteView message) {
-  if (!client_handshake_) return failed(Cause::kBadReply);
-  Handshake& handshake = *client_handshake_;
-  const auto payload = handshake.read_second(message);
-  if (!payload || payload->size() < payload_.size()) return failed(Cause::kBadReply);
-  return {.established = establish(role_, handshake, credentials_->keys.front(), *payload)};
 }
 
 }  // namespace gcmcrypt::tunnel

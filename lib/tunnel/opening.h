@@ -1,84 +1,83 @@
-// Steps 1 to 3 of docs/tunnel-protocol.md: the preamble and the two handshake messages.
+// The preamble and the two handshake messages of docs/tunnel-protocol.md, and the agreement on features.
 #pragma once
 
-#include <memory>
+#include <map>
 
-#include "tunnel/noise.h"
+#include "tunnel/hybrid.h"
 #include "tunnel/outcome.h"
+#include "tunnel/terms.h"
 
 namespace gcmcrypt::tunnel {
 
 inline constexpr size_t kPreambleSize = 6;
 inline constexpr size_t kMaxHandshakeMessage = 256;
-
-enum class Mode : uint8_t { kShared = 1, kPublic = 2 };
-
-// Tells keys apart without revealing them.
-using KeyId = std::array<uint8_t, 32>;
-
-// A key of either kind, ready for handshakes.
-class TunnelKey {
- public:
-  explicit TunnelKey(const keys::SharedKey& key);
-  explicit TunnelKey(const keys::SecretKey& key);
-
-  Mode mode() const { return secret_ ? Mode::kPublic : Mode::kShared; }
-  const KeyId& id() const { return id_; }
-  // A client with a secret key names its server; a server names nobody.
-  Handshake begin(ByteView prologue, const std::optional<keys::PublicKey>& server) const;
-
- private:
-  std::optional<keys::SecretKey> secret_;
-  Key psk_;
-  KeyId id_;
-};
-
-struct Credentials {
-  std::vector<TunnelKey> keys;            // at least one; a client uses the first
-  std::optional<keys::PublicKey> server;  // for a client with a secret key
-  std::string service;
-};
-
-// Who is at the other end.
-struct Identity {
-  KeyId key{};                          // the key of ours that the handshake used
-  std::optional<keys::PublicKey> peer;  // none in shared mode
-};
+inline constexpr size_t kMaxHybridAnswer = 2048;
 
 struct Established {
   TransportKeys keys;
   Identity identity;
+  Terms terms;                  // a server's are those of the service that was asked for
   uint16_t peer_heartbeat = 0;  // the peer wants a record this often, in seconds
+  Features offered = {};
+  Features agreed = {};
+  // With HYBRID, one of these.
+  std::optional<HybridClient> hybrid_client = {};
+  std::unique_ptr<HybridServer> hybrid_server = {};
 };
 
 class Opening {
  public:
-  // What to do next. With neither a failure nor a result, more input is needed.
+  // What to do next. With neither a failure nor a result, receive() must be given the same input again: once
+  // there is more of it or, if `is_busy`, when others have had their turn.
   struct Step {
     Bytes send = {};
     std::optional<Outcome> failure = {};
     std::optional<Established> established = {};
+    bool is_busy = false;
   };
 
-  Opening(Role role, std::shared_ptr<const Credentials> credentials, uint16_t heartbeat);
+  virtual ~Opening() = default;
 
-  // A client's first bytes. A server has none.
+  // `input` is all that has come. What a result leaves of it is past the handshake.
+  virtual Step receive(MutableBytes& input) = 0;
+};
+
+class ClientOpening final : public Opening {
+ public:
+  explicit ClientOpening(const Offer& offer);
+
+  // The first bytes.
   Step start();
-  // Consumes the front of `input`, and nothing past the handshake.
-  Step receive(MutableBytes& input);
+  Step receive(MutableBytes& input) override;
+
+  const Identity& identity() const { return identity_; }
+  Features offered() const { return offered_; }
 
  private:
-  bool gather(MutableBytes& input, size_t size);
-  Bytes prologue(Mode mode) const;
-  std::optional<Outcome> check_preamble() const;
-  Step answer_first(ByteView message);
-  Step accept_second(ByteView message);
+  std::optional<Cause> objection_to(Features agreed) const;
 
-  Role role_;
-  std::shared_ptr<const Credentials> credentials_;
-  std::array<uint8_t, 2> payload_;
-  std::optional<Handshake> client_handshake_;
-  Bytes received_;
+  Terms terms_;
+  bool is_spare_;
+  Features offered_;
+  Identity identity_;
+  Handshake handshake_;
+};
+
+class ServerOpening final : public Opening {
+ public:
+  explicit ServerOpening(Services services) : services_(std::move(services)) {}
+
+  Step receive(MutableBytes& input) override;
+
+ private:
+  std::optional<Outcome> check_preamble(ByteView input) const;
+  Step try_keys(Mode mode, ByteView message);
+
+  Services services_;
+  size_t next_service_ = 0;
+  size_t next_key_ = 0;
+  // Each key's X25519 with the client's ephemeral key, which is the same under every service.
+  std::map<KeyId, std::optional<Key>> agreements_;
 };
 
 }  // namespace gcmcrypt::tunnel

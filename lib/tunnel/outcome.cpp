@@ -1,6 +1,7 @@
 #include "tunnel/outcome.h"
 
 #include <array>
+#include <system_error>
 
 namespace gcmcrypt::tunnel {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::array<Words, kAbortReasons> kReasonWords = {{
     {"key_revoked", "key revoked"},
     {"not_authorised", "not authorised"},
     {"overloaded", "overloaded"},
+    {"retired", "spare connection retired"},
+    {"incompatible", "incompatible modes: a relay serves only agents"},
 }};
 
 constexpr std::array<Words, kCauses> kCauseWords = {{
@@ -34,18 +37,30 @@ constexpr std::array<Words, kCauses> kCauseWords = {{
     {"bad_open", "bad first record: a replayed or altered connection"},
     {"cut", "closed during the handshake"},
     {"timeout", "handshake timed out"},
+    {"not_post_quantum", "post_quantum is \"require\" here, and the peer has it off or is too old for it"},
+    {"no_standby", "the server is too old to keep spare connections"},
+    {"not_a_relay", "incompatible modes: this end is an agent, and the peer is not a relay"},
     {"evicted", "handshake dropped to make room for a newer one"},
     {"aborted_here", "aborted"},
     {"aborted_by_peer", "aborted by the peer"},
     {"protocol_error", "protocol error"},
     {"silence", "the peer fell silent"},
+    {"internal_error", "failed at this end"},
     {"connection_lost", "connection lost before the stream ended"},
 }};
 
 }  // namespace
 
+bool allows_retry(AbortReason reason) {
+  using enum AbortReason;
+  return reason == kTargetUnreachable || reason == kNotAuthorised || reason == kOverloaded ||
+         reason == kRetired || reason == kIncompatible;
+}
+
 std::string_view label(Cause cause) { return kCauseWords[static_cast<size_t>(cause)].label; }
 std::string_view label(AbortReason reason) { return kReasonWords[static_cast<size_t>(reason)].label; }
+
+std::string error_text(int error) { return error == 0 ? "" : std::generic_category().message(error); }
 
 std::string describe(const Outcome& outcome) {
   std::string text(kCauseWords[static_cast<size_t>(outcome.cause)].sentence);

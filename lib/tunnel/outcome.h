@@ -16,8 +16,13 @@ enum class AbortReason : uint8_t {
   kKeyRevoked,
   kNotAuthorised,
   kOverloaded,
+  kRetired,       // a spare was given up
+  kIncompatible,  // a relay was dialled by a client that is no agent
 };
-inline constexpr size_t kAbortReasons = 8;
+inline constexpr size_t kAbortReasons = 10;
+
+// Whether an ABORT that comes before READY promises that no byte has reached a target.
+bool allows_retry(AbortReason reason);
 
 enum class Cause : uint8_t {
   kClean,
@@ -34,6 +39,9 @@ enum class Cause : uint8_t {
   kBadOpen,  // what a replay looks like
   kHandshakeCut,
   kHandshakeTimeout,
+  kNotPostQuantum,  // this end requires HYBRID, and the other has not got it
+  kNoStandby,       // a spare's server does not agree to STANDBY
+  kNotARelay,       // an agent's server does not agree to REVERSE
   kEvicted,
 
   // The connection aborted.
@@ -41,6 +49,7 @@ enum class Cause : uint8_t {
   kAbortedByPeer,
   kProtocolError,
   kSilence,
+  kInternalError,  // such as running out of memory
   kWireLost,
 };
 inline constexpr size_t kCauses = static_cast<size_t>(Cause::kWireLost) + 1;
@@ -56,6 +65,9 @@ struct Outcome {
 // Words for metrics, such as "wrong_key".
 std::string_view label(Cause cause);
 std::string_view label(AbortReason reason);
+
+// The system's words for an errno value, or none for 0.
+std::string error_text(int error);
 
 // One line for people.
 std::string describe(const Outcome& outcome);

@@ -9,22 +9,29 @@ CipherCache::Slot& CipherCache::lend() {
 }
 
 void RecordKey::seal(MutableBytes message) {
-  cipher_for_next_record().seal(number_, message.first(message.size() - cipher::kTagSize), message);
-  ++number_;
+  cipher().seal(number_, message.first(message.size() - cipher::kTagSize), message);
+  count_record();
 }
 
 bool RecordKey::open(MutableBytes message) {
-  const bool verified =
-      cipher_for_next_record().open(number_, message, message.first(message.size() - cipher::kTagSize));
-  ++number_;
+  const bool verified = cipher().open(number_, message, message.first(message.size() - cipher::kTagSize));
+  count_record();
   return verified;
 }
 
-cipher::RecordCipher& RecordKey::cipher_for_next_record() {
-  if (number_ != 0 && number_ % kRekeyInterval == 0) {
-    key_ = next_key(key_);
-    give_back();
-  }
+void RecordKey::replace(const Key& key) {
+  give_back();
+  key_ = key;
+  number_ = 0;
+}
+
+void RecordKey::count_record() {
+  if (++number_ % kRekeyInterval != 0) return;
+  key_ = next_key(key_);
+  give_back();
+}
+
+cipher::RecordCipher& RecordKey::cipher() {
   if (has_slot() && slot_->cipher) return *slot_->cipher;
   slot_ = &cache_.lend();
   loan_ = slot_->loan;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cipher/record_cipher.h"
+#include "tunnel/archive.h"
 #include "tunnel/noise.h"
 
 namespace gcmcrypt::tunnel {
@@ -33,13 +34,18 @@ class RecordKey {
   // Both work in place on the next record: its plaintext, then room for the tag.
   void seal(MutableBytes message);
   [[nodiscard]] bool open(MutableBytes message);
+  // Numbers the records from 0 again, under another key.
+  void replace(const Key& key);
+  // Loads only into a new one.
+  void archive(Archive& archive);
 
  private:
-  cipher::RecordCipher& cipher_for_next_record();
+  cipher::RecordCipher& cipher();
+  void count_record();
   bool has_slot() const { return slot_ != nullptr && slot_->loan == loan_; }
   void give_back();
 
-  Key key_;
+  Key key_;  // of record number_: a rekey is never left due
   uint64_t number_ = 0;
   CipherCache& cache_;
   CipherCache::Slot* slot_ = nullptr;

@@ -1,4 +1,4 @@
-// What a session needs from the wire and from the application.
+// What a connection needs from the wire and from the application.
 #pragma once
 
 #include "base/bytes.h"
@@ -10,6 +10,13 @@ struct Transfer {
   size_t size = 0;
   bool end = false;
   int error = 0;  // an errno value
+};
+
+struct Readiness {
+  bool read = false;
+  bool write = false;
+
+  bool operator==(const Readiness&) const = default;
 };
 
 // No call blocks.
@@ -29,6 +36,8 @@ class Stream {
   virtual bool is_sending() = 0;
   // Bytes that were written, and for which the far side has yet to make room.
   virtual size_t unsent() = 0;
+  // About how much a write would take now, for a stream that can tell.
+  virtual size_t room() { return SIZE_MAX; }
   // Whether a reset waits to be found. Asking does not consume it.
   virtual bool was_reset() = 0;
   // Until this call an application's stream ends in a reset, where it has such a thing.

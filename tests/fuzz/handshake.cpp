@@ -14,7 +14,7 @@ constexpr size_t kEphemeralKey = 3;
 void require_refused(End& end, bool hangs_up) {
   end.wire.has_end = hangs_up;
   end.finish();
-  require(!end.session.is_open() && end.session.has_failed(), "a bad handshake fails");
+  require(!end.flow.is_open() && end.flow.has_failed(), "a bad handshake fails");
   require(
       end.application.taken == 0 && end.application.written.empty() && end.application.closed_whole != true,
       "the application has no part in a bad handshake");
@@ -63,14 +63,14 @@ class Attempt {
       return require(server.wire.written.empty(), "a bad first message gets no answer");
     }
 
-    require(server.wire.written.size() == kAnswerSize && !server.session.is_open(), "only OPEN opens");
+    require(server.wire.written.size() == kAnswerSize && !server.flow.is_open(), "only OPEN opens");
     require(client.read_second(ByteView(server.wire.written).subspan(2)).has_value(), "the answer verifies");
     if (!send(server, sealed_frame(client.split(Role::kClient).sending, 0, Bytes{1, 0}))) {
       require_refused(server, hangs_up_);
       return require(server.wire.written.size() == kAnswerSize, "a bad first record gets no answer");
     }
-    require(server.session.is_open(), "a good handshake opens");
-    const tunnel::Identity& identity = server.session.identity();
+    require(server.flow.is_open(), "a good handshake opens");
+    const tunnel::Identity& identity = server.flow.link()->identity();
     require(identity.key == tunnel_key(mode_, server_key_).id(), "the server knows which key was used");
     require(mode_ == Mode::kPublic ? identity.peer == secret_key(kClientKey).public_key() : !identity.peer,
             "the server knows its client");
@@ -84,8 +84,9 @@ class Attempt {
     const bool is_read = server.read_first(ByteView(first).subspan(tunnel::kPreambleSize + 2)).has_value();
     require(is_read == has_same_service(), "the first message is bound to its service");
     const Bytes message = server.write_second(secret_key(kEphemeralKey), payload_).value_or(payload_);
-    if (send(client, framed(message)) && is_acceptable(message)) {
-      return require(client.session.is_open() && client.application.taken == 10, "a good handshake opens");
+    const bool agrees_to_more = payload_.size() > 2 && payload_[2] != 0;
+    if (send(client, framed(message)) && is_acceptable(message) && !agrees_to_more) {
+      return require(client.flow.is_open() && client.application.taken == 10, "a good handshake opens");
     }
     require_refused(client, hangs_up_);
     require(client.wire.written == first, "a bad answer gets no record");

@@ -58,25 +58,31 @@ tunnel::Readiness FakeStream::ready_for(tunnel::Readiness interest) {
           interest.write && (room != 0 || write_error != 0)};
 }
 
-End::End(Role role, tunnel::Credentials credentials, const tunnel::Timeouts& timeouts)
-    : session(role, std::make_shared<tunnel::Credentials>(std::move(credentials)), timeouts, workspace()) {
-  if (role == Role::kClient) session.attach_application(application, now);
-  session.attach_wire(wire, now);
+End::End(Role role, tunnel::Credentials credentials, const tunnel::Timeouts& timeouts) : flow(workspace()) {
+  const tunnel::Terms terms{std::make_shared<tunnel::Credentials>(std::move(credentials)), timeouts,
+                            tunnel::PostQuantum::kOff};
+  if (role == Role::kClient) {
+    flow.open(application, {}, now);
+    flow.attach(std::make_unique<tunnel::Link>(tunnel::Offer{terms}, wire, workspace(), now), now);
+  } else {
+    const auto services = std::make_shared<const std::vector<tunnel::Terms>>(1, terms);
+    flow.attach(std::make_unique<tunnel::Link>(services, wire, workspace(), now), now);
+  }
 }
 
 void End::run() {
   const auto moved = [&] {
     return wire.taken + wire.written.size() + application.taken + application.written.size();
   };
-  for (size_t idle_turns = 0; !session.is_finished();) {
-    const tunnel::Events interest = session.interest();
+  for (size_t idle_turns = 0; !flow.is_finished();) {
+    const tunnel::Events interest = flow.interest();
     const tunnel::Events ready{wire.ready_for(interest.wire), application.ready_for(interest.application)};
     const tunnel::Readiness neither;
-    if (ready.wire == neither && ready.application == neither && session.deadline() > now) return;
+    if (ready.wire == neither && ready.application == neither && flow.deadline() > now) return;
     const size_t before = moved();
-    session.advance(ready, now);
+    flow.advance(ready, now);
     idle_turns = moved() == before ? idle_turns + 1 : 0;
-    require(idle_turns < 10, "a session does not spin");
+    require(idle_turns < 10, "a flow does not spin");
   }
 }
 
@@ -87,12 +93,12 @@ void End::wait(tunnel::Duration duration) {
 
 void End::finish() {
   run();
-  for (int turn = 0; turn < 20 && !session.is_finished(); ++turn) {
-    require(session.deadline() != tunnel::kNever, "a session that cannot go on has a deadline");
-    wait(std::max<tunnel::Duration>(session.deadline() - now, std::chrono::seconds(10)));
+  for (int turn = 0; turn < 20 && !flow.is_finished(); ++turn) {
+    require(flow.deadline() != tunnel::kNever, "a flow that cannot go on has a deadline");
+    wait(std::max<tunnel::Duration>(flow.deadline() - now, std::chrono::seconds(10)));
   }
-  require(session.is_finished() && wire.closed_whole.has_value(), "a session ends, and closes its wire");
-  require_safe_to_show(describe(session.outcome()));
+  require(flow.is_finished() && wire.closed_whole.has_value(), "a flow ends, and closes its wire");
+  require_safe_to_show(describe(flow.outcome()));
 }
 
 const keys::SecretKey& secret_key(size_t number) {

@@ -1,8 +1,8 @@
-// A session on streams in memory, and the far end of its wire.
+// A flow on streams in memory, and the far end of its wire.
 #pragma once
 
 #include "support.h"
-#include "tunnel/session.h"
+#include "tunnel/flow.h"
 
 namespace gcmcrypt::fuzz {
 
@@ -32,7 +32,7 @@ class FakeStream : public tunnel::Stream {
   int read_error = 0;  // after `incoming`
   int write_error = 0;
 
-  // What the session did.
+  // What the flow did.
   size_t taken = 0;
   Bytes written;
   bool is_shut_down = false;
@@ -40,20 +40,20 @@ class FakeStream : public tunnel::Stream {
   std::optional<bool> closed_whole;
 };
 
-// The session under test.
+// The flow under test.
 class End {
  public:
   End(Role role, tunnel::Credentials credentials, const tunnel::Timeouts& timeouts = {});
 
-  // Runs the session until it waits.
+  // Runs the flow until it waits.
   void run();
   void wait(tunnel::Duration duration);
-  // Lets every timer fire, and requires that the session ends.
+  // Lets every timer fire, and requires that the flow ends.
   void finish();
 
   FakeStream wire, application;
   tunnel::Time now{};
-  tunnel::Session session;
+  tunnel::Flow flow;
 };
 
 // Fixed keys, which differ for each number up to 3.

@@ -108,7 +108,7 @@ class Conversation {
         return end_.wait(tunnel::Duration(choices.below(65536)));
       case 8:
         is_troubled_ = true;
-        return end_.session.abort(static_cast<tunnel::AbortReason>(choices.below(8)), end_.now);
+        return end_.flow.abort(static_cast<tunnel::AbortReason>(choices.below(8)), end_.now);
       case 9:
         return connect_target();
       default:
@@ -130,7 +130,7 @@ class Conversation {
     run();
     // An emptied send queue is found only by polling.
     end_.wait(tunnel::Duration(500));
-    require(is_troubled_ || (end_.session.is_finished() && !end_.session.has_failed()),
+    require(is_troubled_ || (end_.flow.is_finished() && !end_.flow.has_failed()),
             "a conversation without a fault ends cleanly");
   }
 
@@ -146,7 +146,7 @@ class Conversation {
     end_.finish();
     judge();
     require(!has_application_ || end_.application.closed_whole.has_value(), "the application is closed");
-    if (end_.session.has_failed()) return;
+    if (end_.flow.has_failed()) return;
     require(from_peer_.has(kDone) && to_peer_.has(kDone) && end_.application.closed_whole == true,
             "a clean outcome means that all arrived, both ways");
   }
@@ -158,9 +158,9 @@ class Conversation {
   }
 
   void connect_target() {
-    if (!end_.session.is_open() || !end_.session.wants_application()) return;
+    if (!end_.flow.is_open() || !end_.flow.wants_target()) return;
     has_application_ = true;
-    end_.session.attach_application(end_.application, end_.now);
+    end_.flow.answer(end_.application, end_.now);
   }
 
   void application_writes(size_t size) {
@@ -241,7 +241,7 @@ class Conversation {
   tunnel::TransportKeys keys_;
   Direction from_peer_, to_peer_;
   uint64_t sent_ = 0, received_ = 0;
-  size_t judged_ = 0;  // of what the session wrote
+  size_t judged_ = 0;  // of what the flow wrote
   bool has_application_;
   bool is_troubled_ = false;
 };

@@ -8,6 +8,7 @@ import threading
 
 from sockets import connect, in_background, listen, read_exactly, read_frame, reset, say
 
+KEY_FRAME_SIZE = 1088 + 19
 FAULTS = {
     "flip": "changes one bit",
     "drop": "leaves the frame out",
@@ -53,6 +54,9 @@ class Wire:
                 self.write(sink, read_exactly(source, 6), direction)
             for number in itertools.count():
                 frame = read_frame(source)
+                if (direction, number, len(frame)) == ("up", 1, KEY_FRAME_SIZE):
+                    self.write(sink, frame, direction)
+                    frame = read_frame(source)
                 if direction == self.options.direction and number == self.options.frame:
                     frame = self.damage(frame, source, sink)
                 self.write(sink, frame, direction)
@@ -90,7 +94,9 @@ def main():
     parser.add_argument("server")
     parser.add_argument("--fault", choices=FAULTS, help="; ".join(f"{k} {v}" for k, v in FAULTS.items()))
     parser.add_argument("--direction", choices=["up", "down"], default="up", help="up is to the server")
-    parser.add_argument("--frame", type=int, default=3, help="0 is the handshake, and 1 OPEN or READY")
+    parser.add_argument(
+        "--frame", type=int, default=3, help="0 is the handshake, and 1 OPEN or READY; KEY has no number"
+    )
     parser.add_argument("--record", metavar="FILE", help="append what goes to the server")
     options = parser.parse_args()
     listener = listen(options.listen)

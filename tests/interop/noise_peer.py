@@ -6,6 +6,7 @@ from noise.connection import Keypair, NoiseConnection
 
 DATA, OPEN, END, ABORT, PING, READY, DONE = range(7)
 SHARED, PUBLIC = 1, 2
+HYBRID = 1
 PROTOCOLS = {SHARED: b"Noise_NNpsk0_25519_AESGCM_SHA256", PUBLIC: b"Noise_IK_25519_AESGCM_SHA256"}
 REKEY_INTERVAL = 65536
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from file_format import bech32, public_of
-from noise_peer import ABORT, DATA, DONE, END, OPEN, PING, PUBLIC, READY, REKEY_INTERVAL, SHARED, Peer
+from noise_peer import ABORT, DATA, DONE, END, HYBRID, OPEN, PING, PUBLIC, READY, REKEY_INTERVAL, SHARED, Peer
 
 sys.path.append(str(Path(__file__).parents[1] / "helpers"))
 from sockets import PATIENCE, connect, in_background, listen, read_exactly  # noqa: E402
@@ -84,8 +84,8 @@ def rig(tmp_path_factory):
         yield lambda role, mode=SHARED: Rig(stack, tmp_path_factory.mktemp("t"), role, mode)
 
 
-def converse_across_a_rekey(peer, application):
-    assert peer.their_payload == (300).to_bytes(2, "big")
+def converse_across_a_rekey(peer, application, features=b""):
+    assert peer.their_payload == (300).to_bytes(2, "big") + features
 
     sizes = [65518, 1] + [1] * REKEY_INTERVAL + [65518]
     data = os.urandom(sum(sizes))
@@ -120,13 +120,13 @@ def test_daemon_as_server(rig, mode):
 def test_daemon_as_client(rig, mode):
     peer, application = rig("client", mode).opened_as_server()
     peer.send(READY)
-    converse_across_a_rekey(peer, application)
+    converse_across_a_rekey(peer, application, bytes([HYBRID]))
 
 
 def test_later_additions_are_ignored(rig):
     server = rig("server")
     for origin in b"\0more", b"\x09", b"\x04" + bytes(20):
-        peer, application = server.opened_as_client(b"\0\0more", origin)
+        peer, application = server.opened_as_client(b"\0\0\xf8more", origin)
         peer.send(DATA, b"x")
         peer.send(ABORT, b"\xff")
         assert application.recv(1) == b"x"

@@ -106,7 +106,7 @@ resets_at_target() { (($(grep -c '^reset after' target.log) == $1)); }
   start_relay --record recorded
   run -0 gcmcrypt connect -k shared.key "$RELAY" <<<"pay 100"
   run -0 app call "$SERVER" upload=recorded discard
-  assert_output --regexp '^(eof|reset) after 52 bytes$' # message 2, and not one record
+  assert_output --regexp '^(eof|reset) after 1237 bytes$' # message 2, and not one record
   await_log server 'bad first record: a replayed'
   assert_equal "$(grep -c accepted target.log)" 1
 }

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <functional>
 
-#include "tunnel/session.h"
+#include "tunnel/flow.h"
 
 namespace gcmcrypt::tunnel {
 
@@ -110,17 +110,21 @@ struct WirePair : StreamPair {
   WirePair() { near.whole = far.whole = true; }
 };
 
-// What the session waits for and can have.
-inline Events ready_events(const Session& session, const FakeStream& wire, const FakeStream& application) {
+// What the flow waits for and can have.
+inline Events ready_events(const Flow& flow, const FakeStream& wire, const FakeStream& application) {
   const auto both = [](Readiness a, Readiness b) { return Readiness{a.read && b.read, a.write && b.write}; };
-  return {both(session.interest().wire, wire.readiness()),
-          both(session.interest().application, application.readiness())};
+  return {both(flow.interest().wire, wire.readiness()),
+          both(flow.interest().application, application.readiness())};
 }
 
 inline bool any(Events events) { return events.wire != Readiness{} || events.application != Readiness{}; }
 
 inline std::shared_ptr<const Credentials> shared_credentials() {
   return std::make_shared<const Credentials>(Credentials{{TunnelKey(keys::SharedKey{})}, {}, {}});
+}
+
+inline Services one_service(const Terms& terms) {
+  return std::make_shared<const std::vector<Terms>>(1, terms);
 }
 
 }  // namespace gcmcrypt::tunnel

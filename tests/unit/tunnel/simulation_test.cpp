@@ -27,12 +27,11 @@ struct Application {
 };
 
 struct End {
-  End(Role role, Workspace& workspace, FakeStream& its_wire, const Timeouts& timeouts)
-      : wire(its_wire), session(role, shared_credentials(), timeouts, workspace) {}
+  End(Workspace& workspace, FakeStream& its_wire) : wire(its_wire), flow(workspace) {}
 
   FakeStream& wire;
-  StreamPair local;  // the session has the near end
-  Session session;
+  StreamPair local;  // the flow has the near end
+  Flow flow;
   Application application;
 };
 
@@ -41,8 +40,8 @@ class Simulation {
   Simulation(uint64_t seed, Workspace& workspace)
       : random_(seed),
         fault(static_cast<Fault>(seed % 2 == 0 ? 0 : seed / 2 % kFaults)),
-        client(Role::kClient, workspace, wire_.near, timeouts()),
-        server(Role::kServer, workspace, wire_.far, timeouts()) {
+        client(workspace, wire_.near),
+        server(workspace, wire_.far) {
     const size_t scale = std::array<size_t, 4>{3, 100, 5'000, 400'000}[random_.below(4)];
     const auto some = [this, scale] { return 1 + random_.below(scale); };
     for (End* end : {&client, &server}) {
@@ -55,9 +54,15 @@ class Simulation {
     if (random_.below(2) == 0) pick().application.speaks_after = 3 * some();
     steps_to_fault_ = random_.below(random_.below(2) == 0 ? 150 : 1500);
     target_delay_ = Duration(random_.below(3) * 4000);
-    client.session.attach_application(client.local.near, now_);
-    client.session.attach_wire(client.wire, now_);
-    server.session.attach_wire(server.wire, now_);
+    client.flow.open(client.local.near, {}, now_);
+    client.flow.attach(
+        std::make_unique<Link>(Offer{{shared_credentials(), timeouts(),
+                                      seed % 7 == 0 ? PostQuantum::kPrefer : PostQuantum::kOff}},
+                               client.wire, workspace, now_),
+        now_);
+    server.flow.attach(
+        std::make_unique<Link>(one_service({shared_credentials(), timeouts()}), server.wire, workspace, now_),
+        now_);
   }
 
   // False if it deadlocked.
@@ -82,12 +87,12 @@ class Simulation {
   End& pick() { return random_.below(2) == 0 ? client : server; }
 
   bool is_over() const {
-    return client.session.is_finished() && server.session.is_finished() && client.application.is_done() &&
+    return client.flow.is_finished() && server.flow.is_finished() && client.application.is_done() &&
            (!target_connected_ || server.application.is_done());
   }
 
   Time next_time() const {
-    Time next = std::min(client.session.deadline(), server.session.deadline());
+    Time next = std::min(client.flow.deadline(), server.flow.deadline());
     for (const Time time :
          {client.application.stalled_until, server.application.stalled_until, Time(target_delay_)}) {
       if (time > now_) next = std::min(next, time);
@@ -116,23 +121,22 @@ class Simulation {
   }
 
   bool connect_target() {
-    if (!server.session.is_open() || !server.session.wants_application() || now_ < target_delay_)
-      return false;
+    if (!server.flow.is_open() || !server.flow.wants_target() || now_ < target_delay_) return false;
     target_connected_ = fault != Fault::kNoTarget;
     if (target_connected_) {
-      server.session.attach_application(server.local.near, now_);
+      server.flow.answer(server.local.near, now_);
     } else {
-      server.session.abort(AbortReason::kTargetUnreachable, now_);
+      server.flow.abort(AbortReason::kTargetUnreachable, now_);
     }
     return true;
   }
 
   bool advance(End& end) {
-    Events events = ready_events(end.session, end.wire, end.local.near);
-    if (!any(events) && now_ < end.session.deadline()) return false;
+    Events events = ready_events(end.flow, end.wire, end.local.near);
+    if (!any(events) && now_ < end.flow.deadline()) return false;
     // A loop reports one stream at a time.
     (random_.below(2) == 0 ? events.wire : events.application) = {};
-    end.session.advance(events, now_);
+    end.flow.advance(events, now_);
     return true;
   }
 
@@ -190,8 +194,7 @@ class Simulation {
     }
     if (fault == Fault::kFlip && pipe.written.size() > pipe.taken) pipe.written.back() ^= 1;
     if (fault == Fault::kBlackHole) black_hole_ = true;
-    if (fault == Fault::kAbort)
-      end.session.abort(static_cast<AbortReason>(random_.below(kAbortReasons)), now_);
+    if (fault == Fault::kAbort) end.flow.abort(static_cast<AbortReason>(random_.below(kAbortReasons)), now_);
     if (fault == Fault::kApplicationReset) {
       end.local.far.reset();
       end.application.saw_reset = true;
@@ -220,7 +223,7 @@ void check_direction(const End& from, const End& to) {
   if (to.application.saw_end) {
     ASSERT_TRUE(from.application.ended && received.size() == sent.size()) << "a cut stream looked whole";
   }
-  if (!from.session.has_failed() || !to.session.has_failed()) {
+  if (!from.flow.has_failed() || !to.flow.has_failed()) {
     ASSERT_TRUE(to.local.forth.written == sent || to.application.saw_reset) << "clean, but not all delivered";
     ASSERT_TRUE(to.local.forth.shut_down);
   }
@@ -235,8 +238,8 @@ TEST(Simulation, NoRunDeadlocksAndCleanMeansDelivered) {
     ASSERT_TRUE(simulation.run()) << "deadlock";
     ASSERT_NO_FATAL_FAILURE(check_direction(simulation.client, simulation.server));
     ASSERT_NO_FATAL_FAILURE(check_direction(simulation.server, simulation.client));
-    const Session& client = simulation.client.session;
-    const Session& server = simulation.server.session;
+    const Flow& client = simulation.client.flow;
+    const Flow& server = simulation.server.flow;
     if (client.has_failed() || server.has_failed()) {
       ASSERT_NE(simulation.fault, Fault::kNone)
           << describe(client.outcome()) << "; " << describe(server.outcome());

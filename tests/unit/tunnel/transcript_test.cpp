@@ -55,7 +55,8 @@ void replay(const std::string& name, const TunnelKey& client_key, const TunnelKe
   ASSERT_TRUE(client.read_second(message2));
 
   MutableBytes input = first;
-  Opening opening(Role::kServer, std::make_shared<const Credentials>(Credentials{{server_key}, {}, "db"}), 0);
+  ServerOpening opening(
+      one_service({std::make_shared<const Credentials>(Credentials{{server_key}, {}, "db"})}));
   EXPECT_EQ(opening.receive(input).established.value_or(Established()).peer_heartbeat, 15);
 
   CipherCache cache;
@@ -84,10 +85,10 @@ TEST(Transcript, Public) {
 
 TEST(Opening, UsesAFreshEphemeralKeyEachTime) {
   const auto credentials = shared_credentials();
-  const auto start = [&] { return Opening(Role::kClient, credentials, 0).start().send; };
+  const auto start = [&] { return ClientOpening(Offer{{credentials}}).start().send; };
   const auto answer = [&](Bytes first) {
     MutableBytes input = first;
-    return Opening(Role::kServer, credentials, 0).receive(input).send;
+    return ServerOpening(one_service({credentials})).receive(input).send;
   };
   const Bytes first = start();
   EXPECT_NE(first, start());

@@ -8,15 +8,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class Sessions : public testing::Test {
+class Flows : public testing::Test {
  protected:
   void SetUp() override {
-    client_.attach_application(caller_.near, now_);
-    client_.attach_wire(wire_.near, now_);
-    server_.attach_wire(wire_.far, now_);
+    client_.open(caller_.near, {}, now_);
+    const Offer offer{{shared_credentials(), {.heartbeat_seconds = 10}}};
+    client_.attach(std::make_unique<Link>(offer, wire_.near, workspace_, now_), now_);
+    const Services services = one_service({shared_credentials(), {.heartbeat_seconds = 3}});
+    server_.attach(std::make_unique<Link>(services, wire_.far, workspace_, now_), now_);
     run_for(0s);
     ASSERT_TRUE(server_.is_open());
-    server_.attach_application(target_.near, now_);
+    server_.answer(target_.near, now_);
     run_for(0s);
     ASSERT_TRUE(client_.is_ready());
   }
@@ -34,10 +36,10 @@ class Sessions : public testing::Test {
     }
   }
 
-  bool step(Session& session, const FakeStream& wire, const FakeStream& application) const {
-    const Events events = ready_events(session, wire, application);
-    const bool due = any(events) || now_ >= session.deadline();
-    if (due) session.advance(events, now_);
+  bool step(Flow& flow, const FakeStream& wire, const FakeStream& application) const {
+    const Events events = ready_events(flow, wire, application);
+    const bool due = any(events) || now_ >= flow.deadline();
+    if (due) flow.advance(events, now_);
     return due;
   }
 
@@ -70,12 +72,12 @@ class Sessions : public testing::Test {
   StreamPair caller_;
   StreamPair target_;
   StreamPair* frozen_ = nullptr;
-  Session client_{Role::kClient, shared_credentials(), {.heartbeat_seconds = 10}, workspace_};
-  Session server_{Role::kServer, shared_credentials(), {.heartbeat_seconds = 3}, workspace_};
+  Flow client_{workspace_};
+  Flow server_{workspace_};
   Time now_{};
 };
 
-TEST_F(Sessions, EachPingsAsOftenAsTheOtherAsked) {
+TEST_F(Flows, EachPingsAsOftenAsTheOtherAsked) {
   const size_t up = wire_.forth.written.size();
   const size_t down = wire_.back.written.size();
   run_for(30s);
@@ -83,7 +85,7 @@ TEST_F(Sessions, EachPingsAsOftenAsTheOtherAsked) {
   EXPECT_EQ(wire_.back.written.size() - down, 3 * kFrameOverhead);
 }
 
-TEST_F(Sessions, SilenceIsFourOfOnesOwnHeartbeats) {
+TEST_F(Flows, SilenceIsFourOfOnesOwnHeartbeats) {
   frozen_ = &wire_;
   run_for(12s - 1ms);
   EXPECT_FALSE(server_.has_failed());
@@ -94,7 +96,7 @@ TEST_F(Sessions, SilenceIsFourOfOnesOwnHeartbeats) {
   EXPECT_TRUE(server_.is_finished());
 }
 
-TEST_F(Sessions, PingsDoNotKeepAliveAFrameWithADamagedLength) {
+TEST_F(Flows, PingsDoNotKeepAliveAFrameWithADamagedLength) {
   const size_t length = wire_.forth.written.size();
   send(caller_, 1);
   caller_.back.arrive();
@@ -105,7 +107,7 @@ TEST_F(Sessions, PingsDoNotKeepAliveAFrameWithADamagedLength) {
   EXPECT_TRUE(target_.forth.was_reset && caller_.forth.was_reset);
 }
 
-TEST_F(Sessions, ARecordMayTakeManyHeartbeatsOnASlowWire) {
+TEST_F(Flows, ARecordMayTakeManyHeartbeatsOnASlowWire) {
   send(caller_, kMaxBody);
   caller_.back.arrive();
   ASSERT_TRUE(step(client_, wire_.near, caller_.near));
@@ -117,14 +119,14 @@ TEST_F(Sessions, ARecordMayTakeManyHeartbeatsOnASlowWire) {
   EXPECT_EQ(target_.forth.written.size(), kMaxBody);
 }
 
-TEST_F(Sessions, AnEndThatWasItselfStoppedReadsBeforeItJudges) {
+TEST_F(Flows, AnEndThatWasItselfStoppedReadsBeforeItJudges) {
   client_.advance({}, now_ + 3s);
   wire_.forth.arrive();
   server_.advance({}, now_ + 1h);
   EXPECT_FALSE(server_.has_failed());
 }
 
-TEST_F(Sessions, SilenceRestartsWhenReadingResumes) {
+TEST_F(Flows, SilenceRestartsWhenReadingResumes) {
   target_.forth.capacity = 1;
   send(caller_, 100);
   run_for(0s);
@@ -137,14 +139,14 @@ TEST_F(Sessions, SilenceRestartsWhenReadingResumes) {
   EXPECT_EQ(server_.outcome().cause, Cause::kSilence);
 }
 
-TEST_F(Sessions, NothingOnTheWireShortensDeliveryAfterBothEnds) {
+TEST_F(Flows, NothingOnTheWireShortensDeliveryAfterBothEnds) {
   stall_after_both_ends();
   wire_.far.reset();
   expect_whole_delivery_an_hour_later();
   EXPECT_EQ(client_.outcome().cause, Cause::kWireLost);
 }
 
-TEST_F(Sessions, AFailedWriteAfterOurEndReadsOnToThePeersEnd) {
+TEST_F(Flows, AFailedWriteAfterOurEndReadsOnToThePeersEnd) {
   // Two records, so that the client stops reading with the second and END still on the wire.
   caller_.forth.capacity = 10;
   caller_.far.shut_down();
@@ -158,7 +160,7 @@ TEST_F(Sessions, AFailedWriteAfterOurEndReadsOnToThePeersEnd) {
   EXPECT_TRUE(client_.has_failed());
 }
 
-TEST_F(Sessions, AFailedWriteBeforeOurEndAbortsEvenUnderBackpressure) {
+TEST_F(Flows, AFailedWriteBeforeOurEndAbortsEvenUnderBackpressure) {
   caller_.forth.capacity = 10;
   send(target_, 1000);
   run_for(0s);
@@ -168,7 +170,7 @@ TEST_F(Sessions, AFailedWriteBeforeOurEndAbortsEvenUnderBackpressure) {
   EXPECT_TRUE(caller_.forth.was_reset);
 }
 
-TEST_F(Sessions, AnAbortForwardsWhatItCanAndWaitsForTheSendQueue) {
+TEST_F(Flows, AnAbortForwardsWhatItCanAndWaitsForTheSendQueue) {
   frozen_ = &caller_;
   send(target_, 500'000);
   target_.back.arrive();
@@ -183,7 +185,7 @@ TEST_F(Sessions, AnAbortForwardsWhatItCanAndWaitsForTheSendQueue) {
   EXPECT_TRUE(client_.is_finished() && server_.is_finished());
 }
 
-TEST_F(Sessions, AnEndOfInputAfterAFailedWriteIsNotAnEnd) {
+TEST_F(Flows, AnEndOfInputAfterAFailedWriteIsNotAnEnd) {
   // So it looks once the write has consumed the reset.
   target_.forth.refuses_writes = true;
   send(caller_, 1);
@@ -199,7 +201,7 @@ TEST_F(Sessions, AnEndOfInputAfterAFailedWriteIsNotAnEnd) {
   EXPECT_TRUE(caller_.forth.was_reset);
 }
 
-TEST_F(Sessions, AWholeStreamStaysOpenUntilItsReaderMakesRoom) {
+TEST_F(Flows, AWholeStreamStaysOpenUntilItsReaderMakesRoom) {
   caller_.far.shut_down();
   run_for(0s);
   frozen_ = &caller_;
@@ -214,7 +216,7 @@ TEST_F(Sessions, AWholeStreamStaysOpenUntilItsReaderMakesRoom) {
   EXPECT_TRUE(caller_.forth.has_ended() && !caller_.forth.was_reset);
 }
 
-TEST_F(Sessions, AResetIsNoticedWhileTheApplicationIsNeitherReadNorWritten) {
+TEST_F(Flows, AResetIsNoticedWhileTheApplicationIsNeitherReadNorWritten) {
   target_.forth.capacity = wire_.forth.capacity = 1000;
   send(caller_, 1'000'000);
   run_for(1s);
@@ -223,7 +225,7 @@ TEST_F(Sessions, AResetIsNoticedWhileTheApplicationIsNeitherReadNorWritten) {
   EXPECT_EQ(client_.outcome().reason, AbortReason::kApplicationReset);
 }
 
-TEST_F(Sessions, RevokingStopsBothDirectionsAtOnce) {
+TEST_F(Flows, RevokingStopsBothDirectionsAtOnce) {
   target_.forth.capacity = 10;
   send(caller_, 1000);
   run_for(0s);

@@ -1,0 +1,75 @@
+#include "net/scheduler.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+
+namespace gcmcrypt::net {
+namespace {
+
+// Long turns cost fewer system calls, and short ones keep others waiting less.
+constexpr size_t kShortTurn = 4 * tunnel::kMaxFrame;
+constexpr Duration kShortTurnsLast{200};
+// Each poll reports every member that is still watched, and to stop watching one costs two system calls.
+constexpr size_t kCrowd = 16;
+
+constexpr size_t kMemoryOfARelay = 2 * kKiB;
+constexpr size_t kWorthReturning = 2 * kMiB;
+constexpr Duration kMemoryInterval = std::chrono::seconds(2);
+
+}  // namespace
+
+Scheduler::Scheduler(Loop& loop)
+    : loop_(loop), turns_(loop, [this] { run_turn(); }), memory_timer_(loop, [this] { return_memory(); }) {}
+
+void Scheduler::leave(Client& client) {
+  dequeue(client);
+  --clients_;
+  note_memory();
+}
+
+void Scheduler::enqueue(Client& client) {
+  if (client.is_queued_) return;
+  client.is_queued_ = true;
+  client.previous_ = last_;
+  client.next_ = nullptr;
+  (last_ != nullptr ? last_->next_ : first_) = &client;
+  last_ = &client;
+  if (++queued_ == 1) turns_.set(true);
+}
+
+void Scheduler::dequeue(Client& client) {
+  if (!client.is_queued_) return;
+  client.is_queued_ = false;
+  (client.previous_ != nullptr ? client.previous_->next_ : first_) = client.next_;
+  (client.next_ != nullptr ? client.next_->previous_ : last_) = client.previous_;
+  if (--queued_ == 0) turns_.set(false);
+}
+
+bool Scheduler::is_crowded() const { return queued_ > kCrowd; }
+
+void Scheduler::run_turn() {
+  Client& client = *first_;
+  dequeue(client);
+  const bool others_wait = loop_.now() < last_light_work_ + kShortTurnsLast;
+  client.take_turn(others_wait ? kShortTurn : tunnel::Workspace::kLongestTurn);
+}
+
+size_t Scheduler::memory_held() const { return workspace_.held() + clients_ * kMemoryOfARelay; }
+
+void Scheduler::note_memory() {
+  const size_t held = memory_held();
+  most_held_ = std::max(most_held_, held);
+  if (is_returning_memory_ || most_held_ - held < kWorthReturning) return;
+  is_returning_memory_ = true;
+  memory_timer_.fire_after(kMemoryInterval);
+}
+
+// free() keeps whatever lies below memory that is still in use.
+void Scheduler::return_memory() {
+  malloc_trim(0);
+  most_held_ = memory_held();
+  is_returning_memory_ = false;
+}
+
+}  // namespace gcmcrypt::net

@@ -1,0 +1,79 @@
+// What an end brings to a handshake, and what it learns there.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "tunnel/noise.h"
+#include "tunnel/timing.h"
+
+namespace gcmcrypt::tunnel {
+
+enum class Mode : uint8_t { kShared = 1, kPublic = 2 };
+
+// Tells keys apart without revealing them.
+using KeyId = std::array<uint8_t, 32>;
+
+// A key of either kind, ready for handshakes.
+class TunnelKey {
+ public:
+  explicit TunnelKey(const keys::SharedKey& key);
+  explicit TunnelKey(const keys::SecretKey& key);
+
+  Mode mode() const { return secret_ ? Mode::kPublic : Mode::kShared; }
+  const KeyId& id() const { return id_; }
+  // A client with a secret key names its server; a server names nobody.
+  Handshake begin(ByteView prologue, const std::optional<keys::PublicKey>& server) const;
+
+ private:
+  std::optional<keys::SecretKey> secret_;
+  Key psk_;
+  KeyId id_;
+};
+
+struct Credentials {
+  std::vector<TunnelKey> keys;            // at least one; a client uses the first
+  std::optional<keys::PublicKey> server;  // for a client with a secret key, unless its Offer names another
+  std::string service;
+};
+
+enum class PostQuantum { kPrefer, kRequire, kOff };
+
+struct Terms {
+  std::shared_ptr<const Credentials> credentials;
+  Timeouts timeouts = {};
+  PostQuantum post_quantum = PostQuantum::kPrefer;
+  bool standby = false;  // a client offers STANDBY, even on a link that is no spare; a server agrees to it
+  bool reverse = false;  // a client is an agent, and a server a relay. Implies `standby`
+};
+
+// What a listener answers to: at least one. They are tried in order, and share the first's handshake timeout.
+using Services = std::shared_ptr<const std::vector<Terms>>;
+
+// One attempt by a client.
+struct Offer {
+  Terms terms;
+  // A handshake names one server key. A client that lists several offers the next after Cause::kRefused.
+  std::optional<keys::PublicKey> server = {};
+  bool spare = false;  // sends STANDBY in place of OPEN, as an agent always does
+};
+
+struct Features {
+  static Features from_byte(uint8_t byte) { return {(byte & 1) != 0, (byte & 2) != 0, (byte & 4) != 0}; }
+  uint8_t byte() const {
+    return static_cast<uint8_t>((hybrid ? 1 : 0) | (standby ? 2 : 0) | (reverse ? 4 : 0));
+  }
+
+  bool hybrid = false;
+  bool standby = false;
+  bool reverse = false;
+};
+
+// Who is at the other end.
+struct Identity {
+  KeyId key{};                               // the key of ours that the handshake used
+  std::optional<keys::PublicKey> peer = {};  // none in shared mode
+  std::string service = {};
+};
+
+}  // namespace gcmcrypt::tunnel
