@@ -1,7 +1,5 @@
 #include "cmd/batch/cbc_lanes.h"
 
-#include <sys/resource.h>
-
 #include <list>
 
 #include "cmd/console.h"
@@ -9,22 +7,18 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-// Opening, reading or writing anything but a regular file can wait for another program.
-bool may_wait(const Job& job) {
-  const auto is_special = [](const std::string& path) {
-    struct stat status {};
-    return path == "-" || (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
-  };
-  return job.kind == Job::Kind::kNamed && (is_special(job.input) || is_special(job.output));
+Content content_of(format::OpensslText text) {
+  return text == format::OpensslText::kBinary ? Content::kCiphertext : Content::kArmor;
 }
 
 struct Lane {
-  Lane(Batch& batch, const Job& job, const format::OpensslKeying& keying, format::OpensslText text)
-      : input(batch.open_input(job), batch.meter()),
-        output(batch.examine_output(
-            job, text == format::OpensslText::kBinary ? Content::kCiphertext : Content::kArmor, &input)),
+  Lane(Batch& batch, const Job& taken, const format::OpensslKeying& keying, format::OpensslText text)
+      : job(taken),
+        input(batch.open_input(job), batch.meter()),
+        output(batch.examine_output(job, content_of(text), &input)),
         encryptor(input, output.open(), keying, text) {}
 
+  Job job;
   io::FileSource input;
   Output output;
   format::OpensslEncryptor encryptor;
@@ -39,9 +33,9 @@ class Lanes {
     // One more lane is opened in each round, so that the first thread does not take every file.
     for (size_t width = 1; const auto job = batch_.next();) {
       // A file that may wait goes alone: it would hold up the others, and its writer may be waiting for them.
-      const bool alone = may_wait(*job);
+      const bool alone = may_wait_for_others(*job);
       if (alone) drain();
-      attempt([&] { lanes_.emplace_back(batch_, *job, keying_, text_); });
+      attempt(*job, [&] { start(*job); });
       if (alone) drain();
       for (; lanes_.size() >= width; width = std::min(width + 1, most_lanes)) advance();
     }
@@ -51,12 +45,22 @@ class Lanes {
  private:
   // A failure ends one file, and is reported.
   template <class Step>
-  bool attempt(Step step) try {
+  bool attempt(const Job& job, Step step) try {
     step();
     return true;
   } catch (const std::exception&) {
-    batch_.record(current_error());
+    batch_.record(job, current_error());
     return false;
+  }
+
+  void start(const Job& job) {
+    if (!batch_.is_dry_run()) {
+      lanes_.emplace_back(batch_, job, keying_, text_);
+      return;
+    }
+    const io::FileSource input(batch_.open_input(job));
+    batch_.examine_output(job, content_of(text_), &input);
+    batch_.record(job, JobResult::kDone);
   }
 
   void drain() {
@@ -67,13 +71,13 @@ class Lanes {
   void advance() {
     pieces_.clear();
     for (auto lane = lanes_.begin(); lane != lanes_.end();) {
-      const bool has_read = attempt([&] { pieces_.push_back(lane->encryptor.read()); });
+      const bool has_read = attempt(lane->job, [&] { pieces_.push_back(lane->encryptor.read()); });
       lane = has_read ? std::next(lane) : lanes_.erase(lane);
     }
     cipher::cbc_encrypt_streams(pieces_);
     auto lane = lanes_.begin();
     for (const cipher::CbcStream& piece : pieces_) {
-      const bool has_written = attempt([&] { write(*lane, piece); });
+      const bool has_written = attempt(lane->job, [&] { write(*lane, piece); });
       lane = has_written && !lane->encryptor.is_done() ? std::next(lane) : lanes_.erase(lane);
     }
   }
@@ -81,8 +85,7 @@ class Lanes {
   void write(Lane& lane, const cipher::CbcStream& piece) {
     lane.encryptor.write(piece);
     if (!lane.encryptor.is_done()) return;
-    lane.output.commit_whole(lane.input);
-    batch_.record(Outcome::kDone);
+    batch_.record(lane.job, lane.output.commit_whole());
   }
 
   Batch& batch_;
@@ -93,15 +96,6 @@ class Lanes {
 };
 
 }  // namespace
-
-unsigned most_open_jobs() {
-  // An input, an output, and one more to commit it. The rest is left for what was inherited, and for walks.
-  constexpr rlim_t kDescriptorsPerJob = 4;
-  constexpr rlim_t kSetAside = 16;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur < kSetAside + kDescriptorsPerJob) return 1;
-  return static_cast<unsigned>(std::min<rlim_t>((limit.rlim_cur - kSetAside) / kDescriptorsPerJob, UINT_MAX));
-}
 
 void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, format::OpensslText text,
                       size_t most_lanes) {

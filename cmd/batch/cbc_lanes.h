@@ -6,9 +6,6 @@
 
 namespace gcmcrypt::cmd {
 
-// How many files may be in progress at once, within the limit on descriptors.
-unsigned most_open_jobs();
-
 // One thread's share of the batch, with up to `most_lanes` files in progress.
 void encrypt_in_lanes(Batch& batch, const format::OpensslKeying& keying, format::OpensslText text,
                       size_t most_lanes);

@@ -1,76 +1,80 @@
-// One job's output, under the rules of docs/cli.md: what may be replaced, and when it gets its name.
+// One output, under the rules of docs/cli.md: what it may replace, what it is like, and how it is committed.
 #pragma once
 
-#include <memory>
+#include <functional>
 
-#include "cmd/batch/jobs.h"
-#include "cmd/batch/output_file.h"
-#include "io/sink.h"
-#include "io/source.h"
+#include "cmd/batch/commit/commit.h"
+#include "cmd/batch/direct_output.h"
+#include "cmd/batch/file_sink.h"
+#include "cmd/batch/job.h"
 
 namespace gcmcrypt::cmd {
 
-struct OutputOptions {
-  // Adds -o, --output-dir, -f, --update, --sync and --remove.
-  void add_to(CommandLine& command);
-
-  std::optional<std::string> path;
-  std::optional<std::string> directory;
-  bool force = false;
-  bool update = false;
-  bool sync = false;
-  bool remove = false;
-  const char* update_help = "skip outputs that are up to date, and replace the rest";
-  const char* remove_help = "delete each input once its output is on disk";
-  std::string exists_hint = "use -f to replace it, or -o to choose another name";
-};
-
-enum class Content {
-  kPlaintext,   // private to its owner
-  kCiphertext,  // kept off terminals
-  kArmor,
-};
-
+// Until it is committed, destroying it leaves nothing behind. Its options and its input must outlive it.
 class Output {
  public:
   // Throws if the file at `path`, with this status, must never be written over.
   using Guard = std::function<void(const std::string& path, const struct stat& status)>;
+  // Takes over a commit and the reporting of its result.
+  using Submit = std::function<void(Commit)>;
 
-  // Looks, and refuses what the rules forbid. Nothing is created yet.
-  Output(const Job& job, Content content, const OutputOptions& options, const Guard& guard);
+  // Looks, and refuses what the rules forbid. Nothing is created yet. `input` is the job's, if it has a file.
+  Output(Job job, Content content, const OutputOptions& options, const Guard& guard,
+         const io::FileSource* input = nullptr, Submit submit = {});
+
+  // One that is synced, and replaces nothing. If the name is taken, now or at the commit, the error's
+  // system_errno() is EEXIST.
+  static Output new_file(const std::string& path, Content content);
+  // One that replaces `input`, which was opened from `path`, behind any link. It keeps the owner, mode and
+  // extended attributes. The commit fails if the file has changed since it was opened.
+  static Output in_place(const std::string& path, const io::FileSource& input, Content content,
+                         Submit submit = {});
 
   // The regular file that it would replace.
   const std::optional<struct stat>& replaced() const { return replaced_; }
-  // For --update: whether that file has the mtime of `input`, and may be skipped if its data size matches
-  // too.
-  bool may_skip(const io::FileSource& input) const;
-  // For --update when decrypting: throws if that file is newer than `input`, unless -f is given.
-  void keep_if_newer(const io::FileSource& input) const;
+  // For --update: whether that file has the input's mtime, as far as its file system keeps one, and so may be
+  // skipped if its data size matches too.
+  bool may_skip() const;
+  // For --update when decrypting: throws if that file is newer than the input, unless -f is given.
+  void keep_if_newer() const;
+  // The header size with which an encrypted output shows to mirrors as a change, or 0 if any will do. It may
+  // peek at `plaintext`. Null stands for the data of the file that is replaced.
+  size_t min_header_size(io::Source* plaintext) const;
 
   io::Sink& open();
-  // Gives the output its name.
+  // For a warning that is true only once the output has its name.
+  void warn_once_committed(std::string warning) { warnings_.push_back(std::move(warning)); }
+
+  // Gives the output its name, now.
   void commit();
-  // The same for an output made from all of `input`, whose mtime it takes. With --remove, deletes the input.
-  void commit_whole(const io::FileSource& input);
+  // For an output made from all of the input, whose mtime it takes. With --remove, deletes the input. If
+  // there is a Submit, that may get the commit.
+  [[nodiscard]] JobResult commit_whole();
 
  private:
+  struct InPlace {};
+  Output(InPlace, const std::string& path, const io::FileSource& input, Content content, Submit submit);
+
   void examine_path(const Guard& guard);
-  void remove_input(const io::FileSource& input) const;
+  bool has_whole_input() const { return input_ != nullptr && input_->is_whole_file(); }
+  void hold_old_file();
+  void set_attributes();
+  Commit prepare_commit(std::optional<WatchedInput> input);
 
   Job job_;
   Content content_;
   const OutputOptions& options_;
+  const io::FileSource* input_;
+  Submit submit_;
   bool is_direct_ = false;
-  bool name_is_taken_ = false;
+  bool is_in_place_ = false;
+  std::optional<struct stat> old_entry_;  // what has the name: replaced_, or a link
   std::optional<struct stat> replaced_;
-  std::optional<File> direct_;
-  std::optional<OutputFile> built_;
-  std::unique_ptr<io::Sink> sink_;
+  std::optional<File> old_file_;
+  std::optional<DirectOutput> direct_;
+  std::unique_ptr<StagedFile> staged_;
+  std::optional<FileSink> file_sink_;
+  std::vector<std::string> warnings_;
 };
-
-void copy_mtime(const struct stat& from, const File& to);
-
-// Throws unless `path` still names the file that `input` opened, with the same size and mtime.
-void require_unchanged(const std::string& path, const io::FileSource& input, const std::string& consequence);
 
 }  // namespace gcmcrypt::cmd

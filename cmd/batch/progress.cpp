@@ -8,7 +8,10 @@
 #include <condition_variable>
 #include <cstdio>
 
+#include "cmd/batch/job_list.h"
+#include "cmd/batch/safety_rules.h"
 #include "cmd/console.h"
+#include "cmd/descriptors.h"
 #include "cmd/numbers.h"
 
 namespace gcmcrypt::cmd {
@@ -62,12 +65,35 @@ bool sleep_for(Clock::duration time, const std::stop_token& stop) {
   return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
 }
 
-void display(const std::stop_token& stop, bool requested, const io::Meter& meter,
-             const Progress::Estimate& estimate) {
+// A bar would scribble over data that is being typed or shown.
+bool has_data_on_terminal(const JobPlan& plan) {
+  const std::optional<int> in = descriptor_named(plan.operands.front());
+  const std::optional<int> out = descriptor_named(plan.output.value_or(in ? "-" : ""), STDOUT_FILENO);
+  return (in && isatty(*in) != 0) || (out && isatty(*out) != 0);
+}
+
+// The bytes in the plan's inputs, added to `total`, if that can be known. It may be slow.
+std::optional<uint64_t> measure_inputs(const JobPlan& plan, uint64_t total, const std::stop_token& stop) try {
+  JobList jobs(plan, [](Omission, const std::string&) {});
+  while (const auto job = jobs.next()) {
+    if (plan.is_many() && stop.stop_requested()) return std::nullopt;
+    const auto status = status_of_operand(job->input);
+    if (!status || S_ISDIR(status->st_mode)) continue;
+    if (!S_ISREG(status->st_mode)) return std::nullopt;
+    total += static_cast<uint64_t>(status->st_size);
+  }
+  return total;
+} catch (const std::exception&) {
+  return std::nullopt;
+}
+
+void display(const std::stop_token& stop, bool requested, const JobPlan& plan, bool removes,
+             const io::Meter& meter) {
   const Clock::time_point start = Clock::now();
   const bool in_place = can_redraw();
   if (!requested && !sleep_for(1s, stop)) return;
-  const std::optional<uint64_t> total = estimate(stop);
+  // What has been removed can no longer be found.
+  const auto total = measure_inputs(plan, removes && plan.is_many() ? meter.load() : 0, stop);
   const auto line = [&] { return describe(meter, total, Clock::now() - start); };
 
   while (sleep_for(in_place ? 200ms : 1s, stop)) {
@@ -80,11 +106,13 @@ void display(const std::stop_token& stop, bool requested, const io::Meter& meter
 
 }  // namespace
 
-Progress::Progress(bool requested, const io::Meter& meter, Estimate estimate) {
-  if (!requested && !can_redraw()) return;
+Progress::Progress(const BatchOptions& options, const JobPlan& plan, bool removes, const io::Meter& meter) {
+  const bool requested = options.progress;
+  if (options.dry_run || (!requested && (options.quiet || !can_redraw() || has_data_on_terminal(plan))))
+    return;
   try {
-    thread_ = std::jthread([requested, &meter, estimate = std::move(estimate)](const std::stop_token& stop) {
-      display(stop, requested, meter, estimate);
+    thread_ = std::jthread([requested, &plan, removes, &meter](const std::stop_token& stop) {
+      display(stop, requested, plan, removes, meter);
     });
   } catch (const std::system_error&) {
     // With no thread to be had, the work goes on unseen.

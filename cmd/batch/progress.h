@@ -1,22 +1,19 @@
 // A progress display on standard error, drawn by a thread of its own.
 #pragma once
 
-#include <functional>
-#include <stop_token>
 #include <thread>
 
+#include "cmd/batch/job.h"
+#include "cmd/batch/options.h"
 #include "io/source.h"
 
 namespace gcmcrypt::cmd {
 
 class Progress {
  public:
-  // Gives the bytes that there are to read in all, if that can be known. It may be slow, and so is called
-  // only once there is something to show.
-  using Estimate = std::function<std::optional<uint64_t>(const std::stop_token&)>;
-
-  // Unless `requested`, it shows only on a terminal, after a second, and leaves no trace.
-  Progress(bool requested, const io::Meter& meter, Estimate estimate);
+  // Shows `meter` against the size of the plan's inputs, until it is destroyed. Without --progress, it shows
+  // only on a terminal, after a second, and leaves no trace. `plan` and `meter` must outlive it.
+  Progress(const BatchOptions& options, const JobPlan& plan, bool removes, const io::Meter& meter);
 
  private:
   std::jthread thread_;

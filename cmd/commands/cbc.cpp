@@ -1,4 +1,5 @@
 #include "cmd/batch/cbc_lanes.h"
+#include "cmd/batch/flags.h"
 #include "cmd/commands/cbc_options.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
@@ -47,21 +48,20 @@ Exit cbc_encrypt(CommandLine& command) {
   command.describe("KEY [OPTION...] [FILE...]", std::string(kWarning) + kEncryptDetails);
   CbcKeyOptions keys(command, CbcKeyOptions::Use::kEncrypt);
   OutputOptions output;
-  output.update_help = "replace outputs that exist; none is skipped";
-  output.add_to(command);
+  add_output_options(command, output, OutputUse::kCbcEncrypt);
   bool base64 = false;
   command.flag("-a,--armor", base64, "write base64, as openssl's -a");
   bool one_line = false;
   command.flag("--one-line", one_line, "write base64 with no line ends, as openssl's -a -A");
-  BatchOptions options(command);
-  JobPlan plan = options.plan(command.parse(), {Naming::Rule::kAddSuffix, kSuffix}, output);
+  BatchOptions options;
+  add_batch_options(command, options);
+  JobPlan plan = plan_jobs(command, command.parse(), {Naming::Rule::kAddSuffix, kSuffix}, options, output);
 
-  const bool is_many = plan.recursive || plan.operands.size() > 1;
-  if (keys.is_raw() && is_many) {
+  if (keys.is_raw() && plan.is_many()) {
     throw Error(Failure::kUsage, "one raw key and IV must not encrypt more than one file",
                 "run it once for each file with a new random --iv, or use a passphrase");
   }
-  if (keys.has_fixed_salt() && is_many) {
+  if (keys.has_fixed_salt() && plan.is_many()) {
     throw Error(Failure::kUsage,
                 "one --salt must not encrypt more than one file, since it fixes the key and IV",
                 "leave it out, or run it once for each file with a new random --salt");
@@ -71,10 +71,10 @@ Exit cbc_encrypt(CommandLine& command) {
   const Text text = one_line ? Text::kBase64OnOneLine : base64 ? Text::kBase64 : Text::kBinary;
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  const unsigned open_jobs = most_open_jobs();
-  batch.limit_threads(std::min(kMostThreads, open_jobs));
-  const size_t lanes = std::min<size_t>(cipher::cbc_lanes(), open_jobs / batch.thread_count());
-  return batch.run_workers("encrypted", [&] { encrypt_in_lanes(batch, keying, text, lanes); });
+  batch.budget().limit_threads(kMostThreads);
+  const size_t lanes =
+      std::min<size_t>(cipher::cbc_lanes(), batch.budget().most_open_jobs() / batch.worker_count());
+  return batch.run_workers({"encrypt", "encrypted"}, [&] { encrypt_in_lanes(batch, keying, text, lanes); });
 }
 
 Exit cbc_decrypt(CommandLine& command) {
@@ -88,10 +88,9 @@ Exit cbc_decrypt(CommandLine& command) {
   command.option("--expect-prefix", "HEX", prefix_text,
                  "write nothing unless the plaintext starts with these bytes");
   OutputOptions output;
-  output.update_help = "replace outputs that are no newer than their inputs";
-  output.remove_help = "refused here, since the output could be garbage";
-  output.add_to(command);
-  BatchOptions options(command);
+  add_output_options(command, output, OutputUse::kCbcDecrypt);
+  BatchOptions options;
+  add_batch_options(command, options);
   const Words operands = command.parse();
 
   if (output.remove) {
@@ -102,19 +101,19 @@ Exit cbc_decrypt(CommandLine& command) {
   const SecretBytes prefix = prefix_text ? parse_hex(*prefix_text, "--expect-prefix") : SecretBytes();
   if (prefix.size() > format::kMaxExpectedPrefix)
     throw command.usage_error("--expect-prefix takes at most 1024 bytes");
-  JobPlan plan = options.plan(operands, {Naming::Rule::kStripSuffix, kSuffix}, output);
+  JobPlan plan = plan_jobs(command, operands, {Naming::Rule::kStripSuffix, kSuffix}, options, output);
   const format::OpensslKeying keying = keys.keying();
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  batch.limit_threads(std::min(kMostThreads, most_open_jobs()));
-  const Exit exit = batch.run("decrypted", [&](const Job& job) {
+  batch.budget().limit_threads(kMostThreads);
+  const Exit exit = batch.run({"decrypt", "decrypted"}, [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
     Output plaintext = batch.examine_output(job, Content::kPlaintext, &input);
-    plaintext.keep_if_newer(input);
+    plaintext.keep_if_newer();
+    if (batch.is_dry_run()) return JobResult::kDone;
     format::decrypt_openssl(input, plaintext.open(), keying,
                             {prefix, base64, batch.threads_for(input).count});
-    plaintext.commit_whole(input);
-    return Outcome::kDone;
+    return plaintext.commit_whole();
   });
   // Among a thousand files, a wrong passphrase gets four or so past the padding check.
   if (exit >= Exit::kWrongKey && batch.done() != 0 && prefix.empty()) {

@@ -1,4 +1,5 @@
 #include "cmd/batch/batch.h"
+#include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/key_loader.h"
@@ -52,13 +53,15 @@ bool holds_data_of_size(const io::FileSource& input, uint64_t size) {
 }
 
 struct Decryptor {
-  Outcome decrypt_file(const Job& job) const {
+  JobResult decrypt_file(const Job& job) const {
     io::FileSource input(batch.open_input(job), batch.meter());
+    if (!removes) input.drop_fingerprint();
     Output output = batch.examine_output(job, Content::kPlaintext, &input);
-    if (const auto& replaced = output.replaced(); replaced && !range && !salvage && output.may_skip(input)) {
-      if (holds_data_of_size(input, static_cast<uint64_t>(replaced->st_size))) return batch.skip(input);
+    if (const auto& replaced = output.replaced(); replaced && !range && !salvage && output.may_skip()) {
+      if (holds_data_of_size(input, static_cast<uint64_t>(replaced->st_size))) return batch.skip(job, input);
     }
-    output.keep_if_newer(input);
+    output.keep_if_newer();
+    if (batch.is_dry_run()) return JobResult::kDone;
 
     format::Reader reader(input);
     const format::UnlockedFile file = unlock(reader, keyring, key_options);
@@ -70,9 +73,9 @@ struct Decryptor {
     } else {
       format::decrypt(file, output.open(), batch.threads_for(reader.records()).count);
       if (removes) reader.refuse_text_outside_armor();
-      output.commit_whole(input);
+      return output.commit_whole();
     }
-    return Outcome::kDone;
+    return JobResult::kDone;
   }
 
   void decrypt_to(io::Source& input, io::Sink& out) const {
@@ -85,6 +88,7 @@ struct Decryptor {
   // What can be read twice is verified before the command starts.
   void feed(const Job& job, CommandSink& consumer) const {
     io::FileSource input(batch.open_input(job));
+    input.drop_fingerprint();
     if (input.size()) {
       io::NullSink nowhere;
       decrypt_to(input, nowhere);
@@ -110,13 +114,14 @@ Exit decrypt(CommandLine& command) {
   add_secret_key_options(command, key_options);
   add_public_key_options(command, key_options.list, "to pass over");
   OutputOptions output;
-  output.add_to(command);
+  add_output_options(command, output, OutputUse::kDecrypt);
   std::optional<std::string> range_text;
   command.option("--range", "START[:LENGTH]", range_text,
                  "only these bytes; a negative START counts from the end");
   bool salvage = false;
   command.flag("--salvage", salvage, "keep what verifies, with zeros for damaged records");
-  BatchOptions options(command);
+  BatchOptions options;
+  add_batch_options(command, options);
   bool exec = false;
   command.flag("--exec", exec, "feed a command, which never sees a part as the whole");
   Words operands = command.parse();
@@ -127,9 +132,9 @@ Exit decrypt(CommandLine& command) {
     if (files > 1 || files == operands.size()) {
       throw command.usage_error("--exec needs a command after --, and at most one FILE before it");
     }
-    if (salvage || options.recursive || output.path || output.directory || output.remove) {
+    if (salvage || options.recursive || output.path || output.directory || output.remove || options.dry_run) {
       throw command.usage_error(
-          "--exec does not go with -o, --output-dir, --recursive, --remove or --salvage");
+          "--exec does not go with -o, --output-dir, --recursive, --dry-run, --remove or --salvage");
     }
     consumer.emplace(Words(operands.begin() + static_cast<ptrdiff_t>(files), operands.end()));
     operands.resize(files);
@@ -138,10 +143,10 @@ Exit decrypt(CommandLine& command) {
   if (range_text && salvage) throw command.usage_error("give either --range or --salvage");
   if (range_text || salvage) {
     if (output.remove) throw command.usage_error("--remove does not go with --range or --salvage");
-    if (!output.path && !output.directory) output.path = "-";
+    output.defaults_to_stdout = true;
   }
   const auto range = range_text ? std::optional(parse_range(*range_text)) : std::nullopt;
-  JobPlan plan = options.plan(operands, {Naming::Rule::kStripSuffix}, output);
+  JobPlan plan = plan_jobs(command, operands, {Naming::Rule::kStripSuffix}, options, output);
   KeyLoader keys(command, key_options);
   const format::Keyring keyring = load_keyring(keys);
 
@@ -149,10 +154,10 @@ Exit decrypt(CommandLine& command) {
   const Decryptor decryptor{batch, key_options, keyring, range, salvage, output.remove};
   // Outside a run, since a progress bar would draw over a command that uses the terminal.
   if (consumer) {
-    decryptor.feed(batch.next().value(), *consumer);
+    decryptor.feed(Job{.input = operands.empty() ? "-" : operands.front()}, *consumer);
     return Exit::kOk;
   }
-  return batch.run("decrypted", [&](const Job& job) { return decryptor.decrypt_file(job); });
+  return batch.run({"decrypt", "decrypted"}, [&](const Job& job) { return decryptor.decrypt_file(job); });
 }
 
 }  // namespace gcmcrypt::cmd

@@ -1,4 +1,5 @@
 #include "cmd/batch/batch.h"
+#include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/keys/key_loader.h"
 #include "cmd/process/command_source.h"
@@ -51,25 +52,26 @@ struct Encryptor {
                          [&](io::Sink& sink) { format::encrypt(input, sink, audience, threads.count); });
   }
 
-  Outcome encrypt_file(const Job& job) const {
+  JobResult encrypt_file(const Job& job) const {
     io::FileSource input(batch.open_input(job), batch.meter());
     Output output = batch.examine_output(job, content(), &input);
-    if (output.may_skip(input) && holds_data_of_size(job.output, input.size().value_or(0)))
-      return batch.skip(input);
+    if (output.may_skip() && holds_data_of_size(job.output, input.size().value_or(0)))
+      return batch.skip(job, input);
     if (removes) refuse_to_remove_own_key(input, audience);
+    if (batch.is_dry_run()) return JobResult::kDone;
     write(input, output.open());
-    output.commit_whole(input);
-    return Outcome::kDone;
+    return output.commit_whole();
   }
 
-  Outcome encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
+  JobResult encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
     Output output = batch.examine_output(job, content(), nullptr);
+    if (batch.is_dry_run()) return JobResult::kDone;
     // The command starts only once its output has somewhere to go.
     io::Sink& out = output.open();
     CommandSource input(words, accepted, batch.meter());
     write(input, out);
     output.commit();
-    return Outcome::kDone;
+    return JobResult::kDone;
   }
 
   Batch& batch;
@@ -90,10 +92,11 @@ Exit encrypt(CommandLine& command) {
   bool hide_recipients = false;
   command.flag("--hide-recipients", hide_recipients, "do not tell readers who else can read it");
   OutputOptions output;
-  output.add_to(command);
+  add_output_options(command, output, OutputUse::kEncrypt);
   bool armor = false;
   command.flag("-a,--armor", armor, "write text, for mail or a ticket");
-  BatchOptions options(command);
+  BatchOptions options;
+  add_batch_options(command, options);
   bool exec = false;
   command.flag("--exec", exec, "encrypt a command's output; valid only if it succeeds");
   std::optional<std::string> exec_ok;
@@ -109,14 +112,14 @@ Exit encrypt(CommandLine& command) {
   }
   if (exec_ok && !exec) throw command.usage_error("--exec-ok needs --exec");
   const ExitStatuses accepted = parse_exit_statuses(exec_ok.value_or("0"), "--exec-ok");
-  JobPlan plan = options.plan(exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, output);
+  JobPlan plan = plan_jobs(command, exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, options, output);
   KeyLoader keys(command, key_options);
   format::Audience audience = load_audience(keys, parse_cost(cost_options));
   audience.hide_recipients = hide_recipients;
 
   Batch batch(std::move(plan), options, output, keys.sources());
   const Encryptor encryptor{batch, audience, armor, output.remove};
-  return batch.run("encrypted", [&](const Job& job) {
+  return batch.run({"encrypt", "encrypted"}, [&](const Job& job) {
     return exec ? encryptor.encrypt_command(job, operands, accepted) : encryptor.encrypt_file(job);
   });
 }

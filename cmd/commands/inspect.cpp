@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cmd/batch/batch.h"
+#include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/key_loader.h"
@@ -94,23 +95,24 @@ Exit inspect(CommandLine& command) {
   KeyOptions key_options;
   add_secret_key_options(command, key_options);
   add_public_key_options(command, key_options.list, "to pass over");
-  BatchOptions options(command);
+  BatchOptions options;
+  add_batch_options(command, options, BatchUse::kInspect);
   bool json = false;
   command.flag("--json", json, "print one JSON object a line");
-  JobPlan plan = options.plan(command.parse(), {Naming::Rule::kNoOutput});
+  JobPlan plan = plan_jobs(command, command.parse(), {Naming::Rule::kNoOutput}, options);
   KeyLoader keys(command, key_options);
   const auto keyring = key_options.given() ? std::optional(load_keyring(keys)) : std::nullopt;
   if (!options.threads) options.threads = "1";  // keeps the files in order
 
   Batch batch(std::move(plan), options, {}, keys.sources());
-  return batch.run("inspected", [&](const Job& job) {
+  return batch.run({"inspect", "inspected"}, [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
     format::Reader reader(input);
     Facts facts{job.input, reader, 0, keyring.has_value(), std::nullopt};
     if (keyring) facts.recipients = unlock(reader, *keyring, key_options).recipients();
     facts.data_size = reader.measure_data();
     print(json ? as_json(facts) : as_lines(facts));
-    return Outcome::kDone;
+    return JobResult::kDone;
   });
 }
 

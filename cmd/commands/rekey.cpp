@@ -1,9 +1,6 @@
-#include <sys/xattr.h>
-#include <unistd.h>
-
-#include "base/path.h"
 #include "base/text.h"
 #include "cmd/batch/batch.h"
+#include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/key_loader.h"
@@ -28,34 +25,6 @@ using PublicKeys = std::vector<keys::PublicKey>;
 
 bool contains(const PublicKeys& keys, const keys::PublicKey& key) {
   return std::ranges::find(keys, key) != keys.end();
-}
-
-// Access lists and labels, as far as this user may set them.
-void copy_extended_attributes(const File& from, const File& to) {
-  constexpr size_t kLargest = 64 * kKiB;
-  if (flistxattr(from.number(), nullptr, 0) <= 0) return;
-  std::vector<char> names(kLargest);
-  Bytes value(kLargest);
-  const ssize_t names_size = flistxattr(from.number(), names.data(), names.size());
-  for (const char* name = names.data(); name - names.data() < names_size;
-       name += std::string_view(name).size() + 1) {
-    const ssize_t size = fgetxattr(from.number(), name, value.data(), value.size());
-    if (size >= 0) fsetxattr(to.number(), name, value.data(), static_cast<size_t>(size), 0);
-  }
-}
-
-void copy_ownership(const struct stat& from, const File& to) {
-  const struct stat now = to.status();
-  if ((now.st_uid != from.st_uid || now.st_gid != from.st_gid) &&
-      uninterrupted([&] { return fchown(to.number(), from.st_uid, from.st_gid); }) != 0) {
-    throw file_error(to.name(), "cannot keep its owner");
-  }
-}
-
-void copy_mode(const struct stat& from, const File& to) {
-  if (uninterrupted([&] { return fchmod(to.number(), from.st_mode & 07777); }) != 0) {
-    throw file_error(to.name(), "cannot keep its mode");
-  }
 }
 
 struct Rekeyer {
@@ -85,7 +54,7 @@ struct Rekeyer {
     }
   }
 
-  Outcome rekey_file(const Job& job) {
+  JobResult rekey_file(const Job& job) {
     io::FileSource input(batch.open_input(job, true), batch.meter());
     format::Reader reader(input);
     const format::UnlockedFile file = unlock(reader, keyring, key_options);
@@ -97,22 +66,16 @@ struct Rekeyer {
     }
     warn_of_unnamed_losses(reader.header(), file, readers);
 
-    // Replacing a link would leave the old file behind it.
-    const std::string path = job.kind == Job::Kind::kNamed ? real_path(job.input) : job.input;
-    OutputFile output(path, 0600);
-    copy_ownership(input.status(), output.file());
-    io::FileSink out(output.file());
-    io::write_armored_if(reader.is_armored(), out, [&](io::Sink& sink) {
+    Output output =
+        batch.replace_input(job, reader.is_armored() ? Content::kArmor : Content::kCiphertext, input);
+    if (batch.is_dry_run()) return JobResult::kDone;
+    io::write_armored_if(reader.is_armored(), output.open(), [&](io::Sink& sink) {
       format::reencrypt(file, sink, readers, batch.threads_for(reader.records()).count);
     });
     reader.refuse_text_outside_armor();
-    copy_extended_attributes(input.file(), output.file());
-    copy_mode(input.status(), output.file());
-    copy_mtime(input.status(), output.file());
-    output.replace([&] { require_unchanged(path, input, "it was not replaced"); });
     if (input.status().st_nlink > 1)
-      warn(input.name() + ": its other hard links still open with the old keys");
-    return Outcome::kDone;
+      output.warn_once_committed(input.name() + ": its other hard links still open with the old keys");
+    return output.commit_whole();
   }
 
   Batch& batch;
@@ -138,7 +101,8 @@ Exit rekey(CommandLine& command) {
   command.repeatable("--drop", "PUBLIC", dropped_texts, "a recipient who is to lose access; repeatable");
   bool hide_recipients = false;
   command.flag("--hide-recipients", hide_recipients, "do not tell readers who else can read it");
-  BatchOptions options(command);
+  BatchOptions options;
+  add_batch_options(command, options);
   const Words operands = command.parse();
 
   if (operands.empty() || std::ranges::count(operands, "-") != 0)
@@ -146,7 +110,7 @@ Exit rekey(CommandLine& command) {
   if (!new_keys.given()) {
     throw command.usage_error("no new key given: use --new-key, --new-recipient or another --new- option");
   }
-  JobPlan plan = options.plan(operands, {Naming::Rule::kNoOutput});
+  JobPlan plan = plan_jobs(command, operands, {Naming::Rule::kNoOutput}, options);
   if (key_options.list.has_public_keys())
     warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");
   const keys::Argon2Cost cost = parse_cost(cost_options);
@@ -173,7 +137,7 @@ Exit rekey(CommandLine& command) {
 
   Batch batch(std::move(plan), options, {}, keys.sources());
   Rekeyer rekeyer{batch, key_options, keyring, audience, dropped};
-  return batch.run("rekeyed", [&](const Job& job) { return rekeyer.rekey_file(job); });
+  return batch.run({"rekey", "rekeyed"}, [&](const Job& job) { return rekeyer.rekey_file(job); });
 }
 
 }  // namespace gcmcrypt::cmd

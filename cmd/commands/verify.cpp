@@ -1,4 +1,5 @@
 #include "cmd/batch/batch.h"
+#include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/keys/key_loader.h"
 #include "format/gcm/whole_file.h"
@@ -21,19 +22,21 @@ Exit verify(CommandLine& command) {
   KeyOptions key_options;
   add_secret_key_options(command, key_options);
   add_public_key_options(command, key_options.list, "to pass over");
-  BatchOptions options(command);
-  JobPlan plan = options.plan(command.parse(), {Naming::Rule::kNoOutput});
+  BatchOptions options;
+  add_batch_options(command, options, BatchUse::kVerify);
+  JobPlan plan = plan_jobs(command, command.parse(), {Naming::Rule::kNoOutput}, options);
   KeyLoader keys(command, key_options);
   const format::Keyring keyring = load_keyring(keys);
 
   Batch batch(std::move(plan), options, {}, keys.sources());
-  return batch.run("verified", [&](const Job& job) {
+  return batch.run({"verify", "verified"}, [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
+    input.drop_fingerprint();
     format::Reader reader(input);
     io::NullSink nowhere;
     const format::UnlockedFile file = unlock(reader, keyring, key_options);
     format::decrypt(file, nowhere, batch.threads_for(reader.records()).count);
-    return Outcome::kDone;
+    return JobResult::kDone;
   });
 }
 

@@ -10,6 +10,9 @@ namespace {
 
 std::atomic_flag list_busy;
 SignalCleanup* first_cleanup = nullptr;
+// The list's lock covers these too.
+unsigned deferrals = 0;
+int deferred_signal = 0;
 
 void take_list() {
   while (list_busy.test_and_set(std::memory_order_acquire)) poll(nullptr, 0, 1);
@@ -40,6 +43,7 @@ void install_signal_cleanup() {
   std::signal(SIGXFSZ, SIG_IGN);
   struct sigaction cleaning {};
   cleaning.sa_handler = SignalCleanup::handle;
+  cleaning.sa_flags = SA_RESTART;
   sigfillset(&cleaning.sa_mask);
   for (const int signal : kEndingSignals) {
     struct sigaction inherited {};
@@ -51,7 +55,13 @@ void install_signal_cleanup() {
 }
 
 void SignalCleanup::handle(int signal) {
-  take_list();  // for good: no other thread may make anything more to clean up
+  take_list();
+  if (deferrals != 0) {
+    deferred_signal = signal;
+    list_busy.clear(std::memory_order_release);
+    return;
+  }
+  // The list is kept for good: no other thread may make anything more to clean up.
   for (const SignalCleanup* cleanup = first_cleanup; cleanup != nullptr; cleanup = cleanup->next_) {
     cleanup->action_();
   }
@@ -77,6 +87,17 @@ SignalCleanup::~SignalCleanup() {
   SignalCleanup** link = &first_cleanup;
   while (*link != this) link = &(*link)->next_;
   *link = next_;
+}
+
+SignalDeferral::SignalDeferral() {
+  const ListLock lock;
+  ++deferrals;
+}
+
+SignalDeferral::~SignalDeferral() {
+  const ListLock lock;
+  // It arrives once the lock has unblocked it.
+  if (--deferrals == 0 && deferred_signal != 0) std::raise(deferred_signal);
 }
 
 }  // namespace gcmcrypt

@@ -31,4 +31,13 @@ class SignalCleanup {
   SignalCleanup* next_ = nullptr;
 };
 
+// While one lives, on any thread, a signal that would end the program waits for it to go.
+class SignalDeferral {
+ public:
+  SignalDeferral();
+  SignalDeferral(const SignalDeferral&) = delete;
+  SignalDeferral& operator=(const SignalDeferral&) = delete;
+  ~SignalDeferral();
+};
+
 }  // namespace gcmcrypt

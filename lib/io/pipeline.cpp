@@ -14,6 +14,8 @@ namespace {
 constexpr size_t kBatchUnits = 16;
 // Below this, starting a thread costs more than it saves.
 constexpr uint64_t kBatchesPerThread = 4;
+// Where the writes take turns, more threads would only queue.
+constexpr unsigned kMostThreadsInTurn = 16;
 
 // Starts on a cache line. The kernel's copies to and from the page cache, and our vector loads, are
 // slower at the 16 bytes past one that the allocator would give.
@@ -32,10 +34,14 @@ class Buffer {
   SecretBytes storage_;
 };
 
+size_t last_out_size(const Conversion& conversion, size_t last_in_size) {
+  return conversion.out_size - std::min(conversion.in_size - last_in_size, conversion.out_size);
+}
+
 // One thread's buffers and step.
-class Worker {
+class Converter {
  public:
-  Worker(const Conversion& conversion, size_t units)
+  Converter(const Conversion& conversion, size_t units)
       : conversion_(conversion),
         step_(conversion.make_step()),
         in_(units * conversion.in_size),
@@ -52,8 +58,7 @@ class Worker {
   }
 
   ByteView convert_last(uint64_t number, size_t size) {
-    const size_t missing = std::min(conversion_.in_size - size, conversion_.out_size);
-    const MutableBytes out = out_.bytes.first(conversion_.out_size - missing);
+    const MutableBytes out = out_.bytes.first(last_out_size(conversion_, size));
     step_(number, input().first(size), out);
     return out;
   }
@@ -78,13 +83,12 @@ class Schedule {
   // Skips the write if an earlier batch has failed.
   void write_in_turn(uint64_t batch, Sink& sink, ByteView bytes) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return written_ == batch || limit_ <= batch; });
+    turn_of(batch).wait(lock, [&] { return written_ == batch || limit_ <= batch; });
     if (limit_ <= batch) return;
     lock.unlock();
     sink.write(bytes);
     lock.lock();
-    ++written_;
-    changed_.notify_all();
+    turn_of(++written_).notify_one();
   }
 
   void fail(uint64_t batch) {
@@ -92,7 +96,7 @@ class Schedule {
     if (batch >= limit_) return;
     limit_ = batch;
     failure_ = std::current_exception();
-    changed_.notify_all();
+    for (std::condition_variable& turn : turns_) turn.notify_all();
   }
 
   void rethrow_failure() const {
@@ -100,8 +104,11 @@ class Schedule {
   }
 
  private:
+  // The batches that wait are neighbours, one for each thread at most, so no two share one.
+  std::condition_variable& turn_of(uint64_t batch) { return turns_[batch % turns_.size()]; }
+
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::array<std::condition_variable, kMostThreadsInTurn> turns_;
   uint64_t limit_;
   uint64_t claimed_ = 0;
   uint64_t written_ = 0;
@@ -116,12 +123,12 @@ void convert_batches(Source& source, Sink& sink, const Conversion& conversion, u
   const std::optional<uint64_t> reserved = sink.reserve(batches * out_size);
 
   Schedule schedule(batches);
-  run_on_threads(threads, [&] {
-    Worker worker(conversion, kBatchUnits);
+  run_on_threads(reserved ? threads : std::min(threads, kMostThreadsInTurn), [&] {
+    Converter converter(conversion, kBatchUnits);
     while (const auto batch = schedule.claim()) {
       try {
-        source.read_exactly_at(start + *batch * in_size, worker.input());
-        const ByteView out = worker.convert_units(*batch * kBatchUnits, kBatchUnits);
+        source.read_exactly_at(start + *batch * in_size, converter.input());
+        const ByteView out = converter.convert_units(*batch * kBatchUnits, kBatchUnits);
         if (reserved) {
           sink.write_at(*reserved + *batch * out_size, out);
         } else {
@@ -137,18 +144,18 @@ void convert_batches(Source& source, Sink& sink, const Conversion& conversion, u
 }
 
 void convert_to_end(Source& source, Sink& sink, const Conversion& conversion, uint64_t number, size_t units) {
-  Worker worker(conversion, units);
-  const MutableBytes input = worker.input();
+  Converter converter(conversion, units);
+  const MutableBytes input = converter.input();
   size_t held = 0;
   while (const size_t count = source.read_some(input.subspan(held))) {
     const size_t whole = (held + count) / conversion.in_size;
     held = (held + count) % conversion.in_size;
     if (whole == 0) continue;
-    sink.write(worker.convert_units(number, whole));
+    sink.write(converter.convert_units(number, whole));
     number += whole;
     std::memmove(input.data(), input.data() + whole * conversion.in_size, held);
   }
-  sink.write(worker.convert_last(number, held));
+  sink.write(converter.convert_last(number, held));
 }
 
 }  // namespace
@@ -157,7 +164,9 @@ void convert(Source& source, Sink& sink, const Conversion& conversion, unsigned 
   const std::optional<uint64_t> size = source.size();
   if (!size) return convert_to_end(source, sink, conversion, 0, kBatchUnits);
 
-  const uint64_t units = (*size - std::min(*size, source.position())) / conversion.in_size;
+  const uint64_t left = *size - std::min(*size, source.position());
+  const uint64_t units = left / conversion.in_size;
+  sink.expect(units * conversion.out_size + last_out_size(conversion, left % conversion.in_size));
   const uint64_t batches = units >= kBatchesPerThread * kBatchUnits ? units / kBatchUnits : 0;
   if (batches != 0) {
     const auto useful = static_cast<unsigned>(std::min<uint64_t>(threads, batches / kBatchesPerThread));

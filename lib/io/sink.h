@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/descriptor.h"
+#include "io/pipe_widener.h"
 
 namespace gcmcrypt::io {
 
@@ -16,6 +17,9 @@ class Sink {
 
   virtual void write(ByteView bytes) = 0;
 
+  // Announces that at least `size` more bytes will come. A sink without room for them throws.
+  virtual void expect(uint64_t /*size*/) {}
+
   // Sets the next `size` bytes aside and returns their offset, if this sink can be filled out of order.
   // Any number of threads may then call write_at() within them.
   virtual std::optional<uint64_t> reserve(uint64_t /*size*/) { return std::nullopt; }
@@ -25,24 +29,12 @@ class Sink {
 // A pipe, a device, or a file that someone else opened: strictly in order.
 class StreamSink : public Sink {
  public:
-  explicit StreamSink(const File& file);
-  void write(ByteView bytes) override { file_.write(bytes); }
-
- private:
-  const File& file_;
-};
-
-// A new, empty regular file.
-class FileSink : public Sink {
- public:
-  explicit FileSink(const File& file) : file_(file) {}
+  explicit StreamSink(const File& file) : file_(file) {}
   void write(ByteView bytes) override;
-  std::optional<uint64_t> reserve(uint64_t size) override;
-  void write_at(uint64_t offset, ByteView bytes) override { file_.write_at(offset, bytes); }
 
  private:
   const File& file_;
-  uint64_t size_ = 0;
+  PipeWidener widener_;
 };
 
 class NullSink : public Sink {

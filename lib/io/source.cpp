@@ -11,7 +11,6 @@ namespace {
 // Holds a small file whole. It doubles with each refill, for those who stream through peek().
 constexpr size_t kFirstLookahead = 8 * kKiB;
 constexpr size_t kLargestLookahead = 128 * kKiB;
-constexpr int kPipeSize = 1 * kMiB;
 
 }  // namespace
 
@@ -91,27 +90,27 @@ Error Source::damaged(const std::string& cause, const std::string& hint) const {
 }
 
 FileSource::FileSource(File file, Meter* meter)
-    : Source(file.name()), file_(std::move(file)), status_(file_.status()), meter_(meter) {
-  if (S_ISFIFO(status_.st_mode)) widen_pipe(file_);
+    : Source(file.name()),
+      file_(std::make_shared<File>(std::move(file))),
+      status_(file_->status()),
+      meter_(meter) {
   if (!S_ISREG(status_.st_mode) && !S_ISBLK(status_.st_mode)) return;
-  const off_t start = lseek(file_.number(), 0, SEEK_CUR);
-  if (start < 0) return;  // some special files are regular, yet only stream
-  start_ = static_cast<uint64_t>(start);
-  auto end = static_cast<uint64_t>(status_.st_size);
-  if (S_ISBLK(status_.st_mode)) {
-    end = seek_descriptor(0, SEEK_END);
-    seek_descriptor(start_, SEEK_SET);
+  const off_t start = lseek(file_->number(), 0, SEEK_CUR);
+  // Some special files are regular, yet only stream.
+  if (start >= 0) {
+    start_ = static_cast<uint64_t>(start);
+    auto end = static_cast<uint64_t>(status_.st_size);
+    if (S_ISBLK(status_.st_mode)) {
+      end = seek_descriptor(0, SEEK_END);
+      seek_descriptor(start_, SEEK_SET);
+    }
+    size_ = end - std::min(start_, end);
   }
-  size_ = end - std::min(start_, end);
-}
-
-bool FileSource::is_unchanged(const struct stat& now) const {
-  return FileId(now) == FileId(status_) && now.st_size == status_.st_size &&
-         mtime_of(now) == mtime_of(status_);
+  if (is_whole_file()) fingerprint_ = std::make_shared<Fingerprint>();
 }
 
 uint64_t FileSource::seek_descriptor(uint64_t offset, int whence) const {
-  const off_t reached = lseek(file_.number(), static_cast<off_t>(offset), whence);
+  const off_t reached = lseek(file_->number(), static_cast<off_t>(offset), whence);
   if (reached < 0) throw file_error(name(), "cannot seek");
   return static_cast<uint64_t>(reached);
 }
@@ -121,33 +120,40 @@ void FileSource::move_to(uint64_t position) {
   fetched_ = position;
 }
 
-void FileSource::account(uint64_t position, size_t count, bool ended) const {
-  if (meter_ != nullptr) meter_->fetch_add(count, std::memory_order_relaxed);
-  if (ended && position + count < size_.value_or(0) && !is_unchanged(file_.status())) {
+MutableBytes FileSource::within_device(uint64_t position, MutableBytes buffer) const {
+  if (!is_device() || !size_) return buffer;
+  return buffer.first(std::min<uint64_t>(buffer.size(), *size_ - std::min(position, *size_)));
+}
+
+void FileSource::account(uint64_t position, ByteView bytes, bool ended) const {
+  if (meter_ != nullptr) meter_->fetch_add(bytes.size(), std::memory_order_relaxed);
+  if (fingerprint_) fingerprint_->add(position, bytes);
+  const uint64_t end = position + bytes.size();
+  if (ended && end < size_.value_or(0) && !is_same_version(status_, file_->status())) {
     throw Error(Failure::kSystem,
-                name() + ": the file shrank while it was read, at byte " + std::to_string(position + count),
+                name() + ": the file shrank while it was read, at byte " + std::to_string(end),
                 "try again when nothing is writing to it");
   }
 }
 
 size_t FileSource::read_at(uint64_t position, MutableBytes buffer) const {
-  const size_t count = file_.read_at(start_ + position, buffer);
-  account(position, count, count < buffer.size());
+  const size_t count = file_->read_at(start_ + position, within_device(position, buffer));
+  account(position, buffer.first(count), count < buffer.size());
   return count;
 }
 
 size_t FileSource::fetch(MutableBytes buffer) {
-  const size_t count = file_.read_some(buffer);
-  account(fetched_, count, count == 0);
+  const size_t count = file_->read_some(within_device(fetched_, buffer));
+  account(fetched_, buffer.first(count), count == 0);
   fetched_ += count;
+  if (S_ISFIFO(status_.st_mode)) widener_.count(*file_, count);
   return count;
 }
 
 size_t MemorySource::fetch(MutableBytes buffer) { return move_front(rest_, buffer); }
 
-void widen_pipe(const File& file) {
-  const int size = fcntl(file.number(), F_GETPIPE_SZ);
-  if (size > 0 && size < kPipeSize) fcntl(file.number(), F_SETPIPE_SZ, kPipeSize);
+bool is_same_version(const struct stat& a, const struct stat& b) {
+  return FileId(a) == FileId(b) && a.st_size == b.st_size && mtime_of(a) == mtime_of(b);
 }
 
 }  // namespace gcmcrypt::io

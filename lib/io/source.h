@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <optional>
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "io/fingerprint.h"
+#include "io/pipe_widener.h"
 
 namespace gcmcrypt::io {
 
@@ -42,11 +45,16 @@ class Source {
   void read_exactly_at(uint64_t position, MutableBytes buffer) const;
   void seek(uint64_t position);
 
+  // Whether its size is that of a device, and so says nothing of where the data on it ends.
+  virtual bool is_device() const { return false; }
+  // Makes a device end at `position`.
+  virtual void end_at(uint64_t /*position*/) {}
+
   // "name: cause", as Failure::kDamaged.
   Error damaged(const std::string& cause, const std::string& hint = {}) const;
 
  private:
-  // Gives at least one byte, or 0 at the end.
+  // Returns at least one byte, or 0 at the end.
   virtual size_t fetch(MutableBytes buffer) = 0;
   virtual void move_to(uint64_t position);
   size_t fetch_unless_ended(MutableBytes buffer);
@@ -66,28 +74,38 @@ class FileSource : public Source {
  public:
   explicit FileSource(File file, Meter* meter = nullptr);
 
-  const File& file() const { return file_; }
+  const File& file() const { return *file_; }
+  // For those who need the file after the source has gone.
+  const std::shared_ptr<const File>& shared_file() const { return file_; }
   // As it was when opened.
   const struct stat& status() const { return status_; }
   bool is_whole_file() const { return S_ISREG(status_.st_mode) && start_ == 0; }
-  // Whether `now` is the same file, with the size and mtime that it had when opened.
-  bool is_unchanged(const struct stat& now) const;
+
+  // Of all that has been read from a whole file. Otherwise null.
+  std::shared_ptr<const Fingerprint> fingerprint() const { return fingerprint_; }
+  // Saves that work, for data that authenticates itself and that nobody will remove or replace.
+  void drop_fingerprint() { fingerprint_.reset(); }
 
   std::optional<uint64_t> size() const override { return size_; }
   size_t read_at(uint64_t position, MutableBytes buffer) const override;
+  bool is_device() const override { return S_ISBLK(status_.st_mode); }
+  void end_at(uint64_t position) override { size_ = position; }
 
  private:
   size_t fetch(MutableBytes buffer) override;
   void move_to(uint64_t position) override;
   uint64_t seek_descriptor(uint64_t offset, int whence) const;
-  void account(uint64_t position, size_t count, bool ended) const;
+  MutableBytes within_device(uint64_t position, MutableBytes buffer) const;
+  void account(uint64_t position, ByteView bytes, bool ended) const;
 
-  File file_;
+  std::shared_ptr<const File> file_;
   struct stat status_;
   Meter* meter_;
   uint64_t start_ = 0;
   uint64_t fetched_ = 0;
   std::optional<uint64_t> size_;
+  std::shared_ptr<Fingerprint> fingerprint_;
+  PipeWidener widener_;
 };
 
 class MemorySource : public Source {
@@ -109,7 +127,7 @@ size_t move_front(View& from, MutableBytes to) {
   return count;
 }
 
-// Fewer, larger transfers keep a pipe from costing more than the cipher. Does nothing to other files.
-void widen_pipe(const File& file);
+// Whether the two are one file, with one size and mtime.
+bool is_same_version(const struct stat& a, const struct stat& b);
 
 }  // namespace gcmcrypt::io

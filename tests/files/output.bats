@@ -148,10 +148,10 @@ interrupt() {
   }
   echo text >data
   assert_equal "$(calls encrypt -k key data)" "link"
-  assert_equal "$(calls keygen -o new.key)" "fsync link fsync"
-  assert_equal "$(calls encrypt -k key --sync -o synced data)" "fsync link fsync"
-  assert_equal "$(calls encrypt -k key -f data)" "fsync link rename fsync unlink"
-  assert_equal "$(calls encrypt -k key --remove -o moved data)" "fsync link fsync unlink fsync"
+  assert_equal "$(calls keygen -o new.key)" "fsync link fsync fsync"
+  assert_equal "$(calls encrypt -k key --sync -o synced data)" "fsync link fsync fsync"
+  assert_equal "$(calls encrypt -k key -f data)" "fsync link rename fsync fsync unlink fsync"
+  assert_equal "$(calls encrypt -k key --remove -o moved data)" "fsync link fsync fsync rename unlink fsync"
 }
 
 @test "a missing input, a directory and a missing output directory are exit 1" {

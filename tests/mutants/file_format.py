@@ -11,9 +11,9 @@ MUTANTS = [
     Mutant(
         "missing-last-record",
         "lib/io/pipeline.cpp",
-        "sink.write(worker.convert_last(number, held));",
+        "sink.write(converter.convert_last(number, held));",
         "if (held != 0 || conversion.in_size < conversion.out_size)"
-        "  sink.write(worker.convert_last(number, held));",
+        "  sink.write(converter.convert_last(number, held));",
         bats("files/tampering", "a cut is noticed"),
     ),
     Mutant(

@@ -1,4 +1,4 @@
-#include "cmd/batch/jobs.h"
+#include "cmd/batch/job_list.h"
 
 #include <dirent.h>
 #include <strings.h>
@@ -7,6 +7,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/batch/commit/names.h"
+#include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -14,11 +16,10 @@ namespace {
 using Kind = Job::Kind;
 using Rule = Naming::Rule;
 
-std::string with_slash(const std::string& directory) { return join_path(directory, ""); }
+// The operand_size of a directory that only holds operands.
+constexpr size_t kNotWalked = SIZE_MAX;
 
-bool is_within(const std::string& real_directory, const std::string& real_root) {
-  return with_slash(real_directory).starts_with(with_slash(real_root));
-}
+std::string with_slash(const std::string& directory) { return join_path(directory, ""); }
 
 bool is_directory(const std::string& path) {
   struct stat status {};
@@ -42,36 +43,41 @@ struct CloseDirectory {
 
 }  // namespace
 
-void Job::refuse_if_twin_is(const struct stat& status) const {
-  const auto other = twin.empty() ? std::nullopt : status_of(twin, Links::kKeep);
-  if (!other || FileId(*other) != FileId(status)) return;
-  throw Error(Failure::kUsage, printable(output) + ": this is also the output " + printable(twin),
-              "this file system does not tell upper case from lower: rename one of the inputs");
-}
-
-JobList::JobList(JobPlan plan) : plan_(std::move(plan)) {
+JobList::JobList(JobPlan plan, OnOmission on_omission)
+    : plan_(std::move(plan)), exclusions_(plan_.excluded), on_omission_(std::move(on_omission)) {
   Level& top = levels_.emplace_back();
   if (const auto& directory = plan_.output_directory) {
     top.output = with_slash(*directory);
-    real_output_ = real_path(*directory);
-    output_id_.emplace(File::open(*directory, O_PATH | O_DIRECTORY).status());
+    if (status_of(*directory, Links::kFollow)) {
+      real_output_ = with_slash(real_path(*directory));
+      output_id_.emplace(File::open(*directory, O_PATH | O_DIRECTORY).status());
+    }
   }
-  for (const std::string& operand : std::exchange(plan_.operands, {})) add_operand(top, operand);
+  // Named twice, a file would be found changed by its own first output.
+  const bool drops_repeats = plan_.naming.rule != Rule::kNoOutput && !top.output;
+  const std::vector<std::string> operands = std::exchange(plan_.operands, {});
+  std::set<std::string_view> seen;
+  for (const std::string& operand : operands) {
+    if (!drops_repeats || seen.insert(operand).second) add_operand(top, operand);
+  }
+  // A walk passes over the output directory, unless it starts within it.
+  top.output_is_walked = real_roots_.contains(real_output_);
   // Without a shared output directory, nothing can collide, and the user's order stands.
   top.sorted = !top.output;
 }
 
 void JobList::add_operand(Level& level, const std::string& operand) {
   const bool is_root = plan_.recursive && operand != "-" && is_directory(operand);
-  if (is_root) real_roots_.push_back(real_path(operand));
+  if (is_root) real_roots_.insert(with_slash(real_path(operand)));
   if (is_root && level.output) {
-    level.unlisted.push_back(&level.directories.emplace_back(with_slash(operand)));
+    const std::string path = with_slash(operand);
+    level.unlisted.push_back(&level.directories.emplace_back(Directory{path, path.size()}));
     return;
   }
   const std::string name = name_of(operand);
   const std::string directory = operand.substr(0, operand.size() - name.size());
-  if (level.directories.empty() || level.directories.back() != directory)
-    level.directories.push_back(directory);
+  if (level.directories.empty() || level.directories.back().path != directory)
+    level.directories.push_back({directory, kNotWalked});
   level.entries.push_back({&level.directories.back(), name, is_root ? Kind::kDirectory : Kind::kNamed});
 }
 
@@ -80,42 +86,50 @@ bool JobList::takes(std::string_view name) const {
   return plan_.naming.rule == Rule::kAddSuffix ? !has_suffix || plan_.output_directory : has_suffix;
 }
 
-bool JobList::is_in_walk(const std::string& path) const {
-  if (real_roots_.empty() || !takes(name_of(path))) return false;
-  const std::string directory = real_path(directory_of(path));
-  return std::ranges::any_of(real_roots_, [&](const std::string& root) {
-    const bool passed_over =
-        output_id_ && !is_within(root, real_output_) && is_within(directory, real_output_);
-    return is_within(directory, root) && !passed_over;
-  });
+bool JobList::is_under_a_root(const std::string& directory) const {
+  if (real_roots_.empty()) return false;
+  const std::string real = with_slash(real_path(directory));
+  for (size_t slash = 0; slash != std::string::npos; slash = real.find('/', slash + 1)) {
+    if (real_roots_.contains(real.substr(0, slash + 1))) return true;
+  }
+  return false;
 }
 
-void JobList::list(Level& level, const std::string& directory) {
-  const std::unique_ptr<DIR, CloseDirectory> stream(opendir(directory.c_str()));
-  if (!stream) throw file_error(directory, "cannot list");
+std::optional<Omission> JobList::omission_of(const Directory& directory, const std::string& name,
+                                             mode_t type) const {
+  const std::string_view below_operand = std::string_view(directory.path).substr(directory.operand_size);
+  if (exclusions_.match(below_operand, name, type == S_IFDIR)) return Omission::kExcluded;
+  if (type == S_IFDIR) return std::nullopt;
+  if (is_temporary_name(name)) return Omission::kTemporary;
+  if (type != S_IFREG) return Omission::kLinkOrSpecial;
+  return takes(name) ? std::nullopt : std::optional(Omission::kSuffix);
+}
+
+void JobList::list(Level& level, const Directory& directory) {
+  const std::unique_ptr<DIR, CloseDirectory> stream(opendir(directory.path.c_str()));
+  if (!stream) throw file_error(directory.path, "cannot list");
   for (;;) {
     errno = 0;
     const dirent* found = readdir(stream.get());
     if (found == nullptr) break;
     std::string name = found->d_name;
-    const mode_t type = type_of(*found, directory);
-    if (type == S_IFDIR) {
-      if (name != "." && name != "..")
-        level.entries.push_back({&directory, std::move(name), Kind::kDirectory});
-    } else if (type != S_IFREG) {
-      ++links_and_special_files_;
-    } else if (takes(name)) {
-      level.entries.push_back({&directory, std::move(name), Kind::kFound});
+    if (name == "." || name == "..") continue;
+    const mode_t type = type_of(*found, directory.path);
+    if (const auto omission = omission_of(directory, name, type)) {
+      on_omission_(*omission, directory.path + name);
+    } else {
+      level.entries.push_back(
+          {&directory, std::move(name), type == S_IFDIR ? Kind::kDirectory : Kind::kFound});
     }
   }
-  if (errno != 0) throw file_error(directory, "cannot list");
+  if (errno != 0) throw file_error(directory.path, "cannot list");
 }
 
 std::optional<Job> JobList::next() {
   while (!levels_.empty()) {
     Level& level = levels_.back();
     if (!level.unlisted.empty()) {
-      const std::string& directory = *level.unlisted.front();
+      const Directory& directory = *level.unlisted.front();
       level.unlisted.pop_front();
       list(level, directory);
     } else if (!std::exchange(level.sorted, true)) {
@@ -127,9 +141,9 @@ std::optional<Job> JobList::next() {
       });
     } else if (level.taken == level.entries.size()) {
       levels_.pop_back();
-    } else if (level.entries[level.taken].kind != Kind::kDirectory) {
-      return file_job(level, level.taken++);
-    } else if (auto job = descend(level)) {
+    } else if (auto job = level.entries[level.taken].kind == Kind::kDirectory
+                              ? descend(level)
+                              : file_job(level, level.taken++)) {
       return job;
     }
   }
@@ -141,16 +155,26 @@ std::optional<Job> JobList::descend(Level& level) {
   const std::string& name = level.entries[first].name;
   Level& below = levels_.emplace_back();
   do {
-    const std::string path = level.entries[level.taken++].path();
+    const Entry& entry = level.entries[level.taken++];
+    const std::string path = with_slash(entry.path());
     struct stat status {};
     // An output directory inside the input is not more input.
-    if (output_id_ && stat(path.c_str(), &status) == 0 && FileId(status) == *output_id_) continue;
-    below.unlisted.push_back(&below.directories.emplace_back(with_slash(path)));
+    if (output_id_ && stat(path.c_str(), &status) == 0 && FileId(status) == *output_id_) {
+      on_omission_(Omission::kOutputDirectory, entry.path());
+      continue;
+    }
+    const size_t operand_size = std::min(entry.directory->operand_size, path.size());
+    below.unlisted.push_back(&below.directories.emplace_back(Directory{path, operand_size}));
   } while (level.output && level.taken < level.entries.size() && level.entries[level.taken].name == name);
 
-  if (!level.output || below.directories.empty()) return std::nullopt;
-  below.output = *level.output + name + "/";
-  Job job{Kind::kDirectory, below.directories.front(), *level.output + name, {}};
+  if (below.directories.empty()) return std::nullopt;
+  Job job{Kind::kDirectory, below.directories.front().path};
+  if (!level.output || !plan_.output_directory) return job;
+  job.output = *level.output + name;
+  below.output = job.output + "/";
+  below.output_is_walked =
+      level.output_is_walked ||
+      real_roots_.contains(real_output_ + below.output->substr(with_slash(*plan_.output_directory).size()));
   for (const size_t neighbour : {first - 1, level.taken}) {
     if (neighbour >= level.entries.size()) continue;
     const Entry& other = level.entries[neighbour];
@@ -164,8 +188,8 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
   const auto& [rule, suffix] = plan_.naming;
   if (rule == Rule::kNoOutput) return {};
   if (plan_.output) return *plan_.output;
-  if (entry.path() == "-") return "-";
-  const std::string directory = level.output.value_or(*entry.directory);
+  if (!level.output && descriptor_named(entry.path())) return "-";
+  const std::string directory = level.output.value_or(entry.directory->path);
   // As root, this would succeed, and fill the memory that /dev lives in.
   if (directory == "/dev/") {
     throw Error(Failure::kUsage, printable(entry.path()) + ": a device's output needs a name",
@@ -181,9 +205,18 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
   return path == "-" ? "./-" : path;
 }
 
-Job JobList::file_job(const Level& level, size_t index) const {
+std::optional<Job> JobList::file_job(const Level& level, size_t index) const {
   const Entry& entry = level.entries[index];
-  Job job{entry.kind, entry.path(), output_of(level, entry), {}};
+  if (entry.kind == Kind::kNamed && !descriptor_named(entry.path()) &&
+      exclusions_.match(entry.directory->path, entry.name, false)) {
+    on_omission_(Omission::kExcluded, entry.path());
+    return std::nullopt;
+  }
+  Job job{entry.kind, entry.path(), output_of(level, entry)};
+  job.output_is_walked =
+      takes(name_of(job.output)) &&
+      (level.output ? level.output_is_walked
+                    : entry.kind == Kind::kFound || is_under_a_root(directory_of(job.output)));
   if (!level.output) return job;
 
   for (const size_t neighbour : {index - 1, index + 1}) {

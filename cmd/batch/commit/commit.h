@@ -1,0 +1,46 @@
+// The one way in which files are named, replaced and removed. docs/safety.md gives the protocol.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "cmd/batch/commit/staged_file.h"
+#include "cmd/batch/commit/watched_input.h"
+
+namespace gcmcrypt::cmd {
+
+// A finished output, and all that must hold for it to take its place.
+struct Commit {
+  enum class InputFate { kKept, kRemoved, kReplaced };
+
+  bool is_durable() const { return must_sync || old_status || input_fate != InputFate::kKept; }
+
+  std::unique_ptr<StagedFile> output;
+  uint64_t size = 0;
+  bool must_sync = false;
+
+  // What had the output's name when that was examined, unless it is the input. The file is open if it can be.
+  std::optional<struct stat> old_status;
+  std::optional<File> old_file;
+
+  std::optional<WatchedInput> input;
+  InputFate input_fate = InputFate::kKept;
+  // Where the input must still be, lest an old version come back beside a newer one. May be empty if it is
+  // kept.
+  std::string input_path;
+
+  // Printed if it succeeds.
+  std::vector<std::string> warnings;
+  // Set if it fails. Then the input and the old file are in place, or the message says otherwise.
+  std::optional<Error> failure;
+};
+
+// Commits each, or sets its failure; the durable ones share their syncs. No input is removed until the names
+// in `new_directories` are on disk too. Returns the failure to sync those, if any.
+std::optional<Error> commit_together(std::span<Commit> commits,
+                                     std::span<const std::string> new_directories = {});
+
+bool is_out_of_space(const Error& error);
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,58 @@
+#include "cmd/batch/commit/commit_group.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr size_t kMostDescriptorsPerCommit = 3;
+
+}  // namespace
+
+void CommitGroup::add(Commit commit, Done done) {
+  if (!commit.is_durable()) {
+    commit_together({&commit, 1});
+    return done(commit.failure);
+  }
+  std::unique_lock filling(filling_mutex_);
+  members_.bytes += commit.size;
+  members_.descriptors += size_t{1} + (commit.input ? 1 : 0) + (commit.old_file ? 1 : 0);
+  members_.commits.push_back(std::move(commit));
+  members_.callbacks.push_back(std::move(done));
+  if (!is_grouping_ || members_.commits.size() >= kMostFiles || members_.bytes >= kMostBytes ||
+      members_.descriptors + kMostDescriptorsPerCommit > most_descriptors_) {
+    commit_members(std::move(filling));
+  }
+}
+
+void CommitGroup::add_directory(std::string path) {
+  std::unique_lock filling(filling_mutex_);
+  members_.directories.push_back(std::move(path));
+  if (members_.directories.size() >= kMostFiles) commit_members(std::move(filling));
+}
+
+std::optional<Error> CommitGroup::flush() { return commit_members(std::unique_lock(filling_mutex_)); }
+
+void CommitGroup::go_singly() {
+  is_grouping_ = false;
+  flush();
+}
+
+std::optional<Error> CommitGroup::commit_members(std::unique_lock<std::mutex> filling) {
+  // The next group stays closed until this one's turn comes, so two at most hold descriptors.
+  std::unique_lock committing(committing_mutex_);
+  Members members = std::exchange(members_, {});
+  filling.unlock();
+
+  // Directories that fail to sync are tried again, since later commits rest on them too.
+  std::ranges::move(members.directories, std::back_inserter(unsynced_directories_));
+  std::optional<Error> directory_failure = commit_together(members.commits, unsynced_directories_);
+  if (!directory_failure) unsynced_directories_.clear();
+
+  std::vector<std::optional<Error>> failures;
+  for (const Commit& commit : members.commits) failures.push_back(commit.failure);
+  members.commits.clear();  // only closing a removed file frees its space
+  committing.unlock();
+  for (size_t number = 0; number < failures.size(); ++number) members.callbacks[number](failures[number]);
+  return directory_failure;
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,105 @@
+#include "cmd/batch/commit/names.h"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+
+#include "base/path.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "io/source.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr std::string_view kTemporaryPrefix = ".gcmcrypt-";
+constexpr std::string_view kTemporarySuffix = ".tmp";
+constexpr size_t kUniqueDigits = 16;
+
+std::string unique_digits() {
+  std::array<uint8_t, kUniqueDigits / 2> unique{};
+  fill_random(unique);
+  return to_hex(unique);
+}
+
+bool rename_with(unsigned flags, const std::string& from, const std::string& to) {
+  return uninterrupted([&] { return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags); }) == 0;
+}
+
+void put_back(const std::string& temporary, const std::string& path) {
+  if (rename_unless_taken(temporary, path)) return;
+  throw Error(Failure::kSystem,
+              printable(path) + ": it could not be removed or put back, and is kept as " +
+                  printable(keep_visibly(temporary, path)),
+              "see which version you want");
+}
+
+}  // namespace
+
+std::string temporary_name_beside(const std::string& path) {
+  return join_path(directory_of(path),
+                   std::string(kTemporaryPrefix).append(unique_digits()).append(kTemporarySuffix));
+}
+
+bool is_temporary_name(std::string_view name) {
+  return name.size() == kTemporaryPrefix.size() + kUniqueDigits + kTemporarySuffix.size() &&
+         name.starts_with(kTemporaryPrefix) && name.ends_with(kTemporarySuffix);
+}
+
+bool exchange_names(const std::string& a, const std::string& b) { return rename_with(RENAME_EXCHANGE, a, b); }
+
+bool rename_over(const std::string& from, const std::string& to) { return rename_with(0, from, to); }
+
+bool rename_unless_taken(const std::string& from, const std::string& to) {
+  if (rename_with(RENAME_NOREPLACE, from, to)) return true;
+  if (!is_unsupported(errno)) return false;
+  if (link(from.c_str(), to.c_str()) == 0) {
+    remove_name(from);
+    return true;
+  }
+  // File systems refuse links in many ways: rclone says EIO. Then looking first is the best that can be done.
+  struct stat status {};
+  if (errno == EEXIST || lstat(to.c_str(), &status) == 0) {
+    errno = EEXIST;
+    return false;
+  }
+  return errno == ENOENT && rename_over(from, to);
+}
+
+bool remove_name(const std::string& path) {
+  return uninterrupted([&] { return unlink(path.c_str()); }) == 0;
+}
+
+// EPERM is what some seccomp filters answer. Where it is meant, the plainer call meets it too.
+bool is_unsupported(int error) {
+  return error == EINVAL || error == ENOSYS || error == EOPNOTSUPP || error == EPERM;
+}
+
+bool names_version(const std::string& path, const struct stat& status) {
+  struct stat now {};
+  return uninterrupted([&] { return lstat(path.c_str(), &now); }) == 0 && io::is_same_version(now, status);
+}
+
+std::string keep_visibly(const std::string& temporary, const std::string& path) {
+  // In front, so that the suffix still says what the file is.
+  const std::string name = ("kept-" + unique_digits() + "-" + name_of(path)).substr(0, NAME_MAX);
+  const std::string visible = join_path(directory_of(path), name);
+  return rename_over(temporary, visible) ? visible : temporary;
+}
+
+bool remove_version(const std::string& path, const struct stat& status) {
+  // Taken out first and then examined, so that nothing can be renamed into its place in between. Where that
+  // fails, on a full disk or a remote one whose renames may be copies, looking first has to do.
+  const std::string temporary = temporary_name_beside(path);
+  const bool is_taken_out = rename_with(RENAME_NOREPLACE, path, temporary);
+  const std::string& doomed = is_taken_out ? temporary : path;
+  const bool is_expected = names_version(doomed, status);
+  if (is_expected && remove_name(doomed)) return true;
+  const int cause = errno;
+  if (is_taken_out) put_back(temporary, path);
+  if (is_expected) throw system_error(printable(path) + ": cannot remove", cause);
+  return false;
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,116 @@
+#include "cmd/batch/commit/sync_round.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/cpus.h"
+#include "base/path.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+// syncfs() waits for other programs' data too, which is not worth it for a few files.
+constexpr size_t kFewestForSyncfs = 16;
+// Calls that wait together share a journal commit, or a round trip to a server.
+constexpr size_t kTargetsPerThread = 8;
+constexpr size_t kMostThreads = 16;
+
+void sync_file(const File& file) {
+  if (uninterrupted([&] { return fsync(file.number()); }) == 0) return;
+  if (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOSYS)
+    throw file_error(file.name(), "cannot sync to disk");
+}
+
+Descriptor open_directory(const std::string& path) {
+  return Descriptor(uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+}
+
+void sync_names_in(const std::string& directory) {
+  if (Descriptor opened = open_directory(directory)) return sync_file({std::move(opened), directory});
+  if (errno != EACCES) throw file_error(directory, "cannot open");
+  sync();  // a drop box takes files but cannot be opened
+}
+
+bool sync_file_system_of(const std::string& directory) {
+  const Descriptor opened = open_directory(directory);
+  // Without a journal, ext4's syncfs() empties the disk's cache before its last writes; fsync() does it
+  // again.
+  return opened && syncfs(opened.get()) == 0 && fsync(opened.get()) == 0;
+}
+
+// syncfs() is silent about an error that another program has been told of. The file still remembers it.
+void require_no_write_error(const File& file) {
+  if (sync_file_range(file.number(), 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) == 0) return;
+  if (errno == EIO || errno == ENOSPC || errno == EDQUOT)
+    throw file_error(file.name(), "cannot sync to disk");
+  sync_file(file);
+}
+
+}  // namespace
+
+void SyncRound::add_file(const StagedFile& file, std::optional<Error>& failure) {
+  files_.push_back({&file, directory_of(file.path()), {&failure}});
+}
+
+void SyncRound::add_directory(const std::string& path, std::optional<Error>& failure) {
+  const auto [entry, is_new] = directory_numbers_.try_emplace(path, directories_.size());
+  if (is_new) directories_.push_back({nullptr, path, {}});
+  directories_[entry->second].dependants.push_back(&failure);
+}
+
+void SyncRound::run() {
+  if (files_.size() + directories_.size() >= kFewestForSyncfs) sync_whole_file_systems();
+  sync_singly(files_);
+  sync_singly(directories_);
+}
+
+// What this leaves unsynced, even by failing, is then synced singly: that tells whose failure it was.
+void SyncRound::sync_whole_file_systems() {
+  std::map<std::string_view, std::optional<dev_t>> devices;
+  std::map<dev_t, std::vector<Target*>> by_device;
+  for (auto* targets : {&files_, &directories_}) {
+    for (Target& target : *targets) {
+      const auto [entry, is_new] = devices.try_emplace(target.directory);
+      struct stat status {};
+      if (is_new && FileSystem::of(target.directory).has_sound_syncfs &&
+          stat(target.directory.c_str(), &status) == 0) {
+        entry->second = status.st_dev;
+      }
+      if (const std::optional<dev_t> device = entry->second) by_device[*device].push_back(&target);
+    }
+  }
+  for (const auto& [device, targets] : by_device) {
+    if (targets.size() < kFewestForSyncfs || !sync_file_system_of(targets.front()->directory)) continue;
+    for (Target* target : targets) target->is_synced = true;
+  }
+}
+
+void SyncRound::sync_singly(std::vector<Target>& targets) {
+  const auto unsynced = static_cast<size_t>(std::ranges::count(targets, false, &Target::is_synced));
+  const size_t threads = std::clamp<size_t>(unsynced / kTargetsPerThread, 1, kMostThreads);
+  std::vector<std::optional<Error>> failures(targets.size());
+  std::atomic<size_t> taken = 0;
+  run_on_threads(static_cast<unsigned>(threads), [&] {
+    for (size_t number = taken++; number < targets.size(); number = taken++) {
+      const Target& target = targets[number];
+      try {
+        if (target.file != nullptr) {
+          target.is_synced ? require_no_write_error(target.file->file()) : sync_file(target.file->file());
+        } else if (!target.is_synced) {
+          sync_names_in(target.directory);
+        }
+      } catch (const Error& error) {
+        failures[number] = error;
+      }
+    }
+  });
+  for (size_t number = 0; number < targets.size(); ++number) {
+    for (std::optional<Error>* failure : targets[number].dependants) {
+      if (!*failure) *failure = failures[number];
+    }
+  }
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,25 @@
+// The command-line flags of options.h.
+#pragma once
+
+#include "app/command_line.h"
+#include "cmd/batch/job.h"
+#include "cmd/batch/options.h"
+
+namespace gcmcrypt::cmd {
+
+enum class BatchUse {
+  kWrite,
+  kVerify,   // no --dry-run
+  kInspect,  // nor -v, and --progress is not listed
+};
+void add_batch_options(CommandLine& command, BatchOptions& options, BatchUse use = BatchUse::kWrite);
+
+// The decrypting ones also get --sparse.
+enum class OutputUse { kEncrypt, kDecrypt, kCbcEncrypt, kCbcDecrypt };
+void add_output_options(CommandLine& command, OutputOptions& options, OutputUse use);
+
+// Checks that the options suit each other and the operands, and applies -q. No operand means "-".
+JobPlan plan_jobs(const CommandLine& command, Words operands, Naming naming, const BatchOptions& options,
+                  const OutputOptions& output = {});
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,71 @@
+// Turning operands into pairs of input and output, walking trees one directory at a time.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <set>
+
+#include "base/descriptor.h"
+#include "cmd/batch/exclusions.h"
+#include "cmd/batch/job.h"
+
+namespace gcmcrypt::cmd {
+
+class JobList {
+ public:
+  using OnOmission = std::function<void(Omission, const std::string& path)>;
+
+  // Only a dry run may lack its output directory. `on_omission` is called from next().
+  JobList(JobPlan plan, OnOmission on_omission);
+
+  // Empty at the end. An exception concerns one file or directory: the next call goes on.
+  std::optional<Job> next();
+
+  // Leaves out all that is under the directory that next() has just returned.
+  void skip_directory() { levels_.pop_back(); }
+
+ private:
+  struct Directory {
+    std::string path;     // empty, or ends with a slash
+    size_t operand_size;  // how much of that the user typed
+  };
+
+  struct Entry {
+    std::string path() const { return directory->path + name; }
+
+    const Directory* directory;
+    std::string name;
+    Job::Kind kind;
+  };
+
+  // The entries of all the directories that share one output directory. Sorted together, two inputs with
+  // one output are neighbours, so no name needs remembering once its directory is done.
+  struct Level {
+    std::optional<std::string> output;  // ends with a slash; empty for beside the input
+    bool output_is_walked = false;
+    std::deque<Directory> directories;  // what the entries point to
+    std::deque<const Directory*> unlisted;
+    bool sorted = false;
+    std::deque<Entry> entries;
+    size_t taken = 0;
+  };
+
+  void add_operand(Level& level, const std::string& operand);
+  void list(Level& level, const Directory& directory);
+  std::optional<Omission> omission_of(const Directory& directory, const std::string& name, mode_t type) const;
+  std::optional<Job> descend(Level& level);
+  std::optional<Job> file_job(const Level& level, size_t index) const;
+  std::string output_of(const Level& level, const Entry& entry) const;
+  bool takes(std::string_view name) const;
+  bool is_under_a_root(const std::string& directory) const;
+
+  JobPlan plan_;
+  Exclusions exclusions_;
+  OnOmission on_omission_;
+  std::set<std::string> real_roots_;  // each ends with a slash, as the next does
+  std::string real_output_;
+  std::optional<FileId> output_id_;
+  std::deque<Level> levels_;
+};
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,59 @@
+// What became of each file: the list of -v and --dry-run, the summary, and the exit code.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "app/exit.h"
+#include "cmd/batch/job.h"
+#include "cmd/batch/options.h"
+#include "cmd/refusal.h"
+
+namespace gcmcrypt::cmd {
+
+// As in "encrypt" and "encrypted".
+struct Verb {
+  std::string action;
+  std::string done;
+};
+
+// Any thread may call its methods. Listing a file for --dry-run throws if standard output fails.
+class Tally {
+ public:
+  // The references must outlive it.
+  Tally(const BatchOptions& options, const JobPlan& plan, bool removes)
+      : options_(options), plan_(plan), removes_(removes) {}
+
+  void count_done(const Verb& verb, const std::string& path);
+  void count_up_to_date(const std::string& path);
+  void count_omission(Omission omission, const std::string& path);
+  // These report it too, unless it repeats the last error, or the cause of an earlier refusal.
+  void count_failure(const Error& error);
+  void count_refusal(const Refusal& refusal);
+
+  // The rest are for after the run.
+  void summarise(const Verb& verb) const;
+  uint64_t done() const { return done_; }
+  Exit exit() const { return exit_; }
+
+ private:
+  void list(const std::string& action, const std::string& path) const;
+  void count_error(const Error& error, bool is_news);
+  std::string describe(Omission omission, uint64_t count) const;
+
+  const BatchOptions& options_;
+  const JobPlan& plan_;
+  bool removes_;
+  std::mutex mutex_;
+  uint64_t done_ = 0;
+  uint64_t up_to_date_ = 0;
+  uint64_t failed_ = 0;
+  std::map<Omission, uint64_t> omitted_;
+  std::string last_error_;
+  std::set<std::string> refusal_causes_;
+  uint64_t unreported_ = 0;
+  Exit exit_ = Exit::kOk;
+};
+
+}  // namespace gcmcrypt::cmd
