@@ -212,7 +212,6 @@ class Parser {
         name.refuse(in_quotes(config.name) + " is already used at " + other.where);
     }
     config.mode = table.require("mode").choice<TunnelMode>(kModeNames);
-    config.role = config.initiates() ? tunnel::Role::kClient : tunnel::Role::kServer;
     refuse_keys_of_other_modes(table, config.mode);
     parse_keys(table, config);
     parse_limits(table, config);

@@ -6,7 +6,7 @@
 #include "keys/key_file.h"
 #include "net/endpoint.h"
 #include "net/network.h"
-#include "tunnel/session.h"
+#include "tunnel/terms.h"
 
 namespace gcmcrypt::daemon {
 
@@ -25,7 +25,7 @@ inline constexpr std::array<std::string_view, 4> kModeNames = {"client", "server
 inline std::string mode_name(TunnelMode mode) { return std::string(kModeNames[static_cast<size_t>(mode)]); }
 
 enum class ProxyProtocol { kOff, kPeer, kOpen };
-enum class PostQuantum { kPrefer, kRequire, kOff };
+using tunnel::PostQuantum;
 
 struct TunnelConfig {
   // Whether it dials the other end, as a client and an agent do.
@@ -36,7 +36,6 @@ struct TunnelConfig {
   std::string where;
   std::string name;
   TunnelMode mode = TunnelMode::kServer;
-  tunnel::Role role = tunnel::Role::kServer;  // in the handshake
   // A client's applications, or a server's or relay's peers. Tunnels that share one spell it alike.
   std::vector<Located<net::Endpoint>> listen;
   std::vector<Located<net::Endpoint>> expose;  // a relay's applications

@@ -62,7 +62,6 @@ class Loader {
     check_keys_suit_peers(tunnel, credentials.keys);
     if (config.initiates() && credentials.keys.front().mode() == Mode::kPublic) {
       tunnel.servers = listed;
-      credentials.server = listed.front();
     }
     tunnel.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials));
     return tunnel;

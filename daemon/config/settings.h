@@ -34,7 +34,8 @@ struct Tunnel {
   std::optional<gid_t> socket_group = {};
 
   // The daemon fills these in, and carries them over a reload.
-  std::shared_ptr<net::Destination> destination = {};
+  std::shared_ptr<net::Destination> destination = {};  // of `connect`
+  std::shared_ptr<net::Destination> relays = {};
   std::shared_ptr<TunnelState> state = {};
 };
 

@@ -1,9 +1,12 @@
 // The daemon's state as metrics, as JSON and as a table.
 #pragma once
 
-#include "daemon/serve/worker.h"
+#include "daemon/serve/roster.h"
 
 namespace gcmcrypt::daemon {
+
+// By tunnel, and then by peer.
+using PeerCounts = std::map<std::string, std::map<std::string, size_t>>;
 
 struct Report {
   Tunnels tunnels;

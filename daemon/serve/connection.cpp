@@ -1,7 +1,10 @@
 #include "daemon/serve/connection.h"
 
 #include "base/text.h"
-#include "net/proxy_header.h"
+#include "daemon/connection_log.h"
+#include "daemon/serve/worker_pool.h"
+#include "keys/key_text.h"
+#include "net/origin.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -17,118 +20,78 @@ Level level_of(const tunnel::Outcome& outcome) {
   return routine ? Level::kInfo : Level::kWarning;
 }
 
+std::string_view label_of(const tunnel::Outcome& outcome) {
+  return outcome.has_reason() ? label(outcome.reason) : label(outcome.cause);
+}
+
 }  // namespace
 
-Connection::Connection(net::Scheduler& scheduler, Accepted& accepted, net::Task on_progress)
-    : id_(accepted.id),
-      tunnel_(accepted.tunnel),
-      from_(accepted.from),
-      accepted_at_(accepted.time),
-      origin_(net::origin_of(from_, net::Address::local_of(accepted.socket.get()))),
-      loop_(scheduler.loop()),
-      on_progress_(std::move(on_progress)),
-      relay_(scheduler, on_progress_) {
-  auto socket = std::make_unique<net::Socket>(loop_, std::move(accepted.socket));
-  if (is_server()) {
-    relay_.accept(std::move(socket), std::make_shared<const std::vector<tunnel::Terms>>(1, terms()));
-  } else {
-    relay_.open(std::move(socket), origin_);
-    if (take_place()) dial();
-  }
-}
-
-tunnel::Terms Connection::terms() const {
-  const TunnelConfig& config = tunnel_->config;
-  tunnel::Terms terms{tunnel_->credentials, config.timeouts,
-                      static_cast<tunnel::PostQuantum>(config.post_quantum)};
-  terms.timeouts.peer = config.peer_timeout.value_or(tunnel::kDefaultPeerTimeout);
-  return terms;
-}
-
-tunnel::Identity Connection::identity() const {
-  if (flow().link() != nullptr) return flow().link()->identity();
-  return {tunnel_->credentials->keys.front().id(), tunnel_->credentials->server};
-}
-
-void Connection::dial(Bytes greeting) {
-  const auto on_dialed = [this, first = std::move(greeting)](std::unique_ptr<net::Socket> socket,
-                                                             std::string error) {
-    dialer_.reset();
-    if (socket && is_server()) {
-      relay_.answer(std::move(socket), first);
-    } else if (socket) {
-      relay_.connect(std::move(socket), {terms()});
-    } else if (is_server()) {
-      relay_.abort(AbortReason::kTargetUnreachable, std::move(error));
-    } else {
-      relay_.drop({.cause = Cause::kUnreachable, .detail = std::move(error)});
-    }
-    on_progress_();
-  };
-  dialer_ = std::make_unique<net::Dialer>(loop_, tunnel_->destination,
-                                          is_server() ? net::Carries::kPlaintext : net::Carries::kRecords,
-                                          tunnel_->config.timeouts.connect, on_dialed);
-}
-
-Connection::~Connection() {
-  TunnelState& state = *tunnel_->state;
-  if (has_place_) state.free_place();
-  if (admitted_) {
-    --state.active;
-  } else {
-    state.handshakes.remove(id_);
-  }
+Connection::Connection(Worker& worker, Arrival& arrival)
+    : worker_(worker),
+      tunnel_(std::move(arrival.tunnel)),
+      registration_(std::move(arrival.registration)),
+      load_(std::move(arrival.load)),
+      address_(arrival.address),
+      started_(arrival.time),
+      relay_(worker.scheduler(), [this] { worker_.review(*this); }) {
+  if (arrival.socket) origin_ = net::origin_of(address_, net::Address::local_of(arrival.socket.get()));
 }
 
 bool Connection::review() {
-  tunnel_->state->add_traffic(id_.worker, relay_.take_traffic());
-  if (!opened_ && flow().is_open()) on_open();
-  if (!reported_ && flow().has_failed()) report_failure();
-  if (!flow().needs_link() && !flow().wants_target()) dialer_.reset();
+  follow();
+  count_traffic();
+  if (flow().has_failed() && !std::exchange(is_reported_, true)) report(flow().outcome());
   if (!flow().is_finished()) return true;
-  if (!reported_ && is_logged(Level::kDebug)) log(Level::kDebug, subject() + describe(flow().outcome()));
+  if (!is_reported_ && is_admitted() && is_logged(Level::kDebug))
+    log(Level::kDebug, subject() + describe(flow().outcome()));
+  if (worker_.roster().log_connections && is_on_record()) log_connection(record());
   return false;
 }
 
-bool Connection::take_place() {
-  const size_t limit = tunnel_->config.max_connections;
-  has_place_ = tunnel_->state->take_place(limit);
-  if (!has_place_) relay_.abort(AbortReason::kOverloaded, "max_connections is " + std::to_string(limit));
-  return has_place_;
+void Connection::count_traffic() {
+  const tunnel::Traffic more = relay_.take_traffic();
+  if (more.sent == 0 && more.received == 0) return;
+  traffic_.sent += more.sent;
+  traffic_.received += more.received;
+  state().add_traffic(id().worker, more);
+  if (peer_counters_ == nullptr) return;
+  peer_counters_->sent += more.sent;
+  peer_counters_->received += more.received;
 }
 
-void Connection::on_open() {
-  opened_ = true;
-  TunnelState& state = *tunnel_->state;
-  state.handshake_duration.observe(std::chrono::steady_clock::now() - accepted_at_);
-  // One that is turned away stays among the handshakes, so that it too gives way to newcomers.
-  if (is_server() && !admit_client()) return;
-  admitted_ = true;
-  state.handshakes.remove(id_);
-  ++state.active;
-  ++state.total;
+const tunnel::Identity* Connection::identity() const {
+  const tunnel::Link* link = flow().link();
+  // Until OPEN or STANDBY, the name in a client's handshake may be a replay.
+  return link != nullptr && (config().initiates() || link->is_authentic()) ? &link->identity() : nullptr;
+}
+
+void Connection::activate() {
+  registration_.end_handshake(tunnel_->state);
+  active_ = Tally(state().active);
+  if (worker_.roster().metrics_by_peer && identity() != nullptr && identity()->peer)
+    peer_counters_ = &state().peer_counters(tunnel_->peer_name(*identity()));
+}
+
+void Connection::admit() {
+  activate();
+  ++state().total;
+  if (flow().link()->features().hybrid) ++state().post_quantum_total;
+  if (peer_counters_ != nullptr) ++peer_counters_->connections;
   if (is_logged(Level::kDebug)) log(Level::kDebug, subject() + "opened");
 }
 
-// Step 5. The tunnel is the current one, though the handshake may have begun before a reload.
-bool Connection::admit_client() {
-  if (!tunnel_->has_key(identity().key)) {
-    relay_.abort(AbortReason::kKeyRevoked, "its key was removed");
-    return false;
-  }
-  if (service_changed_) {
-    relay_.abort(AbortReason::kKeyRevoked, "its service was removed");
-    return false;
-  }
-  if (!tunnel_->has_peer(identity())) {
-    relay_.abort(AbortReason::kNotAuthorised, "the client is not listed");
-    return false;
-  }
-  if (!flow().wants_target() || !take_place()) return false;
-  const ProxyProtocol proxy = tunnel_->config.proxy_protocol;
-  const tunnel::Origin& origin = proxy == ProxyProtocol::kOpen ? flow().origin() : origin_;
-  dial(proxy == ProxyProtocol::kOff ? Bytes() : net::proxy_header(origin));
-  return true;
+bool Connection::take_wire_place(const std::string& group) {
+  const WireTable::Admission admission = state().wires.admit(id(), group, limits_of(*tunnel_));
+  if (admission.displaced) worker_.pool().retire(*admission.displaced);
+  if (admission.verdict != WireTable::Verdict::kAdmitted) refuse(admission.verdict);
+  return admission.verdict == WireTable::Verdict::kAdmitted;
+}
+
+void Connection::refuse(WireTable::Verdict verdict) {
+  relay_.abort(AbortReason::kOverloaded,
+               verdict == WireTable::Verdict::kGroupFull
+                   ? "max_connections_per_peer is " + std::to_string(config().max_connections_per_peer)
+                   : "max_connections is " + std::to_string(config().max_connections));
 }
 
 bool Connection::abort(AbortReason reason, std::string detail) {
@@ -137,40 +100,86 @@ bool Connection::abort(AbortReason reason, std::string detail) {
   return was_sound;
 }
 
-bool Connection::reconfigure(std::shared_ptr<const Tunnel> successor) {
+void Connection::drop_for_exception() {
+  relay_.drop({.cause = Cause::kInternalError, .detail = current_error().what()});
+}
+
+bool Connection::revoke_unless_in(const Tunnel& tunnel) {
+  const tunnel::Identity* known = flow().needs_link() ? nullptr : identity();
+  if (known == nullptr || (tunnel.has_key(known->key) && tunnel.has_peer(*known))) return false;
+  abort(AbortReason::kKeyRevoked,
+        tunnel.has_key(known->key) ? "its peer was removed" : "its key was removed");
+  return true;
+}
+
+bool Connection::reconfigure() {
+  const bool was_sound = !flow().has_failed();
+  std::shared_ptr<const Tunnel> successor = worker_.roster().successor(*tunnel_);
   if (!successor) return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
-  // A server learns who is there only at OPEN, and admit_client() judges then.
-  if (admitted_ || !is_server()) {
-    if (!successor->has_key(identity().key)) return abort(AbortReason::kKeyRevoked, "its key was removed");
-    if (!successor->has_peer(identity())) return abort(AbortReason::kKeyRevoked, "its peer was removed");
-  }
-  if (successor->config.service != tunnel_->config.service) service_changed_ = true;
+  if (revoke_unless_in(*successor)) return was_sound;
   tunnel_ = std::move(successor);
   return false;
 }
 
-void Connection::evict() {
-  if (!admitted_) relay_.drop({Cause::kEvicted});
-}
-
-std::string Connection::peer_name() const { return tunnel_->peer_name(identity()); }
-
-void Connection::report_failure() {
-  reported_ = true;
-  const tunnel::Outcome& outcome = flow().outcome();
+void Connection::report(const tunnel::Outcome& outcome) {
   if (outcome.cause == Cause::kHealthCheck) return;
-  tunnel_->state->count_failure(outcome);
-  const std::string_view kind = outcome.has_reason() ? label(outcome.reason) : label(outcome.cause);
-  log_limited(level_of(outcome), tunnel_->config.name + ": " + std::string(kind),
-              subject() + describe(outcome));
+  if (outcome.has_reason() && outcome.reason == AbortReason::kRetired && !flow().is_open()) return;
+  state().count_failure(outcome);
+  const std::string address = address_.text();
+  const std::string peer = identity() != nullptr ? tunnel_->peer_name(*identity()) : "";
+  const Fields fields = {
+      {"tunnel", config().name}, {"address", address}, {"peer", peer}, {"outcome", label_of(outcome)}};
+  const std::string message = subject() + describe(outcome);
+  if (outcome.cause == Cause::kAbortedHere && outcome.reason == AbortReason::kNotAuthorised)
+    return log_refused_key(config().name, peer, message, fields);
+  log_limited(level_of(outcome), config().name + ": " + std::string(label_of(outcome)), message, fields);
 }
 
 std::string Connection::subject() const {
-  std::string text = tunnel_->config.name + ": " + from_.text();
-  if (!is_server()) text += " to " + tunnel_->config.connect.front().text();
-  // Until OPEN, the name in a client's handshake may be a replay.
-  const std::string peer = opened_ || !is_server() ? peer_name() : "";
-  return text + (peer.empty() ? ": " : " (" + peer + "): ");
+  const std::string peer = identity() != nullptr ? tunnel_->peer_name(*identity()) : "";
+  return config().name + ": " + route() + (peer.empty() ? ": " : " (" + peer + "): ");
+}
+
+ConnectionRecord Connection::record() const {
+  const tunnel::Identity* known = identity();
+  return {
+      .id = id().serial,
+      .tunnel = config().name,
+      .peer = known != nullptr ? tunnel_->peer_name(*known) : "",
+      .key = known != nullptr ? tunnel_->key_name(known->key) : "",
+      .address = address_.text(),
+      .sent = traffic_.sent,
+      .received = traffic_.received,
+      .duration = std::chrono::duration_cast<tunnel::Duration>(std::chrono::steady_clock::now() - started_),
+      .outcome = std::string(flow().is_finished() ? label_of(flow().outcome()) : ""),
+      .post_quantum = known != nullptr && flow().link()->features().hybrid};
+}
+
+std::optional<SavedConnection> Connection::save() {
+  net::Relay::Saved relay = relay_.save();
+  return SavedConnection{
+      .serial = id().serial,
+      .group = flow().is_open() && !flow().needs_link() ? state().wires.group_of(id().serial) : "",
+      .address = address_,
+      .origin = origin_,
+      .age = std::chrono::duration_cast<tunnel::Duration>(std::chrono::steady_clock::now() - started_),
+      .traffic = traffic_,
+      .is_admitted = is_admitted(),
+      .is_reported = is_reported_,
+      .state = std::move(relay.state),
+      .wire = relay.wire,
+      .application = relay.application};
+}
+
+// What was admitted stays so, even beyond limits that have been lowered.
+void Connection::resume(Inherited& inherited, tunnel::Services services) {
+  const SavedConnection& saved = inherited.saved;
+  origin_ = saved.origin;
+  traffic_ = saved.traffic;
+  is_reported_ = saved.is_reported;
+  relay_.restore(std::move(inherited.relay), std::move(services));
+  if (!saved.group.empty()) state().wires.admit(id(), saved.group, {});
+  if (saved.is_admitted) activate();
 }
 
 }  // namespace gcmcrypt::daemon

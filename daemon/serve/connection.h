@@ -1,68 +1,103 @@
-// One accepted connection: its relay, and the daemon's rules, counts and log lines for it.
+// What every kind of connection shares: its relay, and the daemon's rules, counts and log lines for it.
 #pragma once
 
-#include "daemon/config/settings.h"
-#include "daemon/serve/tunnel_state.h"
-#include "net/dialer.h"
+#include "daemon/serve/connection_record.h"
+#include "daemon/serve/roster.h"
+#include "daemon/serve/saved_state.h"
 #include "net/relay.h"
 
 namespace gcmcrypt::daemon {
 
-// What the accepting thread hands to a worker.
-struct Accepted {
-  ConnectionId id;
+class Worker;
+
+// What the main thread hands to a worker.
+struct Arrival {
   std::shared_ptr<const Tunnel> tunnel;
-  Descriptor socket;
-  net::Address from;
-  std::chrono::steady_clock::time_point time;
+  std::shared_ptr<const Port> port;  // of an accepted wire
+  Registration registration;
+  Tally load;  // on its worker, unless it is to be a spare
+  net::Address address;
+  Descriptor socket = {};  // none for a spare that is yet to be dialled
+  std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
 };
 
-// The owner calls review() after each of the other calls, and whenever `on_progress` asks.
-class Connection final : public net::Disposable {
- public:
-  Connection(net::Scheduler& scheduler, Accepted& accepted, net::Task on_progress);
-  ~Connection() override;
+// The same, from the program before an upgrade.
+struct Inherited {
+  Arrival arrival;
+  SavedConnection saved;
+  net::DetachedRelay relay;
+};
 
+// It belongs to its worker's thread. The worker calls review() after each of the other calls.
+class Connection : public net::Disposable {
+ public:
   // Acts on what has happened. False once the connection is over.
   [[nodiscard]] bool review();
 
   // These two return whether they aborted a connection that had not failed before.
   bool abort(tunnel::AbortReason reason, std::string detail = {});
-  // `successor` is the tunnel's new form, or null if it is gone.
-  bool reconfigure(std::shared_ptr<const Tunnel> successor);
+  // Follows the worker's roster, and revokes what is not in it.
+  virtual bool reconfigure();
   // Does nothing once the connection is admitted.
-  void evict();
+  virtual void evict() {}
+  // Does nothing unless it is a spare, or about to be one.
+  virtual void retire() {}
+  // Ends it at once, because of the exception that is being handled.
+  void drop_for_exception();
 
+  // Nothing if it is not worth passing on. Changes nothing.
+  virtual std::optional<SavedConnection> save();
+
+  ConnectionId id() const { return registration_.id(); }
   const Tunnel& tunnel() const { return *tunnel_; }
-  bool is_admitted() const { return admitted_; }
-  std::string peer_name() const;
+  // Whether it counts as one of the tunnel's connections: it has opened, and has not been refused.
+  bool is_admitted() const { return static_cast<bool>(active_); }
+  ConnectionRecord record() const;
 
- private:
-  const tunnel::Flow& flow() const { return relay_.flow(); }
-  tunnel::Identity identity() const;
-  tunnel::Terms terms() const;
-  void dial(Bytes greeting = {});
-  bool is_server() const { return tunnel_->config.role == tunnel::Role::kServer; }
-  bool take_place();
-  void on_open();
-  bool admit_client();
-  void report_failure();
+ protected:
+  Connection(Worker& worker, Arrival& arrival);
+
+  // The part of review() that is particular to a kind.
+  virtual void follow() = 0;
+  // Who is at the two ends, for a log line.
+  virtual std::string route() const { return address_.text(); }
+  // Whether the connection log has a line for it.
+  virtual bool is_on_record() const { return is_admitted(); }
+  virtual void report(const tunnel::Outcome& outcome);
+  // For restoring. Throws as Relay::restore() does.
+  void resume(Inherited& inherited, tunnel::Services services = {});
+
+  // Its identity, once that can be trusted.
+  const tunnel::Identity* identity() const;
+  // Aborts it if `tunnel` no longer has its key or its peer, and returns whether that is so.
+  bool revoke_unless_in(const Tunnel& tunnel);
+  void admit();
+  // Takes a place among the tunnel's wires, or aborts.
+  bool take_wire_place(const std::string& group);
+  void refuse(WireTable::Verdict verdict);
   std::string subject() const;
 
-  ConnectionId id_;
+  TunnelState& state() const { return *tunnel_->state; }
+  const TunnelConfig& config() const { return tunnel_->config; }
+  const tunnel::Flow& flow() const { return relay_.flow(); }
+
+  Worker& worker_;
   std::shared_ptr<const Tunnel> tunnel_;
-  net::Address from_;
-  std::chrono::steady_clock::time_point accepted_at_;
+  Registration registration_;
+  Tally load_;
+  net::Address address_;
   tunnel::Origin origin_;  // as this end sees it
-  net::Loop& loop_;
-  net::Task on_progress_;
+  std::chrono::steady_clock::time_point started_;
   net::Relay relay_;
-  std::unique_ptr<net::Dialer> dialer_;
-  bool has_place_ = false;
-  bool service_changed_ = false;  // since it was accepted
-  bool opened_ = false;
-  bool admitted_ = false;
-  bool reported_ = false;
+
+ private:
+  void count_traffic();
+  void activate();
+
+  Tally active_;
+  TunnelState::PeerCounters* peer_counters_ = nullptr;
+  tunnel::Traffic traffic_;
+  bool is_reported_ = false;
 };
 
 }  // namespace gcmcrypt::daemon

@@ -5,7 +5,7 @@
 #include "daemon/control/reports.h"
 #include "daemon/control/request_server.h"
 #include "daemon/control/requests.h"
-#include "daemon/serve/listeners.h"
+#include "daemon/serve/dispatcher.h"
 
 namespace gcmcrypt::daemon {
 
@@ -22,25 +22,17 @@ class Daemon {
   std::vector<ListenerSpec> listeners_for(const DaemonConfig& config, const Tunnels& tunnels);
   ControlReply reload();
 
-  void accept(const std::shared_ptr<const Tunnel>& tunnel, Descriptor socket, const net::Address& from);
-  bool workers_keep_up() const;
-  bool evict_oldest(const Tunnel& tunnel, size_t limit);
-
   void on_stop_signal();
   void abort_remaining();
-  size_t connections() const;
 
   std::optional<std::string> answer_control(std::string_view received);
   std::optional<std::string> answer_http(std::string_view received) const;
   Report report() const;
-  void do_chores();
-  void call_roll();
 
   std::string config_path_;
   Notifier notifier_;
   net::Loop loop_;
-  net::Mailbox mailbox_{loop_};
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::optional<Dispatcher> dispatcher_;
   DaemonConfig config_;
   Tunnels tunnels_;
   RequestServer control_;
@@ -52,8 +44,6 @@ class Daemon {
   net::Timer drain_check_;
   net::Timer drain_deadline_;
 
-  uint64_t next_serial_ = 0;
-  size_t unanswered_roll_calls_ = 0;
   bool last_reload_successful_ = true;
   bool draining_ = false;
   bool aborting_ = false;

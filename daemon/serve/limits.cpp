@@ -45,9 +45,9 @@ void fit_to_descriptors(Settings& settings, size_t descriptors, size_t threads) 
   std::vector<size_t> connections;
   std::vector<size_t> handshakes;
   for (const Tunnel& tunnel : settings.tunnels) {
-    reserved += tunnel.config.listen.size();
+    reserved += tunnel.config.listen.size() + tunnel.config.expose.size();
     connections.push_back(tunnel.config.max_connections);
-    if (tunnel.config.role == tunnel::Role::kServer) handshakes.push_back(tunnel.config.max_handshakes);
+    if (!tunnel.config.initiates()) handshakes.push_back(tunnel.config.max_handshakes);
   }
   // A connection takes two descriptors, and a handshake one.
   const size_t budget = minus(descriptors, reserved);
@@ -65,8 +65,7 @@ void fit_to_descriptors(Settings& settings, size_t descriptors, size_t threads) 
       value = cap;
     };
     lower("max_connections", tunnel.config.max_connections, most_connections);
-    if (tunnel.config.role == tunnel::Role::kServer)
-      lower("max_handshakes", tunnel.config.max_handshakes, most_handshakes);
+    if (!tunnel.config.initiates()) lower("max_handshakes", tunnel.config.max_handshakes, most_handshakes);
   }
 }
 

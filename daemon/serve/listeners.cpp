@@ -20,6 +20,12 @@ constexpr int kBacklog = 65535;  // the system lowers it to its own limit
   throw system_error(spec.endpoint.where + ": cannot " + action + " " + spec.endpoint.value.text(), number);
 }
 
+net::Address local_address(const ListenerSpec& spec) try {
+  return spec.endpoint.value.current_address();
+} catch (const Error& error) {
+  throw error.restated(Failure::kSystem, spec.endpoint.where + ": cannot listen on " + error.what());
+}
+
 int get_option(int socket, int name) {
   int value = 0;
   socklen_t size = sizeof value;
@@ -46,7 +52,7 @@ class Listener {
         spec_(std::move(spec)),
         on_exhausted_(std::move(on_exhausted)),
         poller_(loop, number(), [this](net::Readiness) { accept_some(); }),
-        pause_(loop, [this] { poller_.watch({.read = true}); }) {}
+        pause_(loop, [this] { set_paused(is_paused_); }) {}
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener() {
@@ -58,12 +64,19 @@ class Listener {
   const net::Endpoint& endpoint() const { return spec_.endpoint.value; }
 
   void bind_and_listen() {
-    const net::Address& address = endpoint().address;
+    const net::Address address = local_address(spec_);
     if (endpoint().kind == Kind::kUnix) remove_if_dead(endpoint());
     if (address.family() != AF_UNIX) net::set_option(number(), SOL_SOCKET, SO_REUSEADDR, 1);
     // So that 0.0.0.0 and [::] can be listed side by side, whatever the system's default.
     if (address.family() == AF_INET6) net::set_option(number(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (bind(number(), address.get(), address.size()) != 0) fail(spec_, "listen on");
+    const auto binds = [&] { return bind(number(), address.get(), address.size()) == 0; };
+    if (!binds()) {
+      // An interface may get its address after we start: from DHCP, a VPN, or a standby's takeover.
+      if (errno != EADDRNOTAVAIL || !net::set_option(number(), IPPROTO_IP, IP_FREEBIND, 1) || !binds())
+        fail(spec_, "listen on");
+      log(Level::kWarning, spec_.endpoint.where + ": no interface has the address of " + endpoint().text() +
+                               " yet; it will be served once one does");
+    }
     if (endpoint().kind == Kind::kUnix) {
       if (const auto status = status_of(endpoint().name, Links::kKeep)) path_id_ = FileId(*status);
     }
@@ -94,6 +107,23 @@ class Listener {
     poller_.watch({.read = true});
   }
 
+  void set_paused(bool paused) {
+    is_paused_ = paused;
+    poller_.watch({.read = !paused});
+  }
+
+  SavedListener save() const {
+    if (!path_id_) return {endpoint().text(), number()};
+    return {endpoint().text(), number(), endpoint().name, path_id_->device, path_id_->inode};
+  }
+
+  void inherit_path(const SavedListener& saved) {
+    struct stat status {};
+    status.st_dev = saved.device;
+    status.st_ino = saved.inode;
+    path_id_ = FileId(status);
+  }
+
   bool accept_one() {
     sockaddr_storage from{};
     socklen_t size = sizeof from;
@@ -111,7 +141,7 @@ class Listener {
       log_limited(Level::kError, endpoint().text() + ": accept",
                   system_error(endpoint().text() + ": cannot accept", error).what());
       on_exhausted_();
-      pause(net::Duration(10));
+      pause_for(net::Duration(10));
     }
     return error == ECONNABORTED;
   }
@@ -120,12 +150,12 @@ class Listener {
   // A few at a time, so that a flood cannot starve the loop.
   void accept_some() {
     for (int i = 0; i < 16; ++i) {
-      if (!spec_.has_room()) return pause(net::Duration(1));
+      if (!spec_.has_room()) return pause_for(net::Duration(1));
       if (!accept_one()) return;
     }
   }
 
-  void pause(net::Duration delay) {
+  void pause_for(net::Duration delay) {
     poller_.watch({});
     pause_.fire_after(delay);
   }
@@ -134,6 +164,7 @@ class Listener {
   ListenerSpec spec_;
   net::Task on_exhausted_;
   std::optional<FileId> path_id_;
+  bool is_paused_ = false;
   net::Poller poller_;
   net::Timer pause_;
 };
@@ -240,6 +271,38 @@ void Listeners::close(const std::vector<net::Endpoint>& endpoints) {
     while (left > 0 && listener->accept_one()) --left;
     return true;
   });
+}
+
+void Listeners::try_out(const std::vector<ListenerSpec>& specs) {
+  List opened;
+  for (const ListenerSpec& spec : specs) opened.push_back(open(spec, listeners_).front());
+}
+
+void Listeners::pause() {
+  for (const auto& listener : listeners_) listener->set_paused(true);
+}
+
+void Listeners::resume() {
+  for (const auto& listener : listeners_) listener->set_paused(false);
+}
+
+void Listeners::save(SavedState& state) const {
+  for (const ActivatedSocket& socket : activated_)
+    state.activations.push_back({socket.name, socket.descriptor.get()});
+  for (const auto& listener : listeners_) {
+    if (listener->endpoint().kind != Kind::kSystemd) state.listeners.push_back(listener->save());
+  }
+}
+
+void Listeners::inherit(const SavedState& state) {
+  for (const SavedActivation& saved : state.activations)
+    activated_.push_back({saved.name, Descriptor(saved.socket)});
+  for (const SavedListener& saved : state.listeners) {
+    const ListenerSpec spec{
+        {net::parse_endpoint(saved.path.empty() ? saved.endpoint : "unix:" + saved.path), {}}, {}};
+    listeners_.push_back(std::make_shared<Listener>(loop_, Descriptor(saved.socket), spec, on_exhausted_));
+    if (!saved.path.empty()) listeners_.back()->inherit_path(saved);
+  }
 }
 
 std::vector<std::string> Listeners::unused_activated() const {

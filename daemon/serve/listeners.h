@@ -1,7 +1,7 @@
 // The listening sockets, which a reload changes all at once or not at all.
 #pragma once
 
-#include "daemon/config/config.h"
+#include "daemon/serve/saved_state.h"
 #include "daemon/systemd.h"
 #include "net/socket.h"
 
@@ -10,7 +10,7 @@ namespace gcmcrypt::daemon {
 struct ListenerSpec {
   Located<net::Endpoint> endpoint;
   std::function<void(Descriptor, const net::Address&)> on_accept;
-  // While this gives false, newcomers wait in the backlog.
+  // While this is false, newcomers wait in the backlog.
   std::function<bool()> has_room = [] { return true; };
   net::Carries carries = net::Carries::kRecords;
   bool local_only = false;
@@ -32,6 +32,15 @@ class Listeners {
   void close(const std::vector<net::Endpoint>& endpoints);
   // The names of sockets from systemd that nothing listens on.
   std::vector<std::string> unused_activated() const;
+
+  // For an upgrade. Throws as replace() would if it could not listen on these, and changes nothing.
+  void try_out(const std::vector<ListenerSpec>& specs);
+  // Between these two, newcomers wait in the backlog.
+  void pause();
+  void resume();
+  void save(SavedState& state) const;
+  // Takes over the saved sockets, for the first replace() to keep or close.
+  void inherit(const SavedState& state);
 
  private:
   using List = std::vector<std::shared_ptr<Listener>>;

@@ -2,104 +2,96 @@
 
 #include <pthread.h>
 
-#include <future>
+#include "daemon/serve/accepted_wire.h"
+#include "daemon/serve/application_connection.h"
+#include "daemon/serve/dialled_spare.h"
 
 namespace gcmcrypt::daemon {
 
-Worker::Worker()
-    : thread_([this] {
-        pthread_setname_np(pthread_self(), "gcmcryptd-loop");
-        loop_.on_exception(
-            [](const std::exception& error) { log_limited(Level::kError, "exception", error.what()); });
-        loop_.run();
-      }) {}
-
-Worker::~Worker() {
-  post([this] {
-    connections_.clear();
-    loop_.stop();
+Worker::Worker(WorkerPool& pool) : pool_(pool) {
+  loop_.on_exception([](const std::exception& error) {
+    log_limited(Level::kError, "worker", std::string("a worker's task failed: ") + error.what());
   });
+  thread_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "gcmcryptd-loop");
+    loop_.run();
+    connections_.clear();
+  });
+}
+
+void Worker::stop() {
+  if (!thread_.joinable()) return;
+  post([this] { loop_.stop(); });
   thread_.join();
 }
 
 void Worker::post(net::Task task) {
-  ++waiting_tasks_;
-  mailbox_.post([this, work = std::move(task)] {
-    work();
-    --waiting_tasks_;
-  });
+  mailbox_.post([work = std::move(task), waiting = std::make_shared<Tally>(waiting_tasks_)] { work(); });
 }
 
-void Worker::adopt(Accepted accepted) {
-  ++connection_count_;
-  post([this, shared = std::make_shared<Accepted>(std::move(accepted))] { start_connection(*shared); });
-}
-
-void Worker::start_connection(Accepted& accepted) {
-  const uint64_t serial = accepted.id.serial;
-  std::unique_ptr<Connection> connection;
+// Null if it could not be made. Its sockets are then closed, and an application sees a reset.
+template <class Make>
+Connection* Worker::add(const Arrival& arrival, const Make& make) {
+  const uint64_t serial = arrival.registration.id().serial;
+  const std::shared_ptr<const Tunnel> tunnel = arrival.tunnel;
   try {
-    connection = std::make_unique<Connection>(scheduler_, accepted,
-                                              [this, serial] { review(serial, *connections_.at(serial)); });
+    return connections_.emplace(serial, make()).first->second.get();
   } catch (const std::exception& error) {
-    const std::string& name = accepted.tunnel->config.name;
-    log_limited(Level::kError, name + ": dropped", name + ": " + accepted.from.text() + ": " + error.what());
-    accepted.tunnel->state->handshakes.remove(accepted.id);
-    --connection_count_;
-    return;
+    tunnel->state->count_failure({tunnel::Cause::kInternalError});
+    const std::string& name = tunnel->config.name;
+    log_limited(Level::kError, name + ": dropped",
+                name + ": " + arrival.address.text() + ": " + error.what());
+    return nullptr;
   }
-  review(serial, *(connections_[serial] = std::move(connection)));
 }
 
-void Worker::review(uint64_t serial, Connection& connection) {
-  if (connection.review()) return;
-  loop_.dispose(std::move(connections_.extract(serial).mapped()));
-  --connection_count_;
-}
-
-void Worker::evict(uint64_t serial) {
-  post([this, serial] {
-    const auto found = connections_.find(serial);
-    if (found == connections_.end()) return;
-    found->second->evict();
-    review(serial, *found->second);
+void Worker::adopt(Arrival& arrival) {
+  Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
+    if (arrival.port) return std::make_unique<AcceptedWire>(*this, arrival);
+    if (arrival.socket) return std::make_unique<ApplicationConnection>(*this, arrival);
+    return std::make_unique<DialledSpare>(*this, arrival);
   });
+  if (connection != nullptr) review(*connection);
 }
 
-size_t Worker::count_where(const std::function<bool(Connection&)>& visit) {
-  const auto result = std::make_shared<std::promise<size_t>>();
-  std::future<size_t> future = result->get_future();
-  post([this, &visit, result] {
-    size_t count = 0;
-    for (auto next = connections_.begin(); next != connections_.end();) {
-      const auto& [serial, connection] = *next++;
-      if (visit(*connection)) ++count;
-      review(serial, *connection);
-    }
-    result->set_value(count);
+bool Worker::adopt(Inherited& inherited) {
+  Connection* connection = add(inherited.arrival, [&]() -> std::unique_ptr<Connection> {
+    if (inherited.saved.kind == SavedConnection::Kind::kApplication)
+      return std::make_unique<ApplicationConnection>(*this, inherited);
+    if (inherited.arrival.tunnel->config.initiates()) return std::make_unique<DialledSpare>(*this, inherited);
+    return std::make_unique<AcceptedWire>(*this, inherited);
   });
-  return future.get();
+  bool is_revoked = false;
+  if (connection != nullptr) act(*connection, [&] { is_revoked = connection->reconfigure(); });
+  return is_revoked;
 }
 
-size_t Worker::reconfigure(const Tunnels& tunnels) {
-  // A tunnel and its successor have one state.
-  std::map<const TunnelState*, std::shared_ptr<const Tunnel>> successors;
-  for (const auto& tunnel : tunnels) successors[tunnel->state.get()] = tunnel;
-  return count_where([&](Connection& connection) {
-    return connection.reconfigure(successors[connection.tunnel().state.get()]);
-  });
+Connection* Worker::find(uint64_t serial) const {
+  const auto found = connections_.find(serial);
+  return found == connections_.end() ? nullptr : found->second.get();
 }
 
-size_t Worker::abort_all(tunnel::AbortReason reason) {
-  return count_where([&](Connection& connection) { return connection.abort(reason); });
+void Worker::report_exception(Connection& connection) noexcept {
+  try {
+    connection.drop_for_exception();
+    std::ignore = connection.review();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): there is no memory to say so, and it is dropped anyway
+  }
 }
 
-void Worker::count_peers(PeerCounts& counts) {
-  count_where([&](const Connection& connection) {
-    const std::string peer = connection.is_admitted() ? connection.peer_name() : "";
-    if (!peer.empty()) ++counts[connection.tunnel().config.name][peer];
-    return false;
-  });
+void Worker::remove(uint64_t serial) noexcept {
+  if (auto node = connections_.extract(serial)) loop_.dispose(std::move(node.mapped()));
+}
+
+void Worker::for_each(const std::function<void(Connection&)>& action) {
+  for (auto next = connections_.begin(); next != connections_.end();) {
+    Connection& connection = *(next++)->second;
+    act(connection, [&] { action(connection); });
+  }
+}
+
+void Worker::inspect(const std::function<void(Connection&)>& look) const {
+  for (const auto& [serial, connection] : connections_) look(*connection);
 }
 
 }  // namespace gcmcrypt::daemon

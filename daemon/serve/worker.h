@@ -1,46 +1,76 @@
-// A thread with a loop of its own, and the connections that it serves. Only the main thread calls it.
+// The threads that carry data. Each has a loop of its own, and the connections that it serves.
 #pragma once
 
 #include <thread>
 #include <unordered_map>
 
 #include "daemon/serve/connection.h"
+#include "daemon/serve/spare_event.h"
 
 namespace gcmcrypt::daemon {
 
-// By tunnel, and then by peer.
-using PeerCounts = std::map<std::string, std::map<std::string, size_t>>;
+class WorkerPool;
 
 class Worker {
  public:
-  Worker();
-  // Resets any connections that are left.
-  ~Worker();
+  explicit Worker(WorkerPool& pool);
+  ~Worker() { stop(); }
+  // Resets any connections that are left, and ends the thread. Tasks can still be posted, but never run.
+  void stop();
 
-  // These return at once.
-  void adopt(Accepted accepted);
-  void evict(uint64_t serial);
+  // For any thread.
   void post(net::Task task);
-
-  // These wait for the loop. The first two return how many connections they aborted.
-  size_t reconfigure(const Tunnels& tunnels);
-  size_t abort_all(tunnel::AbortReason reason);
-  void count_peers(PeerCounts& counts);
-
-  size_t connections() const { return connection_count_; }
+  Tally add_load() { return Tally(load_); }
+  // Its connections, with those on their way, and without spares.
+  size_t load() const { return load_; }
   size_t waiting_tasks() const { return waiting_tasks_; }
 
- private:
-  void start_connection(Accepted& accepted);
-  void review(uint64_t serial, Connection& connection);
-  size_t count_where(const std::function<bool(Connection&)>& visit);
+  // The rest is for the worker's own thread.
+  WorkerPool& pool() const { return pool_; }
+  net::Loop& loop() { return loop_; }
+  net::Scheduler& scheduler() { return scheduler_; }
+  const Roster& roster() const { return *roster_; }
+  void set_roster(std::shared_ptr<const Roster> roster) { roster_ = std::move(roster); }
 
+  void adopt(Arrival& arrival);
+  // A connection that is no longer allowed is revoked before it moves a byte. Returns whether it was.
+  bool adopt(Inherited& inherited);
+  // Null if it has ended.
+  Connection* find(uint64_t serial) const;
+  // Runs `action`, and reviews the connection, which may end it. Whatever they throw costs only that
+  // connection.
+  template <class Action>
+  void act(Connection& connection, const Action& action) noexcept {
+    try {
+      action();
+      if (connection.review()) return;
+    } catch (...) {
+      report_exception(connection);
+    }
+    remove(connection.id().serial);
+  }
+  void review(Connection& connection) noexcept {
+    act(connection, [] {});
+  }
+  // Acts on each connection in turn.
+  void for_each(const std::function<void(Connection&)>& action);
+  // The same with no review, so that nothing changes.
+  void inspect(const std::function<void(Connection&)>& look) const;
+
+ private:
+  template <class Make>
+  Connection* add(const Arrival& arrival, const Make& make);
+  static void report_exception(Connection& connection) noexcept;
+  void remove(uint64_t serial) noexcept;
+
+  WorkerPool& pool_;
+  Counter load_ = 0;
+  Counter waiting_tasks_ = 0;
+  std::shared_ptr<const Roster> roster_ = std::make_shared<const Roster>();
   net::Loop loop_;
   net::Scheduler scheduler_{loop_};
   net::Mailbox mailbox_{loop_};
   std::unordered_map<uint64_t, std::unique_ptr<Connection>> connections_;
-  std::atomic<size_t> connection_count_ = 0;  // with those on their way
-  std::atomic<size_t> waiting_tasks_ = 0;
   std::thread thread_;
 };
 

@@ -81,7 +81,7 @@ int Dialer::connect_to(const Address& address) {
   return 0;
 }
 
-void Dialer::on_ready(PolledStream&, Readiness) {
+void Dialer::on_ready(PolledStream&, Readiness) try {
   if (const int error = connection_error(socket_->number(), address())) {
     note_failure(error);
     return proceed();
@@ -89,17 +89,27 @@ void Dialer::on_ready(PolledStream&, Readiness) {
   if (carries_ == Carries::kPlaintext) destination_->note_success(address(), Destination::Stage::kTarget);
   socket_->watch({}, *this);
   std::exchange(done_, {})(std::move(socket_), {});
+} catch (const std::bad_alloc&) {
+  give_up_for_memory();
 }
 
-void Dialer::on_time() {
-  if (gave_up_) return std::exchange(done_, {})(nullptr, joined(errors_, "; ", std::identity()));
+void Dialer::on_time() try {
+  if (gave_up_) {
+    std::string error = joined(errors_, "; ", std::identity());
+    return std::exchange(done_, {})(nullptr, std::move(error));
+  }
   if (socket_) {
     // If this process was the one that stalled, the answer is waiting.
     if (has_answered(socket_->number())) return on_ready(*socket_, {});
     note_failure(ETIMEDOUT);
   }
   proceed();
+} catch (const std::bad_alloc&) {
+  give_up_for_memory();
 }
+
+// Its owner would otherwise wait for ever. The words are too few to need memory.
+void Dialer::give_up_for_memory() { std::exchange(done_, {})(nullptr, "out of memory"); }
 
 void Dialer::note_failure(int error) {
   socket_.reset();

@@ -10,7 +10,8 @@ namespace gcmcrypt::net {
 // carries records works is for the caller to tell.
 class Dialer final : PolledStream::Watcher {
  public:
-  // Given a socket, or else what went wrong. Called once, from the loop; may destroy the dialer.
+  // Given a socket, or else what went wrong. Called once, from the loop; may destroy the dialer, and must not
+  // throw.
   using Done = std::function<void(std::unique_ptr<Socket>, std::string error)>;
 
   // It begins with `first`, if the caller has chosen one, and leaves out those in `tried`.
@@ -29,6 +30,7 @@ class Dialer final : PolledStream::Watcher {
   int connect_to(const Address& address);
   void note_failure(int error);
   void retry_soon();
+  void give_up_for_memory();
 
   Loop& loop_;
   std::shared_ptr<Destination> destination_;

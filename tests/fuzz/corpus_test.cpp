@@ -25,9 +25,11 @@ TEST(Corpus, Armor) { replay("armor", check_armor); }
 TEST(Corpus, Cbc) { replay("cbc", check_cbc); }
 TEST(Corpus, Config) { replay("config", check_config); }
 TEST(Corpus, File) { replay("file", check_file); }
+TEST(Corpus, Handover) { replay("handover", check_handover); }
 TEST(Corpus, Handshake) { replay("handshake", check_handshake); }
 TEST(Corpus, Kernels) { replay("kernels", check_kernels); }
 TEST(Corpus, Keys) { replay("keys", check_keys); }
+TEST(Corpus, Proxy) { replay("proxy", check_proxy); }
 TEST(Corpus, Records) { replay("records", check_records); }
 TEST(Corpus, Requests) { replay("requests", check_requests); }
 TEST(Corpus, Values) { replay("values", check_values); }

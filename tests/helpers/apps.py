@@ -122,10 +122,11 @@ class Script:
     def proxy(self):
         """Reads a PROXY v2 header and prints it."""
         header = read_exactly(self.connection, 16)
-        assert header[:13] == b"\r\n\r\n\0\r\nQUIT\n\x21"
+        assert header[:12] == b"\r\n\r\n\0\r\nQUIT\n"
         body = read_exactly(self.connection, int.from_bytes(header[14:], "big"))
-        if header[13] == 0 and not body:
+        if header[12:] == b"\x20\0\0\0":  # LOCAL
             return say("proxy unknown")
+        assert header[12] == 0x21
         family, size = {0x11: (socket.AF_INET, 4), 0x21: (socket.AF_INET6, 16)}[header[13]]
         assert len(body) == 2 * size + 4
         hosts = [socket.inet_ntop(family, body[i * size :][:size]) for i in (0, 1)]

@@ -3,7 +3,7 @@ from . import Mutant, bats
 MUTANTS = [
     Mutant(
         "peer-list",
-        "daemon/serve/connection.cpp",
+        "daemon/serve/accepted_wire.cpp",
         "if (!tunnel_->has_peer(",
         "if (false && !tunnel_->has_peer(",
         bats("tunnels/tunnel_faults", "unlisted client never"),
@@ -11,8 +11,8 @@ MUTANTS = [
     Mutant(
         "revoked-peer",
         "daemon/serve/connection.cpp",
-        "if (!successor->has_peer(",
-        "if (false && !successor->has_peer(",
+        " && tunnel.has_peer(*known)",
+        "",
         bats("tunnels/daemon", "revoking a peer"),
     ),
 ]
