@@ -89,9 +89,9 @@ void AcceptedWire::judge() {
     return relay_.abort(AbortReason::kNotAuthorised, "the client is not listed");
   if (flow().has_failed()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
-    return relay_.abort(AbortReason::kIncompatible, "the tunnel's mode has changed");
+    return relay_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
   if (config().post_quantum == tunnel::PostQuantum::kRequire && !link.features().hybrid)
-    return relay_.abort(AbortReason::kIncompatible, "post_quantum is now required");
+    return relay_.abort(AbortReason::kNotAuthorised, "post_quantum is now required");
 
   if (!flow().asks_standby()) {
     if (take_wire_place(group())) admit();
