@@ -95,6 +95,7 @@ void configure_log(Level level, LogFormat format) {
   current_format = format;
 }
 
+LogFormat log_format() { return current_format; }
 bool is_logged(Level level) { return level <= current_level; }
 
 void log(Level level, std::string_view message, const Fields& fields) try {

@@ -24,6 +24,7 @@ struct Field {
 using Fields = std::vector<Field>;
 
 void configure_log(Level level, LogFormat format);
+LogFormat log_format();
 bool is_logged(Level level);
 
 // Only JSON shows the fields, so the message must stand without them.

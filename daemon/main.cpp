@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -6,70 +5,15 @@
 
 #include "base/text.h"
 #include "cipher/active_kernel.h"
+#include "daemon/arguments.h"
 #include "daemon/control/control_client.h"
-#include "daemon/serve/daemon.h"
+#include "daemon/probe.h"
+#include "daemon/process/daemon.h"
 
 namespace gcmcrypt::daemon {
 namespace {
 
-constexpr std::string_view kHelp = R"(Encrypts and decrypts socket connections.
-
-Usage:
-  gcmcryptd [-c FILE]                  run in the foreground
-  gcmcryptd [-c FILE] check            validate the configuration and its keys
-  gcmcryptd [-c FILE] reload           have the running daemon load them again, and wait
-  gcmcryptd [-c FILE] status [--json]  show its tunnels, connections and peers
-
-Options:
-  -c, --config FILE   the configuration (default /etc/gcmcrypt/gcmcryptd.toml)
-      --control PATH  for reload and status: the control socket, if FILE does not name it
-  -h, --help          show this help
-      --version       show the version and the kernel in use
-
-SIGHUP reloads. SIGTERM drains and stops; a second one aborts what is left.
-)";
-
-struct Arguments {
-  std::string command;
-  std::string config = "/etc/gcmcrypt/gcmcryptd.toml";
-  std::optional<std::string> control;
-  bool json = false;
-};
-
-[[noreturn]] void refuse(const std::string& cause) {
-  throw Error(Failure::kUsage, cause, "see gcmcryptd --help");
-}
-
-Arguments parse_arguments(int count, char** words) {
-  const option options[] = {
-      {"config", required_argument, nullptr, 'c'}, {"control", required_argument, nullptr, 's'},
-      {"json", no_argument, nullptr, 'j'},         {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'V'},      {}};
-  Arguments arguments;
-  // The "-" takes words in order, as letter 1, and the ":" leaves the errors to us.
-  for (int word = optind, letter = 0; (letter = getopt_long(count, words, "-:c:h", options, nullptr)) != -1;
-       word = optind) {
-    if (letter == 'h') return {.command = "--help", .control = {}};
-    if (letter == 'V') return {.command = "--version", .control = {}};
-    if (letter == '?') refuse("unknown option " + printable(words[word]));
-    if (letter == ':') refuse(printable(words[word]) + " needs a value");
-    if (letter == 'c') arguments.config = optarg;
-    if (letter == 's') arguments.control = optarg;
-    if (letter == 'j') arguments.json = true;
-    if (letter != 1) continue;
-    const std::string command = optarg;
-    if (!arguments.command.empty() || (command != "check" && command != "reload" && command != "status")) {
-      refuse("unexpected \"" + printable(command) +
-             "\"; the commands are check, reload and status, and a file goes after -c");
-    }
-    arguments.command = command;
-  }
-  if (optind < count) refuse("unexpected \"" + printable(words[optind]) + "\"");
-  if (arguments.json && arguments.command != "status") refuse("--json is for status");
-  if (arguments.control && arguments.command != "status" && arguments.command != "reload")
-    refuse("--control is for reload and status");
-  return arguments;
-}
+constexpr auto kLogPatience = std::chrono::seconds(1);
 
 void print(std::string_view text) { File::duplicate(STDOUT_FILENO, "standard output").write(as_bytes(text)); }
 
@@ -78,44 +22,64 @@ void complain(std::string_view text) {
   std::fputs(line.c_str(), stderr);
 }
 
-void check(const std::string& path) {
+Settings load(const ConfigSource& source) {
   Files files(Files::Kinds::kAny);
-  const Settings settings = load_settings({path}, files);
-  for (const std::string& warning : settings.warnings)
-    std::fprintf(stderr, "gcmcryptd: warning: %s\n", warning.c_str());
-  print(printable(path) + ": ok, " + counted(settings.tunnels.size(), "tunnel") + "\n");
+  return load_settings(source, files);
 }
 
-Exit ask(const Arguments& arguments) {
-  Command command = arguments.json ? Command::kStatusAsJson : Command::kStatus;
-  if (arguments.command == "reload") command = Command::kReload;
+void check(const ConfigSource& source) {
+  const Settings settings = load(source);
+  for (const std::string& warning : settings.warnings)
+    std::fprintf(stderr, "gcmcryptd: warning: %s\n", warning.c_str());
+  print(source.name() + ": ok, " + counted(settings.tunnels.size(), "tunnel") + "\n");
+}
+
+Exit ask(const Arguments& arguments, Verb verb) {
   const ControlReply reply = ask_daemon(arguments.control ? net::parse_endpoint("unix:" + *arguments.control)
-                                                          : locate_control(arguments.config),
-                                        command);
-  if (reply.code == Exit::kOk) {
-    print(reply.text);
-  } else {
-    complain(reply.text);
-  }
+                                                          : locate_control(arguments.source),
+                                        {verb, arguments.json, arguments.connections});
+  reply.code == Exit::kOk ? print(reply.text) : complain(reply.text);
   return reply.code;
 }
 
-Exit run(const Arguments& arguments) {
-  if (arguments.command == "reload" || arguments.command == "status") return ask(arguments);
-  if (arguments.command == "--help") {
-    print(kHelp);
-    return Exit::kOk;
+Exit serve(const ConfigSource& source, const Words& words) try {
+  std::signal(SIGUSR1, SIG_IGN);
+  run_daemon(source, Invocation::of_this_process(words));
+  flush_log(kLogPatience);
+  return Exit::kOk;
+} catch (const Error& error) {
+  const bool as_json = log_format() == LogFormat::kJson;
+  if (as_json) log(Level::kError, error.what(), {{"hint", hint_for(error)}});
+  // If stderr is stuck, a complaint would keep us from exiting.
+  if (flush_log(kLogPatience) != 0 || as_json) return exit_code(error);
+  throw;
+}
+
+Exit run(const Words& words) {
+  const Arguments arguments = parse_arguments({words.begin() + 1, words.end()});
+  if (!arguments.version) {
+    if (arguments.command == "reload") return ask(arguments, Verb::kReload);
+    if (arguments.command == "upgrade") return ask(arguments, Verb::kUpgrade);
+    if (arguments.command == "status") return ask(arguments, Verb::kStatus);
   }
   // A bad GCMCRYPT_KERNEL must stop us now, and not at the first connection.
   const std::string kernel(cipher::active_kernel().name);
-  if (arguments.command == "--version") {
+  if (arguments.version) {
     print("gcmcryptd " GCMCRYPT_VERSION "\nkernel: " + kernel + "\n");
+  } else if (arguments.upgrade_check) {
+    print(answer_upgrade_check(*arguments.upgrade_check, arguments.source, kStateVersion));
   } else if (arguments.command == "check") {
-    check(arguments.config);
+    check(arguments.source);
+  } else if (arguments.command == "probe") {
+    return probe(load(arguments.source), arguments.tunnel, print) ? Exit::kOk : Exit::kSystem;
   } else {
-    Daemon(arguments.config, take_activated_sockets()).run();
-    flush_log(std::chrono::seconds(1));
+    return serve(arguments.source, words);
   }
+  return Exit::kOk;
+}
+
+Exit run_or_help(const Words& words) try { return run(words); } catch (const HelpRequest& help) {
+  print(help.text);
   return Exit::kOk;
 }
 
@@ -128,13 +92,11 @@ int main(int count, char** words) {
   for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
   try {
     reserve_standard_descriptors();
-    return static_cast<int>(daemon::run(daemon::parse_arguments(count, words)));
-  } catch (const Error& error) {
+    return static_cast<int>(daemon::run_or_help({words, words + count}));
+  } catch (const std::exception&) {
+    const Error error = current_error();
     const std::string hint = hint_for(error);
     daemon::complain(error.what() + std::string(hint.empty() ? "" : "\nhint: ") + hint + "\n");
     return static_cast<int>(exit_code(error));
-  } catch (const std::exception& error) {
-    daemon::complain(std::string(error.what()) + "\n");
-    return static_cast<int>(Exit::kSystem);
   }
 }

@@ -1,12 +1,14 @@
 #include "daemon/systemd.h"
 
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
+#include <systemd/sd-daemon.h>
 
-#include <charconv>
+#include <condition_variable>
 #include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <thread>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace gcmcrypt::daemon {
@@ -15,20 +17,12 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
+constexpr size_t kMostQueued = 64;
+
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
-
-// 0 unless it is set to a number.
-uint64_t number_in(const char* name) {
-  const std::string_view text = variable(name);
-  uint64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
-}
-
-bool names_this_process(const char* name) { return number_in(name) == static_cast<uint64_t>(getpid()); }
 
 std::optional<std::string> unless_empty(std::string_view text) {
   if (text.empty()) return std::nullopt;
@@ -37,57 +31,76 @@ std::optional<std::string> unless_empty(std::string_view text) {
 
 }  // namespace
 
+struct Notifier::Queue {
+  [[noreturn]] void run() {
+    std::unique_lock lock(mutex);
+    while (true) {
+      changed.wait(lock, [&] { return !messages.empty(); });
+      const char* message = messages.front().c_str();
+      lock.unlock();
+      sd_notify(0, message);
+      lock.lock();
+      messages.pop_front();
+      changed.notify_all();
+    }
+  }
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<std::string> messages;  // the first is being sent
+};
+
 Notifier::Notifier() {
-  const std::string_view path = variable("NOTIFY_SOCKET");
-  if (!path.empty()) socket_ = Descriptor(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const timeval patience{1, 0};
-  if (socket_) setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  if (variable("NOTIFY_SOCKET").empty()) return;
+  queue_ = std::make_shared<Queue>();
+  std::thread([queue = queue_] { queue->run(); }).detach();
 }
 
-// The address is given each time, since the manager's socket is a new one after it re-executes.
-void Notifier::send(const std::string& message) const {
-  const std::string_view path = variable("NOTIFY_SOCKET");
-  sockaddr_un address{};
-  if (!socket_ || path.size() >= sizeof address.sun_path) return;
-  address.sun_family = AF_UNIX;
-  path.copy(address.sun_path, path.size());
-  if (path.starts_with('@')) address.sun_path[0] = '\0';
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
-  uninterrupted([&] {
-    return sendto(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL,
-                  reinterpret_cast<const sockaddr*>(&address), size);
-  });
+Notifier::~Notifier() {
+  if (!queue_) return;
+  std::unique_lock lock(queue_->mutex);
+  queue_->changed.wait_for(lock, std::chrono::seconds(1), [&] { return queue_->messages.empty(); });
 }
 
-void Notifier::ready(const std::string& status) const { send("READY=1\nSTATUS=" + status); }
+void Notifier::send(std::string message) {
+  if (!queue_) return;
+  const std::lock_guard lock(queue_->mutex);
+  // The latest is the one that is still true.
+  if (queue_->messages.size() == kMostQueued) queue_->messages.pop_back();
+  queue_->messages.push_back(std::move(message));
+  queue_->changed.notify_all();
+}
 
-void Notifier::reloading() const {
+void Notifier::ready(const std::string& status) { send("READY=1\nSTATUS=" + status); }
+
+void Notifier::reloading() {
   const auto now =
       std::chrono::duration_cast<microseconds>(std::chrono::steady_clock::now().time_since_epoch());
   send("RELOADING=1\nMONOTONIC_USEC=" + std::to_string(now.count()));
 }
 
-void Notifier::stopping(milliseconds patience) const {
+void Notifier::stopping(milliseconds patience) {
   send("STOPPING=1\nSTATUS=draining\nEXTEND_TIMEOUT_USEC=" + std::to_string(microseconds(patience).count()));
 }
 
-void Notifier::feed_watchdog() const { send("WATCHDOG=1"); }
+void Notifier::ping_watchdog() { send("WATCHDOG=1"); }
 
 std::optional<milliseconds> watchdog_timeout() {
-  const uint64_t timeout = number_in("WATCHDOG_USEC") / 1000;
-  if (timeout == 0 || (!variable("WATCHDOG_PID").empty() && !names_this_process("WATCHDOG_PID")))
-    return std::nullopt;
-  return milliseconds(timeout);
+  uint64_t timeout = 0;
+  if (sd_watchdog_enabled(0, &timeout) <= 0) return std::nullopt;
+  return milliseconds(timeout / 1000);
 }
 
 std::vector<ActivatedSocket> take_activated_sockets() {
-  constexpr int kFirst = 3;
+  char** names = nullptr;
+  const int count = sd_listen_fds_with_names(/*unset_environment=*/1, &names);
+  if (count < 0) throw system_error("cannot take the sockets from systemd", -count);
   std::vector<ActivatedSocket> sockets;
-  std::string_view names = variable("LISTEN_FDNAMES");
-  const uint64_t count = names_this_process("LISTEN_PID") ? number_in("LISTEN_FDS") : 0;
-  for (int number = kFirst; sockets.size() < count && fcntl(number, F_SETFD, FD_CLOEXEC) == 0; ++number) {
-    sockets.push_back({unless_empty(take_until(names, ':')).value_or("unknown"), Descriptor(number)});
+  for (int i = 0; i < count; ++i) {
+    sockets.push_back({names[i], Descriptor(SD_LISTEN_FDS_START + i)});
+    std::free(names[i]);
   }
+  std::free(static_cast<void*>(names));
   return sockets;
 }
 

@@ -2,36 +2,42 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 
 #include "base/descriptor.h"
 
 namespace gcmcrypt::daemon {
 
+// A manager that does not read would block sd_notify, so a thread of its own sends the messages, in order.
 class Notifier {
  public:
   Notifier();
+  // Gives the last messages a second to leave.
+  ~Notifier();
 
-  void ready(const std::string& status) const;
-  void reloading() const;
+  void ready(const std::string& status);
+  void reloading();
   // `patience` is how long the stop may take.
-  void stopping(std::chrono::milliseconds patience) const;
-  void feed_watchdog() const;
+  void stopping(std::chrono::milliseconds patience);
+  void ping_watchdog();
 
  private:
-  void send(const std::string& message) const;
+  struct Queue;
 
-  Descriptor socket_;
+  void send(std::string message);
+
+  std::shared_ptr<Queue> queue_;  // null without a manager
 };
 
-// How long the watchdog waits for its next meal.
+// How long the watchdog waits for a ping.
 std::optional<std::chrono::milliseconds> watchdog_timeout();
 
 struct ActivatedSocket {
   std::string name;  // several may have the same
   Descriptor descriptor;
 };
-// Call it once, before opening anything.
+// Call it before opening anything or starting a thread. It leaves none for a later call, or program.
 std::vector<ActivatedSocket> take_activated_sockets();
 
 std::optional<std::string> runtime_directory();

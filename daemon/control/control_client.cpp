@@ -6,7 +6,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "daemon/config/settings.h"
 #include "daemon/systemd.h"
 
 namespace gcmcrypt::daemon {
@@ -22,7 +21,14 @@ std::optional<std::string> runtime_directory_of_unit(const std::string& config_p
 
 }  // namespace
 
-net::Endpoint locate_control(const std::string& config_path) {
+net::Endpoint locate_control(const ConfigSource& source) {
+  if (!source.assignments.empty()) {
+    Files none(Files::Kinds::kAny);
+    if (const auto control = load_config(source, none).daemon.control) return control->value;
+    throw Error(Failure::kUsage, source.name() + ": names no control socket",
+                "start the daemon with --set control=PATH");
+  }
+  const std::string& config_path = source.path;
   auto directory = runtime_directory();
   if (!directory) directory = runtime_directory_of_unit(config_path);
   SecretBytes content;
@@ -39,15 +45,15 @@ net::Endpoint locate_control(const std::string& config_path) {
               "set control under [daemon], or give --control PATH; SIGHUP also reloads");
 }
 
-ControlReply ask_daemon(const net::Endpoint& control, Command command) {
+ControlReply ask_daemon(const net::Endpoint& control, const ControlRequest& request) {
   const std::string name = printable(control.name);
   const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval patience{60, 0};
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
     setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
-  const std::string request = format_control_request(command);
+  const std::string line = format_control_request(request);
   if (connect(socket.get(), control.address.get(), control.address.size()) != 0 ||
-      send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
+      send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) {
     const int error = errno;
     throw Error(Failure::kSystem, system_error(name + ": cannot reach the daemon", error).what(),
                 error == EACCES
@@ -55,7 +61,7 @@ ControlReply ask_daemon(const net::Endpoint& control, Command command) {
                     : "is it running? If `control` has changed since it started, give --control OLD-PATH");
   }
 
-  constexpr size_t kLongestReply = 64 * kMiB;
+  constexpr size_t kLongestReply = 1024 * kMiB;
   std::string received;
   std::array<char, 4096> buffer;
   while (received.size() < kLongestReply) {
@@ -66,7 +72,11 @@ ControlReply ask_daemon(const net::Endpoint& control, Command command) {
     received.append(buffer.data(), static_cast<size_t>(size));
   }
   const auto reply = parse_control_reply(received);
-  if (!reply) throw Error(Failure::kSystem, name + ": no whole answer from the daemon");
+  if (!reply)
+    throw Error(Failure::kSystem, name + ": no whole answer from the daemon", "its log has the cause");
+  if (reply->text == kUnknownRequestReply)
+    throw Error(Failure::kUsage, std::string(trim(reply->text)),
+                "it is an earlier release, which only a restart replaces");
   return *reply;
 }
 

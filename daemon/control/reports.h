@@ -1,19 +1,22 @@
-// The daemon's state as metrics, as JSON and as a table.
+// The daemon's state as metrics, as JSON and as a table. Any thread may format a report.
 #pragma once
 
-#include "daemon/serve/roster.h"
+#include "daemon/config/settings.h"
+#include "daemon/serve/connection_record.h"
 
 namespace gcmcrypt::daemon {
-
-// By tunnel, and then by peer.
-using PeerCounts = std::map<std::string, std::map<std::string, size_t>>;
 
 struct Report {
   Tunnels tunnels;
   bool draining = false;
   bool last_reload_successful = true;
+  bool metrics_by_peer = false;
+  int64_t start_time = 0;  // of the process, in seconds since 1970
+  uint64_t upgrades = 0;
   std::vector<size_t> connections_by_thread = {};
-  PeerCounts peers = {};  // not among the metrics
+  // Only for the status, which sums them up, and may list them too.
+  std::vector<ConnectionRecord> connections = {};
+  bool lists_connections = false;
 };
 
 // In Prometheus's text format.

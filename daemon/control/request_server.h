@@ -8,22 +8,44 @@
 namespace gcmcrypt::daemon {
 
 class RequestServer {
+  class Exchange;
+
  public:
-  // Given all that has arrived, it gives the answer, or nothing if it needs more.
-  using Respond = std::function<std::optional<std::string>(std::string_view)>;
+  // Whoever waits for an answer. It may have left, and then nothing is sent.
+  class Caller {
+   public:
+    void answer(std::string text) const;
+    // -1 if it has left.
+    int descriptor() const;
+
+   private:
+    friend class RequestServer;
+    std::weak_ptr<Exchange> exchange_;
+  };
+
+  // Given all that has arrived. Returns false if it needs more; otherwise it answers, now or later.
+  using Respond = std::function<bool(std::string_view, const Caller&)>;
+
+  struct Unanswered {
+    int descriptor;
+    std::string received;
+  };
 
   RequestServer(net::Loop& loop, Respond respond);
   ~RequestServer();
 
-  // When there are too many, the oldest gives way.
-  void serve(Descriptor socket);
+  // When there are too many, the oldest gives way. `received` is what has been read from it already.
+  void serve(Descriptor socket, std::string_view received = {});
+  // For a connection whose request has been read already.
+  Caller adopt(Descriptor socket);
+  std::vector<Unanswered> unanswered() const;
 
  private:
-  class Exchange;
+  std::shared_ptr<Exchange> add(Descriptor socket);
 
   net::Loop& loop_;
   Respond respond_;
-  std::list<std::unique_ptr<Exchange>> exchanges_;
+  std::list<std::shared_ptr<Exchange>> exchanges_;
 };
 
 }  // namespace gcmcrypt::daemon

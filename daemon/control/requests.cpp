@@ -9,8 +9,13 @@ namespace gcmcrypt::daemon {
 namespace {
 
 constexpr size_t kAbsent = std::string_view::npos;
-// In the order of Command.
-constexpr auto kCommandLines = std::to_array<std::string_view>({"", "reload", "status", "status --json"});
+constexpr auto kVerbs = std::to_array<std::string_view>({"", "reload", "upgrade", "status"});
+constexpr ControlRequest kRequests[] = {{Verb::kReload},
+                                        {Verb::kUpgrade},
+                                        {Verb::kStatus},
+                                        {Verb::kStatus, true, false},
+                                        {Verb::kStatus, false, true},
+                                        {Verb::kStatus, true, true}};
 
 std::string_view name_of(HttpStatus status) {
   switch (status) {
@@ -48,16 +53,17 @@ HttpRequest parse_request_line(std::string_view line) {
 
 }  // namespace
 
-std::string format_control_request(Command command) {
-  return std::string(kCommandLines[static_cast<size_t>(command)]) + "\n";
+std::string format_control_request(const ControlRequest& request) {
+  return std::string(kVerbs[static_cast<size_t>(request.verb)]) + (request.json ? " --json" : "") +
+         (request.connections ? " --connections" : "") + "\n";
 }
 
-std::optional<Command> parse_control_request(std::string_view received) {
+std::optional<ControlRequest> parse_control_request(std::string_view received) {
   const size_t end = received.find('\n');
   if (end == kAbsent && received.size() < kMaxRequestSize) return std::nullopt;
-  const auto* found = std::find(kCommandLines.begin(), kCommandLines.end(), trim(received.substr(0, end)));
-  return found == kCommandLines.end() ? Command::kUnknown
-                                      : static_cast<Command>(found - kCommandLines.begin());
+  const std::string line = std::string(trim(received.substr(0, end))) + "\n";
+  const auto* known = std::ranges::find(kRequests, line, format_control_request);
+  return known != std::end(kRequests) ? *known : ControlRequest();
 }
 
 std::string format_control_reply(const ControlReply& reply) {

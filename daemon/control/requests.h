@@ -1,5 +1,5 @@
 // The two small protocols that the daemon answers, as pure functions. A parser is given all that has
-// arrived so far, and gives nothing while it needs more; it never needs more than kMaxRequestSize.
+// arrived so far, and returns nullopt while it needs more; it never needs more than kMaxRequestSize.
 #pragma once
 
 #include <optional>
@@ -12,17 +12,27 @@ namespace gcmcrypt::daemon {
 inline constexpr size_t kMaxRequestSize = 8192;
 
 // The control socket: a request is one line, and a reply is an exit code, a newline, and text.
-enum class Command { kUnknown, kReload, kStatus, kStatusAsJson };
+enum class Verb { kUnknown, kReload, kUpgrade, kStatus };
+
+struct ControlRequest {
+  bool operator==(const ControlRequest&) const = default;
+
+  Verb verb = Verb::kUnknown;
+  bool json = false;  // these two are for kStatus
+  bool connections = false;
+};
+
+inline constexpr std::string_view kUnknownRequestReply = "the daemon does not know that command\n";
 
 struct ControlReply {
   Exit code = Exit::kOk;
   std::string text;
 };
 
-std::string format_control_request(Command command);
-std::optional<Command> parse_control_request(std::string_view received);
+std::string format_control_request(const ControlRequest& request);
+std::optional<ControlRequest> parse_control_request(std::string_view received);
 std::string format_control_reply(const ControlReply& reply);
-// Given the whole reply. Gives nothing if it is not one.
+// Given the whole reply. Returns nullopt if it is not one.
 std::optional<ControlReply> parse_control_reply(std::string_view received);
 
 // HTTP/1, with one request to a connection.

@@ -2,6 +2,8 @@
 # Long sessions of real programs, for an upgrade to happen under: pgbench, a replication stream, and ssh.
 # Plain bash under `set -e`, in a scratch directory. Load helpers/guide and helpers/postgres too.
 
+declare -gA held
+
 # start_services DATABASE-PORT SSH-PORT
 start_services() {
   make_postgres "$1"

@@ -40,9 +40,9 @@ def commands(command):
 
 
 def labels(command):
-    """The help's rows, such as "-k, --key FILE", and the two options that only a usage line has."""
+    """The help's rows, such as "-k, --key FILE", and the option that only a usage line has."""
     rows = set(re.findall(r"^ +((?:-\w, )?--[a-z-]+(?: \S+)?)  ", help_of(command), re.M))
-    if option := {"gcmcrypt": "--version", "gcmcryptd status": "--json"}.get(command):
+    if option := {"gcmcrypt": "--version"}.get(command):
         assert option in help_of(command)
         rows.add(option)
     return rows

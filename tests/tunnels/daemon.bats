@@ -131,8 +131,6 @@ start_two_peers() {
   rejected 'server.toml:[0-9]+: '
   sed -i 's/shared.key/missing.key/' server.toml
   rejected 'missing.key: cannot open: No such file'
-  sed -i 's/threads = 2/threads = 3/' server.toml
-  rejected 'threads cannot change'
 
   # The first new listener could be opened, and must be closed again; and the new key must not be used.
   make_shared_key new

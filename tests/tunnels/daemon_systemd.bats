@@ -20,8 +20,8 @@ while True:
   wait_until test -S notify
 }
 
-meals() { grep -c '^WATCHDOG=1$' manager.log || true; }
-has_had() { (($(meals) >= $1)); }
+pings() { grep -c '^WATCHDOG=1$' manager.log || true; }
+has_pinged() { (($(pings) >= $1)); }
 
 @test "it tells when it is ready, reloading and stopping, also after a rejected file" {
   start_manager
@@ -41,7 +41,7 @@ has_had() { (($(meals) >= $1)); }
   ((EUID == 0)) || skip "only root may stop one thread of a process that forbids dumps"
   start_manager
   start_daemon server env NOTIFY_SOCKET="$PWD/notify" WATCHDOG_USEC=200000
-  wait_until has_had 3
+  wait_until has_pinged 3
   local loop before
   loop=$(grep -lx gcmcryptd-loop "/proc/${PIDS[server]}"/task/*/comm | tail -n 1 | cut -d / -f 5)
   spawn freezer python3 -c '
@@ -53,11 +53,11 @@ signal.pause()' "$loop"
   wait_until grep -q '^State:.t' "/proc/${PIDS[server]}/task/$loop/status"
   http server /metrics >/dev/null # the main thread still runs
   sleep 0.5
-  before=$(meals)
+  before=$(pings)
   sleep 1
-  assert_equal "$(meals)" "$before"
+  assert_equal "$(pings)" "$before"
   kill_now freezer
-  wait_until has_had $((before + 3))
+  wait_until has_pinged $((before + 3))
 }
 
 @test "it takes sockets by name, several to a name, and never removes their paths" {

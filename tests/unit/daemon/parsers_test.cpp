@@ -198,9 +198,9 @@ TEST(Http, NeedsAWholeHeadWithinTheLimit) {
 
 TEST(Control, RefusesPartsAndJunk) {
   EXPECT_FALSE(parse_control_request("reload"));
-  EXPECT_EQ(parse_control_request("reload\r\n"), Command::kReload);
-  EXPECT_EQ(parse_control_request("reloaded\n"), Command::kUnknown);
-  EXPECT_EQ(parse_control_request(std::string(kMaxRequestSize, 'x')), Command::kUnknown);
+  EXPECT_EQ(parse_control_request("reload\r\n"), ControlRequest{Verb::kReload});
+  EXPECT_EQ(parse_control_request("reloaded\n"), ControlRequest());
+  EXPECT_EQ(parse_control_request(std::string(kMaxRequestSize, 'x')), ControlRequest());
   for (const char* reply : {"", "0\n", "0\ncut", "9\nx\n", "HTTP/1.1 400\n"})
     EXPECT_FALSE(parse_control_reply(reply));
 }

@@ -1,10 +1,7 @@
-#include "daemon/control/reports.h"
-
-#include <unistd.h>
-
-#include <algorithm>
-
 #include "base/text.h"
+#include "cipher/active_kernel.h"
+#include "daemon/control/reports.h"
+#include "daemon/serve/tunnel_state.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -14,7 +11,8 @@ using tunnel::Cause;
 
 std::string label_pair(std::string_view name, std::string_view value) {
   std::string text = std::string(name) + "=\"";
-  for (const char c : value) {
+  // One label that is not UTF-8 would make Prometheus refuse the whole page.
+  for (const char c : is_utf8(value) ? std::string(value) : printable(value)) {
     if (c == '\\' || c == '"' || c == '\n') text += '\\';
     text += c == '\n' ? 'n' : c;
   }
@@ -75,45 +73,40 @@ void write_histogram(MetricWriter& out, const Histogram& histogram) {
   out.line("_count", "", to_string(count));
 }
 
-using Fields = std::vector<std::pair<std::string, std::string>>;
-
-std::string json_object(const Fields& fields) {
-  return "{" +
-         joined(fields, ",",
-                [](const auto& field) { return json_string(field.first) + ":" + field.second; }) +
-         "}";
+void write_addresses(MetricWriter& out, const Tunnel& tunnel) {
+  std::map<std::string, bool> addresses;  // two names may have one address
+  for (const auto& destination : {tunnel.destination, tunnel.relays}) {
+    for (const auto& [address, up] : destination->health()) addresses.emplace(address, up);
+  }
+  for (const auto& [address, up] : addresses) out.sample(up ? 1 : 0, label_pair("address", address));
 }
 
-std::string json_boolean(bool value) { return value ? "true" : "false"; }
-
-std::string mode_of(const Tunnel& tunnel) { return mode_name(tunnel.config.mode); }
-
-Fields peers_of(const Report& report, const Tunnel& tunnel) {
-  Fields peers;
-  if (const auto found = report.peers.find(tunnel.config.name); found != report.peers.end()) {
-    for (const auto& [name, count] : found->second) peers.emplace_back(name, to_string(count));
-  }
-  return peers;
+void write_peers(MetricWriter& out) {
+  out.for_tunnels("peer_connections_total", "counter", "Connections opened with each peer.",
+                  [&](const Tunnel& tunnel) {
+                    for (const auto& [peer, totals] : tunnel.state->peer_totals())
+                      out.sample(totals.connections, label_pair("peer", peer));
+                  });
+  out.for_tunnels(
+      "peer_bytes_total", "counter", "Application bytes sent to each peer and received from it.",
+      [&](const Tunnel& tunnel) {
+        for (const auto& [peer, totals] : tunnel.state->peer_totals()) {
+          out.sample(totals.sent, label_pair("peer", peer) + "," + label_pair("direction", "sent"));
+          out.sample(totals.received, label_pair("peer", peer) + "," + label_pair("direction", "received"));
+        }
+      });
 }
 
-using Row = std::vector<std::string>;
-
-std::string table(const std::vector<Row>& rows) {
-  const auto width_of = [](const std::string& cell) {
-    return static_cast<size_t>(
-        std::count_if(cell.begin(), cell.end(), [](char c) { return (c & 0xc0) != 0x80; }));
-  };
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i)
-      text.append(row[i]).append(widths[i] - width_of(row[i]) + 2, ' ');
-    text.append(row.back()).append("\n");
-  }
-  return text;
+void write_process(MetricWriter& out, const Report& report) {
+  out.declare("last_reload_successful", "gauge", "0 if the last reload was rejected, else 1.");
+  out.sample(report.last_reload_successful ? 1 : 0);
+  out.declare("log_lines_lost_total", "counter", "Lines that could not be written to the log.");
+  out.sample(lost_log_lines());
+  out.declare("build_info", "gauge", "1, with the running program's version and kernel.");
+  out.sample(
+      1, label_pair("version", GCMCRYPT_VERSION) + "," + label_pair("kernel", cipher::active_kernel().name));
+  out.declare("start_time_seconds", "gauge", "When the process started. An upgrade keeps it.");
+  out.line("", "", to_string(report.start_time));
 }
 
 }  // namespace
@@ -149,55 +142,15 @@ std::string format_metrics(const Report& report) {
   out.for_tunnels("handshake_duration_seconds", "histogram",
                   "Time from accepting a connection to its opening.",
                   [&](const Tunnel& tunnel) { write_histogram(out, tunnel.state->handshake_duration); });
-  out.declare("last_reload_successful", "gauge", "0 if the last reload was rejected, else 1.");
-  out.sample(report.last_reload_successful ? 1 : 0);
+  out.for_tunnels("post_quantum_connections_total", "counter", "Connections opened with post-quantum keys.",
+                  [&](const Tunnel& tunnel) { out.sample(tunnel.state->post_quantum_total); });
+  out.for_tunnels("spares", "gauge", "Connections that wait for an application.",
+                  [&](const Tunnel& tunnel) { out.sample(tunnel.state->spares()); });
+  out.for_tunnels("address_up", "gauge", "0 for an address that failed and has not answered since, else 1.",
+                  [&](const Tunnel& tunnel) { write_addresses(out, tunnel); });
+  if (report.metrics_by_peer) write_peers(out);
+  write_process(out, report);
   return out.text();
-}
-
-std::string format_status_json(const Report& report) {
-  const auto describe = [&](const std::shared_ptr<const Tunnel>& tunnel) {
-    const TunnelConfig& config = tunnel->config;
-    const tunnel::Traffic traffic = tunnel->state->traffic();
-    return json_object(
-        {{"name", json_string(config.name)},
-         {"mode", json_string(mode_of(*tunnel))},
-         {"listen", json_array(config.listen, [](const auto& at) { return json_string(at.value.text()); })},
-         {"connect", json_string(config.connect.front().text())},
-         {"connections", to_string(tunnel->state->active)},
-         {"max_connections", to_string(config.max_connections)},
-         {"handshakes", to_string(tunnel->state->handshakes.size())},
-         {"bytes_sent", to_string(traffic.sent)},
-         {"bytes_received", to_string(traffic.received)},
-         {"peers", json_object(peers_of(report, *tunnel))}});
-  };
-  return json_object({{"version", json_string(GCMCRYPT_VERSION)},
-                      {"pid", to_string(getpid())},
-                      {"draining", json_boolean(report.draining)},
-                      {"last_reload_successful", json_boolean(report.last_reload_successful)},
-                      {"connections_by_thread",
-                       json_array(report.connections_by_thread, [](size_t n) { return to_string(n); })},
-                      {"tunnels", json_array(report.tunnels, describe)}}) +
-         "\n";
-}
-
-std::string format_status_table(const Report& report) {
-  std::vector<Row> tunnels = {{"TUNNEL", "MODE", "CONNECTIONS", "LIMIT", "HANDSHAKES", "LISTEN", "CONNECT"}};
-  std::vector<Row> peers = {{"TUNNEL", "PEER", "CONNECTIONS"}};
-  for (const auto& tunnel : report.tunnels) {
-    const TunnelConfig& config = tunnel->config;
-    tunnels.push_back({printable(config.name), mode_of(*tunnel), to_string(tunnel->state->active),
-                       to_string(config.max_connections), to_string(tunnel->state->handshakes.size()),
-                       joined(config.listen, ",", [](const auto& at) { return at.value.text(); }),
-                       config.connect.front().text()});
-    for (const auto& [name, count] : peers_of(report, *tunnel))
-      peers.push_back({printable(config.name), printable(name), count});
-  }
-  std::string text = table(tunnels);
-  if (peers.size() > 1) text += "\n" + table(peers);
-  if (!report.last_reload_successful)
-    text += "\nThe last reload was rejected: the configuration before it is in use.\n";
-  if (report.draining) text += "\nDraining: no new connections are accepted.\n";
-  return text;
 }
 
 }  // namespace gcmcrypt::daemon

@@ -1,0 +1,176 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "app/json.h"
+#include "base/text.h"
+#include "daemon/control/reports.h"
+#include "daemon/serve/tunnel_state.h"
+#include "keys/key_text.h"
+
+namespace gcmcrypt::daemon {
+namespace {
+
+using std::to_string;
+using Row = std::vector<std::string>;
+
+// One tunnel's open connections.
+struct Usage {
+  std::vector<const ConnectionRecord*> connections;  // oldest first
+  std::map<std::string, size_t> by_peer;
+  size_t post_quantum = 0;
+};
+
+std::map<std::string, Usage> usage_by_tunnel(const Report& report) {
+  std::map<std::string, Usage> all;
+  for (const ConnectionRecord& record : report.connections) {
+    Usage& usage = all[record.tunnel];
+    usage.connections.push_back(&record);
+    if (!record.peer.empty()) ++usage.by_peer[record.peer];
+    if (record.post_quantum) ++usage.post_quantum;
+  }
+  return all;
+}
+
+std::string text_of(const net::Endpoint& endpoint) { return endpoint.text(); }
+std::string text_of(const Located<net::Endpoint>& endpoint) { return endpoint.value.text(); }
+
+template <class Endpoints>
+Row texts_of(const Endpoints& endpoints) {
+  Row texts;
+  for (const auto& endpoint : endpoints) texts.push_back(text_of(endpoint));
+  return texts;
+}
+
+Json json_of(const ConnectionRecord& record) {
+  return {{"id", record.id},
+          {"tunnel", record.tunnel},
+          {"peer", record.peer},
+          {"address", record.address},
+          {"sent", record.sent},
+          {"received", record.received},
+          {"duration", std::chrono::duration<double>(record.duration).count()},
+          {"post_quantum", record.post_quantum},
+          {"key", record.key}};
+}
+
+Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
+  const TunnelConfig& config = tunnel.config;
+  const tunnel::Traffic traffic = tunnel.state->traffic();
+  Json json = {{"name", config.name},
+               {"mode", mode_name(config.mode)},
+               {"listen", texts_of(config.listen)},
+               {"connect", config.connect.empty() ? Json() : Json(config.connect.front().text())},
+               {"connect_list", texts_of(config.connect)},
+               {"relay", texts_of(config.relays)},
+               {"expose", texts_of(config.expose)},
+               {"service", config.service},
+               {"connections", tunnel.state->active.load()},
+               {"post_quantum_connections", usage.post_quantum},
+               {"max_connections", config.max_connections},
+               {"handshakes", tunnel.state->handshakes.size()},
+               {"spares", tunnel.state->spares()},
+               {"bytes_sent", traffic.sent},
+               {"bytes_received", traffic.received},
+               {"peers", usage.by_peer}};
+  Json& authorised = json["authorised_peers"] = Json::array();
+  for (const auto& [key, name] : *tunnel.peers)
+    authorised.push_back({{"name", name}, {"key", keys::to_text(key)}});
+  if (!lists_connections) return json;
+  Json& list = json["connection_list"] = Json::array();
+  for (const ConnectionRecord* record : usage.connections) list.push_back(json_of(*record));
+  return json;
+}
+
+std::string table(const std::vector<Row>& rows) {
+  const auto width_of = [](const std::string& cell) {
+    return static_cast<size_t>(std::ranges::count_if(cell, [](char c) { return (c & 0xc0) != 0x80; }));
+  };
+  std::vector<size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i)
+      text.append(row[i]).append(widths[i] - width_of(row[i]) + 2, ' ');
+    text.append(row.back()).append("\n");
+  }
+  return text;
+}
+
+// An agent's relays stand where others listen, and a relay's applications where others connect.
+Row row_of(const Tunnel& tunnel) {
+  const TunnelConfig& config = tunnel.config;
+  const auto cell = [](const auto& endpoints) { return joined(texts_of(endpoints), ",", std::identity()); };
+  return {printable(config.name),
+          mode_name(config.mode),
+          to_string(tunnel.state->active),
+          to_string(config.max_connections),
+          to_string(tunnel.state->handshakes.size()),
+          config.relays.empty() ? cell(config.listen) : "relay=" + cell(config.relays),
+          config.expose.empty() ? cell(config.connect) : "expose=" + cell(config.expose)};
+}
+
+Row row_of(const ConnectionRecord& record) {
+  return {to_string(record.id),
+          printable(record.tunnel),
+          record.peer.empty() ? "-" : printable(record.peer),
+          record.address,
+          to_string(record.sent),
+          to_string(record.received),
+          to_string(record.duration.count() / 1000) + "s",
+          record.post_quantum ? "yes" : "no",
+          record.key};
+}
+
+}  // namespace
+
+std::string format_status_json(const Report& report) {
+  auto usage = usage_by_tunnel(report);
+  Json status = {{"version", GCMCRYPT_VERSION},
+                 {"pid", getpid()},
+                 {"upgrades", report.upgrades},
+                 {"draining", report.draining},
+                 {"last_reload_successful", report.last_reload_successful},
+                 {"connections_by_thread", report.connections_by_thread}};
+  Json& tunnels = status["tunnels"] = Json::array();
+  for (const auto& tunnel : report.tunnels)
+    tunnels.push_back(json_of(*tunnel, usage[tunnel->config.name], report.lists_connections));
+  return json_text(status) + "\n";
+}
+
+std::string format_status_table(const Report& report) {
+  std::vector<Row> tunnels = {{"TUNNEL", "MODE", "CONNECTIONS", "LIMIT", "HANDSHAKES", "LISTEN", "CONNECT"}};
+  std::vector<Row> peers = {{"TUNNEL", "PEER", "CONNECTIONS"}};
+  std::vector<Row> connections = {
+      {"ID", "TUNNEL", "PEER", "ADDRESS", "SENT", "RECEIVED", "DURATION", "POST-QUANTUM", "KEY"}};
+  std::string remarks;
+  auto usages = usage_by_tunnel(report);
+  for (const auto& tunnel : report.tunnels) {
+    const std::string name = printable(tunnel->config.name);
+    Usage& usage = usages[tunnel->config.name];
+    tunnels.push_back(row_of(*tunnel));
+    for (const auto& [key, peer] : *tunnel->peers)
+      usage.by_peer.try_emplace(peer.empty() ? keys::to_text(key) : peer);
+    for (const auto& [peer, count] : usage.by_peer)
+      peers.push_back({name, printable(peer), to_string(count)});
+    for (const ConnectionRecord* record : usage.connections) connections.push_back(row_of(*record));
+    if (const uint64_t spares = tunnel->state->spares(); spares != 0)
+      remarks += "Spare connections of " + name + ": " + to_string(spares) + ".\n";
+    if (!usage.connections.empty()) {
+      remarks += "Post-quantum connections of " + name + ": " + to_string(usage.post_quantum) + " of " +
+                 to_string(usage.connections.size()) + ".\n";
+    }
+  }
+  if (!report.last_reload_successful)
+    remarks += "The last reload was rejected: the configuration before it is in use.\n";
+  if (report.draining) remarks += "Draining: no new connections are accepted.\n";
+
+  std::string text = table(tunnels);
+  if (peers.size() > 1) text += "\n" + table(peers);
+  if (report.lists_connections) text += "\n" + table(connections);
+  return remarks.empty() ? text : text + "\n" + remarks;
+}
+
+}  // namespace gcmcrypt::daemon

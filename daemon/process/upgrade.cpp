@@ -1,0 +1,134 @@
+// Both sides of an upgrade: the program that hands over, and the one that takes over.
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "daemon/process/daemon.h"
+
+namespace gcmcrypt::daemon {
+namespace {
+
+using Kind = net::Endpoint::Kind;
+
+// Traffic stands still meanwhile.
+constexpr auto kLogPatience = std::chrono::milliseconds(50);
+
+}  // namespace
+
+void Daemon::begin_upgrade() { successor_.emplace(invocation_, kStateVersion); }
+
+// As a container's process 1, we inherit orphans too.
+void Daemon::reap_children() {
+  int status = 0;
+  for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (!successor_ || child != successor_->child()) continue;
+    try {
+      try_listening(successor_->conclude(status));
+    } catch (const std::exception&) {
+      reject_change(current_error());
+      continue;
+    }
+    quiesce();
+  }
+}
+
+// A program that cannot listen exits, and by then every connection would go with it.
+void Daemon::try_listening(const std::vector<Successor::Listener>& wanted) {
+  const std::vector<std::string> unused = listeners_.unused_activated();
+  std::vector<ListenerSpec> specs;
+  std::vector<net::Endpoint> taken = listening_;
+  for (const auto& listener : wanted) {
+    const net::Endpoint& endpoint = listener.endpoint;
+    if (std::ranges::count(taken, endpoint) != 0) continue;
+    taken.push_back(endpoint);
+    if (endpoint.kind != Kind::kSystemd) {
+      specs.push_back({.endpoint = {endpoint, source_.name()}, .on_accept = {}, .group = listener.group});
+    } else if (std::ranges::count(unused, endpoint.name) == 0) {
+      throw Error(Failure::kUsage, endpoint.text() + ": systemd passed no socket of that name",
+                  "a new socket needs a restart");
+    }
+  }
+  listeners_.try_out(specs);
+}
+
+void Daemon::quiesce() {
+  is_quiescing_ = true;
+  signals_.hold(true);
+  listeners_.pause();
+  dispatcher_.quiesce([this] {
+    try {
+      hand_over();
+    } catch (const std::exception&) {
+      dispatcher_.resume();
+      listeners_.resume();
+      signals_.hold(false);
+      is_quiescing_ = false;
+      reject_change(current_error());
+    }
+  });
+}
+
+// Returns only by throwing, which empties the state before anything is sealed again.
+void Daemon::hand_over() {
+  // What is queued must outlast the exec: a signal stays pending, and a caller's request is read again.
+  if (next_reload_) kill(getpid(), SIGHUP);
+  if (next_upgrade_ && next_upgrade_->empty()) kill(getpid(), SIGUSR2);
+  log_suppressed(true);
+  const Note note = write_note();
+  const Handover handover(dispatcher_, listeners_, note.text(), note.descriptors());
+  if (note.lost_log_lines == lost_log_lines()) flush_log(kLogPatience);
+  successor_->execute(handover.descriptor());
+}
+
+Note Daemon::write_note() {
+  Note note{.program = invocation_.program,
+            .program_descriptor = successor_->program_descriptor(),
+            .checked_files = successor_->checked_files_descriptor(),
+            .start_time = start_time_,
+            .upgrades = upgrades_ + 1,
+            .lost_log_lines = flush_log(kLogPatience) + lost_log_lines(),
+            .control = control_.unanswered(),
+            .http = http_.unanswered()};
+  for (const Caller& caller : *current_change_) {
+    const int descriptor = caller.descriptor();
+    if (std::erase_if(note.control, [&](const auto& request) { return request.descriptor == descriptor; }) !=
+        0)
+      note.callers.push_back(descriptor);
+  }
+  return note;
+}
+
+void Daemon::take_over(Settings settings, const Files& files, Inheritance& inheritance, const Note& note) {
+  close(note.program_descriptor);
+  for (const int descriptor : note.descriptors()) {
+    if (descriptor != note.checked_files) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  }
+  invocation_.program = note.program;
+  // An exec by descriptor names the process after the descriptor's number.
+  prctl(PR_SET_NAME, name_of(note.program).c_str());
+  start_time_ = note.start_time;
+  upgrades_ = note.upgrades;
+  count_lost_log_lines(note.lost_log_lines);
+
+  listeners_.inherit(inheritance.state());
+  apply(settings);
+  const size_t aborted = dispatcher_.restore(inheritance.state());
+  if (config_.watch) watcher_.watch(files.versions());
+
+  std::string text;
+  for (const std::string& warning : settings.warnings) text += "warning: " + warning + "\n";
+  const std::string line = "upgraded; aborted " + counted(aborted, "connection") + "; " + summary();
+  log(Level::kInfo, line);
+  Callers callers;
+  for (const int descriptor : note.callers) callers.push_back(control_.adopt(Descriptor(descriptor)));
+  answer_all(callers, {Exit::kOk, text + line + "\n"});
+  for (const auto& [descriptor, received] : note.control) control_.serve(Descriptor(descriptor), received);
+  for (const auto& [descriptor, received] : note.http) http_.serve(Descriptor(descriptor), received);
+}
+
+}  // namespace gcmcrypt::daemon
