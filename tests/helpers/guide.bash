@@ -82,7 +82,11 @@ add_and_revoke_a_client() {
   follow "Add a client" 1 2
   hold laptop gcmcrypt connect -k "$CONFIG/laptop.key" --peer "$server" "$SERVER"
 
+  # As an editor on Windows leaves it, and with the key a second time.
+  echo "$(<"$CONFIG/laptop.pub") spare # old" >>"$CONFIG/clients.pub"
+  sed -i 's/$/\r/' "$CONFIG/clients.pub"
   follow "Revoke a client" 1 >revoked
+  grep '^db: removed peer laptop ' revoked
   grep -E '^db +laptop +1$' revoked
   grep 'aborted 1 connection$' revoked
   exits 3 wait "${held[laptop]}"
@@ -90,17 +94,37 @@ add_and_revoke_a_client() {
   echoes web
 }
 
+nobody_uses_the_old_key() { [[ -z $(follow "Rotate a key" 3) ]]; }
+
 rotate_a_key() {
   local old
   old=$(<"$CONFIG/server.pub")
   follow "Rotate a key" 1
   echoes web
   probe web.key "$old"
+  follow "Rotate a key" 3 | grep '^web 127'
   follow "Rotate a key" 2
   eventually has_ended web
   hold web socat - "TCP:$CLIENT"
-  follow "Rotate a key" 3
+  eventually nobody_uses_the_old_key
+  follow "Rotate a key" 4
   exits 3 probe web.key "$old"
+  echoes web
+  carries_data
+}
+
+usage_is() { [[ $(follow "Who used it" 2) == "$1" ]]; }
+
+see_who_used_it() {
+  follow "Who used it" 1
+  carries_data
+  carries_data
+  eventually usage_is '{"peer":"web","connections":2,"sent":2097152,"received":2097152}'
+}
+
+upgrade_and_change_threads() {
+  follow Upgrade 1 2 3
+  gcmcryptd status --json | jq -e '.upgrades >= 2 and (.connections_by_thread | length) == 3'
   echoes web
   carries_data
 }

@@ -29,6 +29,7 @@ stand_in_for_systemd() {
 #!/bin/sh
 name=\${INSTANCE:-gcmcryptd}
 mkdir -p "$PWD/run/\$name"
+[ "\$1" != -c ] || name=\$(basename "\$2" .toml)
 RUNTIME_DIRECTORY="$PWD/run/\$name" exec "$GCMCRYPT_BUILD/bin/gcmcryptd" -c "$CONFIG/\$name.toml" "\$@"
 EOF
   cat >bin/systemctl <<EOF
@@ -40,15 +41,18 @@ timeout 300 gcmcryptd >"$PWD/\$INSTANCE.log" 2>&1 3>&- &
 echo \$! >"$PWD/\$INSTANCE.pid"
 until gcmcryptd status &>/dev/null; do kill -0 \$! && sleep 0.05 || exit; done
 EOF
+  printf '#!/bin/sh\ncat "%s/gcmcryptd.log"\n' "$PWD" >bin/journalctl
   chmod +x bin/*
   PATH=$PWD/bin:$PATH
 }
 
-@test "the guide's tunnel carries data while clients come and go and the key is rotated" {
+@test "the guide's tunnel carries data while clients come and go, the key is rotated and both ends are upgraded" {
   stand_in_for_systemd
   first_tunnel
   add_and_revoke_a_client
   rotate_a_key
+  see_who_used_it
+  upgrade_and_change_threads
   read_the_metrics
   run -0 follow "When it does not connect" 1
   assert_line --regexp '^ready'
@@ -57,11 +61,54 @@ EOF
 @test "the guide's alerts are valid, and name metrics that the daemon has" {
   guide_block Alerts 1 yaml >rules.yml
   run -0 promtool check rules rules.yml
-  assert_output --partial "5 rules found"
+  assert_output --partial "11 rules found"
+  cp "$BATS_TEST_DIRNAME/alerts_test.yml" .
+  promtool test rules alerts_test.yml
   start_server
   http server /metrics >metrics
   names=$(grep -o 'gcmcrypt_[a-z_]*' rules.yml)
   for name in $names; do grep -q "^${name}[{ ]" metrics || fail "there is no $name"; done
+  reasons=$(grep -oP 'reason=~?"\K[^"]*' rules.yml | tr '|' ' ')
+  for reason in $reasons; do grep -q "reason=\"$reason\"" metrics || fail "there is no reason $reason"; done
+}
+
+@test "the guide's container serves as process 1, logs JSON, follows its secret, upgrades and stops" {
+  local contain=(unshare --user --map-root-user --pid --fork --kill-child)
+  "${contain[@]}" true 2>/dev/null || skip "cannot make a PID namespace"
+  make_key server
+  make_key web
+  mkdir -p secret/..{1,2}
+  for version in 1 2; do cp server.key secret/..$version; done
+  cp web.pub secret/..1/clients.pub
+  touch secret/..2/clients.pub
+  ln -s ..1 secret/..data
+  ln -s ..data/{server.key,clients.pub} secret
+  sed -i "s|/run/secrets/db|$PWD/secret|g; s|^/entrypoint|$PWD/entrypoint|" "$GUIDE"
+  guide_block "In a container" 1 >entrypoint
+  chmod +x entrypoint
+  # The shell leaves it a child, which it did not start and must reap.
+  spawn container "${contain[@]}" sh -c 'true & exec ./entrypoint'
+  await_log container 'ready: '
+  local daemon
+  daemon=$(xargs <"/proc/${PIDS[container]}/task/${PIDS[container]}/children")
+  grep -P '^NSpid:.*\t1$' "/proc/$daemon/status"
+
+  follow "In a container" 2
+  hold web gcmcrypt connect -k web.key --peer "$(gcmcrypt pubkey server.key)" "$SERVER"
+  kill -USR2 "$daemon"
+  await_log container 'upgraded; '
+  echoes web
+  assert_equal "$(<"/proc/$daemon/task/$daemon/children")" ""
+  ln -s ..2 secret/..data_tmp
+  mv -T secret/..data_tmp secret/..data
+  exits 3 wait "${held[web]}"
+
+  kill_now target
+  exits 1 follow "In a container" 2
+  kill -TERM "$daemon"
+  finish container
+  run -0 jq -r 'select(.message == "connection") | "\(.peer) \(.outcome)"' container.log
+  assert_output "web key_revoked"
 }
 
 # Servers one and two, and a client that reaches them through the guide's configuration.
