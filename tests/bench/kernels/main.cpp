@@ -1,13 +1,16 @@
-// Our kernels against Intel IPsec-MB, OpenSSL and BearSSL, as Markdown tables.
+// Our kernels against release 1.0.0, Intel IPsec-MB, ring, OpenSSL and BearSSL, as Markdown tables. The
+// script `run` supplies the release and ring.
 //
-//     bench_kernels [--chart FILE.svg] [TEXT]
+//     bench_kernels [TEXT]
 //
 // TEXT picks the rows whose "label, kernel" holds it. Kernels that this CPU lacks are left out.
 #include <intel-ipsec-mb.h>
 #include <openssl/crypto.h>
 
+#include <algorithm>
 #include <cstdio>
-#include <fstream>
+#include <stdexcept>
+#include <utility>
 
 #include "kernels/dispatch.h"
 #include "race.h"
@@ -20,7 +23,7 @@ struct Row {
   const char* kernel;
   Shape shape;
   std::vector<Contender (*)(const Work&, const kernels::Kernel&)> peers;
-  double reference = 0;
+  double paper = 0;  // its figure, for the last column; other rows have our ratio to release 1.0.0 there
 };
 
 constexpr size_t kLong = 16 * kKiB;
@@ -29,49 +32,61 @@ std::string size_name(size_t size) {
   return size % kKiB == 0 ? std::to_string(size / kKiB) + " KiB" : std::to_string(size) + " B";
 }
 
-std::vector<Row> target_rows() {
+std::string gcm_label(const Shape& shape) {
+  const std::string iv = shape.any_iv ? ", any IV of " + size_name(shape.iv_size) : "";
+  return (shape.mode == Mode::kSeal ? "GCM seal, " : "GCM open, ") + size_name(shape.size) + iv;
+}
+
+std::vector<Row> gcm_rows() {
   std::vector<Row> rows;
-  for (const Mode mode : {Mode::kSeal, Mode::kOpen}) {
-    const std::string name = mode == Mode::kSeal ? "GCM seal, " : "GCM open, ";
+  for (const char* kernel : {"avx512", "avx2"}) {
+    const auto add = [&](const Shape& shape) {
+      rows.push_back({gcm_label(shape), kernel, shape, {ipsec_mb}});
+      if (shape.iv_size == 12) rows.back().peers.push_back(ring);
+    };
     for (const size_t size : std::array<size_t, 6>{64, 256, 576, 1024, 1500, kLong}) {
-      rows.push_back({name + size_name(size), "avx512", {mode, size}, {ipsec_mb}, size == kLong ? 1.1 : 1});
+      for (const Mode mode : {Mode::kSeal, Mode::kOpen}) add({mode, size});
     }
-    for (const char* kernel : {"avx2", "aesni"})
-      rows.push_back({name + "16 KiB", kernel, {mode, kLong}, {ipsec_mb}, 1});
+    for (const size_t size : std::array<size_t, 4>{64, 256, 1500, kLong}) {
+      for (const Mode mode : {Mode::kSeal, Mode::kOpen}) add({.mode = mode, .size = size, .any_iv = true});
+      add({.mode = Mode::kSeal, .size = size, .any_iv = true, .iv_size = 16});
+    }
   }
-  rows.insert(
-      rows.end(),
-      {
-          {"CTR, 16 KiB", "avx512", {Mode::kCtr, kLong}, {ipsec_mb, openssl}, 1},
-          {"CBC decrypt, 16 KiB", "avx512", {Mode::kCbcDecrypt, kLong}, {ipsec_mb, openssl}, 1},
-          {"CBC encrypt, 16 streams of 16 KiB", "avx512", {Mode::kCbcEncrypt, kLong, 16}, {ipsec_mb}, 1.2},
-          {"CBC encrypt, 16 streams of 16 KiB on pages",
-           "avx512",
-           {Mode::kCbcEncrypt, kLong, 16, 32, 0, 4 * kKiB},
-           {ipsec_mb},
-           1.2},
-          {"CBC encrypt, 4 streams of 16 KiB", "aesni", {Mode::kCbcEncrypt, kLong, 4}, {ours_in_turn}, 3},
-          {"GCM seal, 16 KiB", "bitsliced", {Mode::kSeal, kLong}, {bearssl_constant_time}, 3},
-          {"GCM seal, 16 KiB", "portable", {Mode::kSeal, kLong}, {bearssl_constant_time}, 1},
-      });
+  for (const size_t size : std::array<size_t, 2>{64, kLong}) {
+    for (const Mode mode : {Mode::kSeal, Mode::kOpen})
+      rows.push_back({gcm_label({mode, size}), "aesni", {mode, size}, {ipsec_mb}});
+  }
+  for (const char* kernel : {"bitsliced", "portable"})
+    rows.push_back({"GCM seal, 16 KiB", kernel, {Mode::kSeal, kLong}, {bearssl_constant_time}});
+  return rows;
+}
+
+std::vector<Row> mode_rows() {
+  std::vector<Row> rows;
+  for (const char* kernel : {"avx512", "avx2", "aesni"}) {
+    rows.push_back({"CTR, 16 KiB", kernel, {Mode::kCtr, kLong}, {ipsec_mb, openssl}});
+    rows.push_back({"CBC decrypt, 16 KiB", kernel, {Mode::kCbcDecrypt, kLong}, {ipsec_mb, openssl}});
+    rows.push_back({"CBC encrypt, 16 streams of 16 KiB", kernel, {Mode::kCbcEncrypt, kLong, 16}, {ipsec_mb}});
+  }
+  rows.push_back({"CBC encrypt, 16 streams of 16 KiB on pages",
+                  "avx512",
+                  {Mode::kCbcEncrypt, kLong, 16, 32, 0, 4 * kKiB},
+                  {ipsec_mb}});
+  rows.push_back(
+      {"CBC encrypt, 4 streams of 16 KiB", "aesni", {Mode::kCbcEncrypt, kLong, 4}, {ours_in_turn}});
   return rows;
 }
 
 std::vector<Row> other_rows() {
-  std::vector<Row> rows = {
+  return {
       {"GCM seal, 16 KiB", "avx512", {Mode::kSeal, kLong}, {bare_instructions}},
+      {"GCM open, 16 KiB", "avx512", {Mode::kOpen, kLong}, {bare_instructions}},
       {"CBC decrypt, 16 KiB", "avx512", {Mode::kCbcDecrypt, kLong}, {bare_instructions}},
       {"CBC encrypt, 16 streams of 16 KiB", "avx512", {Mode::kCbcEncrypt, kLong, 16}, {bare_instructions}},
       {"GCM seal, 16 KiB", "avx512", {Mode::kSeal, kLong}, {openssl}},
       {"GCM open, 16 KiB", "avx512", {Mode::kOpen, kLong}, {openssl}},
       {"CBC encrypt, 16 KiB", "avx512", {Mode::kCbcEncrypt, kLong}, {openssl}},
   };
-  for (const char* kernel : {"avx2", "aesni"}) {
-    rows.push_back({"CTR, 16 KiB", kernel, {Mode::kCtr, kLong}, {ipsec_mb, openssl}});
-    rows.push_back({"CBC decrypt, 16 KiB", kernel, {Mode::kCbcDecrypt, kLong}, {ipsec_mb, openssl}});
-    rows.push_back({"CBC encrypt, 16 streams of 16 KiB", kernel, {Mode::kCbcEncrypt, kLong, 16}, {ipsec_mb}});
-  }
-  return rows;
 }
 
 // Each on the paper's own work and instruction set. The quotients are of its cycles a byte.
@@ -90,44 +105,52 @@ std::vector<Row> paper_rows() {
   };
 }
 
-std::vector<Result> run_table(std::string_view title, std::string_view reference,
-                              const std::vector<Row>& rows, std::string_view filter) {
-  std::vector<Result> results;
+Result run_row(const Row& row, const kernels::Kernel& kernel) {
+  Work work(row.shape);
+  std::vector<Contender> contenders = {ours(work, kernel)};
+  for (const auto peer : row.peers) contenders.push_back(peer(work, kernel));
+  std::erase_if(contenders, [](const Contender& contender) { return !contender.run; });
+  const Contender release = row.paper == 0 ? release_1_0_0(work, kernel) : Contender{};
+  if (release.run) contenders.push_back(release);
+
+  std::vector<Standing> standings = race(work, contenders);
+  double reference = row.paper;
+  if (release.run) {
+    reference = standings.back().ratio;
+    standings.pop_back();
+  }
+  return {row.label, standings.front(),
+          std::ranges::max(std::span(standings).subspan(1), {}, &Standing::speed), reference};
+}
+
+void run_table(std::string_view title, std::string_view reference, const std::vector<Row>& rows,
+               std::string_view filter) {
+  bool started = false;
   for (const Row& row : rows) {
     const kernels::Kernel* kernel = kernels::find_kernel(row.kernel);
     if (kernel == nullptr || (row.label + ", " + row.kernel).find(filter) == std::string::npos) continue;
-    if (results.empty()) print_heading(title, reference);
-    const Work work(row.shape);
-    std::vector<Contender> contenders = {ours(work, *kernel)};
-    for (const auto peer : row.peers) contenders.push_back(peer(work, *kernel));
-    race(work, contenders, results.emplace_back(Result{row.label, row.kernel, {}, 0, 0, 0, row.reference}));
-    print_row(results.back());
+    if (!std::exchange(started, true)) print_heading(title, reference);
+    print_row(run_row(row, *kernel));
   }
-  return results;
 }
 
 void run(std::span<char*> arguments) {
-  std::string chart, filter;
-  for (size_t i = 1; i < arguments.size(); ++i) {
-    if (arguments[i] == std::string_view("--chart") && i + 1 < arguments.size()) {
-      chart = arguments[++i];
-    } else if (arguments[i][0] != '-' && filter.empty()) {
-      filter = arguments[i];
-    } else {
-      throw std::runtime_error("usage: bench_kernels [--chart FILE.svg] [TEXT]");
-    }
-  }
+  const std::string_view filter = arguments.size() == 2 ? arguments[1] : "";
+  if (arguments.size() > 2 || filter.starts_with('-'))
+    throw std::runtime_error("usage: bench_kernels [TEXT]");
 
   std::printf("%s; IPsec-MB %s; OpenSSL %s\n", cpu_name().c_str(), imb_get_version_str(),
               OpenSSL_version(OPENSSL_VERSION_STRING));
-  const std::vector<Result> results = run_table("AES-256", "Target", target_rows(), filter);
-  run_table("AES-256, limits and other peers", "", other_rows(), filter);
-  run_table("AES-128, as in the papers", "Paper", paper_rows(), filter);
-  if (!chart.empty()) {
-    std::ofstream svg(chart);
-    write_chart(svg, results);
-    require(svg.flush().good(), "writing the chart");
+  if (ring_library() == nullptr) {
+    std::printf("Skipped: ring, which needs cargo. Without it, avx2's peer may be code that has no VAES.\n");
   }
+#if !defined(GCMCRYPT_WITH_1_0_0)
+  std::printf("Skipped: release 1.0.0, which tests/bench/kernels/run builds from the history.\n");
+#endif
+  run_table("AES-256-GCM", "To 1.0.0", gcm_rows(), filter);
+  run_table("AES-256, other modes", "", mode_rows(), filter);
+  run_table("AES-256, limits and OpenSSL", "To 1.0.0", other_rows(), filter);
+  run_table("AES-128, as in the papers", "Paper", paper_rows(), filter);
 }
 
 }  // namespace

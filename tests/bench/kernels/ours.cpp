@@ -1,37 +1,12 @@
-#include <cstring>
-#include <memory>
-
 #include "cipher/cbc.h"
-#include "cipher/record_cipher.h"
 #include "contenders.h"
+#include "gcm_calls.h"
 
 namespace gcmcrypt::bench {
 namespace {
 
 using namespace cipher;
 using kernels::Kernel;
-using Run = decltype(Contender::run);
-
-Run records(const Work& work, const Kernel& kernel) {
-  RecordCipher cipher(work.key().first<32>(), std::array<uint8_t, 12>{}, kernel);
-  if (work.mode == Mode::kSeal) {
-    return [&work, cipher](uint64_t number) mutable {
-      cipher.seal(number, {work.in(), work.size}, {work.out(), work.size + kTagSize});
-    };
-  }
-  return [&work, cipher](uint64_t number) mutable {
-    std::memcpy(work.in() + work.size, work.tag(number).data(), kTagSize);
-    require(cipher.open(number, {work.in(), work.size + kTagSize}, {work.out(), work.size}), "opening");
-  };
-}
-
-// Any IV and AAD, and so no counter table.
-Run messages(const Work& work, const Kernel& kernel) {
-  return [&work, gcm = Gcm(work.key(), kernel)](uint64_t number) {
-    gcm.seal({work.gcm_iv(number), 12}, work.aad(), {work.in(), work.size},
-             {work.out(), work.size + kTagSize});
-  };
-}
 
 Run ctr(const Work& work, const Kernel& kernel) {
   kernels::AesKey key;
@@ -83,9 +58,17 @@ Contender ours(const Work& work, const Kernel& kernel) {
     case Mode::kCbcEncrypt:
       return {name, work.streams == 1 ? ours_in_turn(work, kernel).run : cbc_together(work, kernel)};
     default:
-      return {name,
-              work.key_size == 32 && work.aad_size == 0 ? records(work, kernel) : messages(work, kernel)};
+      return {name, gcm_calls(work, name)};
   }
+}
+
+Contender release_1_0_0([[maybe_unused]] const Work& work, [[maybe_unused]] const Kernel& kernel) {
+#if defined(GCMCRYPT_WITH_1_0_0)
+  if (work.mode == Mode::kSeal || work.mode == Mode::kOpen) {
+    return {"release 1.0.0", gcmcrypt_1_0_0::bench::gcm_calls(work, kernel.name)};
+  }
+#endif
+  return {};
 }
 
 }  // namespace gcmcrypt::bench

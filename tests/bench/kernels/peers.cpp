@@ -14,7 +14,6 @@ namespace {
 
 using kernels::Block;
 using kernels::Kernel;
-using Run = decltype(Contender::run);
 using Manager = std::shared_ptr<IMB_MGR>;
 
 bool is_gcm(const Work& work) { return work.mode == Mode::kSeal || work.mode == Mode::kOpen; }
@@ -24,6 +23,15 @@ Run ipsec_mb_gcm(const Work& work, const Manager& manager) {
   const auto key = std::make_shared<gcm_key_data>();
   const bool wide = work.key_size == 32;
   (wide ? manager->gcm256_pre : manager->gcm128_pre)(work.key().data(), key.get());
+  if (work.iv_size != 12) {  // only AES-256's sealing is asked for
+    return [&work, key, manager](uint64_t number) {
+      gcm_context_data context;
+      manager->gcm256_init_var_iv(key.get(), &context, work.gcm_iv(number), work.iv_size, work.aad().data(),
+                                  work.aad_size);
+      manager->gcm256_enc_update(key.get(), &context, work.out(), work.in(), work.size);
+      manager->gcm256_enc_finalize(key.get(), &context, work.out() + work.size, 16);
+    };
+  }
   if (work.mode == Mode::kSeal) {
     return [&work, key, seal = wide ? manager->gcm256_enc : manager->gcm128_enc](uint64_t number) {
       gcm_context_data context;
@@ -193,8 +201,8 @@ Contender bare_instructions(const Work& work, const Kernel&) {
     }
     asm volatile("vzeroupper");
   };
-  if (is_gcm(work)) return {"12 rounds and 3 multiplies", gcm, false};
-  return {"14 rounds", cbc, false};
+  if (is_gcm(work)) return {"12 rounds and 3 multiplies", gcm, Output::kNone};
+  return {"14 rounds", cbc, Output::kNone};
 }
 
 }  // namespace gcmcrypt::bench
