@@ -24,4 +24,25 @@ MUTANTS = [
         "unit_cipher",
     ),
     Mutant("stale-table", "lib/cipher/counter_table.h", "number >> 8}", "number >> 9}", "unit_cipher"),
+    Mutant(
+        "kept-table",
+        "lib/cipher/counter_table.cpp",
+        "held_ != Identity{}",
+        "held_ == Identity{}",
+        "unit_cipher",
+    ),
+    Mutant(
+        "tail-keeps-its-page",
+        "lib/kernels/x86/counters.h",
+        "kCount > kFirstOnNextPage &&",
+        "kCount == kBatch &&",
+        "unit_cipher",
+    ),
+    Mutant(
+        "unhashed-aad",
+        "lib/kernels/x86/gcm_tail.h",
+        "start.add(message.aad_hash,",
+        "start.add(Vec128::zero(),",
+        "unit_kernels",
+    ),
 ]
