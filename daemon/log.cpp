@@ -30,10 +30,18 @@ struct Period {
 
 std::atomic<Level> current_level = Level::kInfo;
 std::atomic<LogFormat> current_format = LogFormat::kText;
-std::mutex mutex;
-std::map<std::string, Period> periods;
-// By tunnel and key: when it may be named again.
-std::map<std::pair<std::string, std::string>, Clock::time_point> refused_keys;
+
+// Never destroyed, since a detached thread may log while the program exits.
+struct Limiter {
+  std::mutex mutex;
+  std::map<std::string, Period> periods;
+  // By tunnel and key: when it may be named again.
+  std::map<std::pair<std::string, std::string>, Clock::time_point> refused_keys;
+};
+Limiter& limiter() {
+  static auto* const limiter = new Limiter;
+  return *limiter;
+}
 
 std::string timestamp() {
   const time_t now = time(nullptr);
@@ -106,8 +114,8 @@ void log(Level level, std::string_view message, const Fields& fields) try {
 
 void log_limited(Level level, const std::string& kind, std::string_view message, const Fields& fields) try {
   if (!is_logged(level)) return;
-  const std::lock_guard lock(mutex);
-  Period& period = periods.try_emplace(kind, Period{level, Clock::now() + kPeriod}).first->second;
+  const std::lock_guard lock(limiter().mutex);
+  Period& period = limiter().periods.try_emplace(kind, Period{level, Clock::now() + kPeriod}).first->second;
   if (++period.lines <= kLinesPerPeriod) log(level, message, fields);
 } catch (const std::bad_alloc&) {
   count_lost_log_lines(1);
@@ -117,13 +125,15 @@ void log_refused_key(const std::string& tunnel, const std::string& key, std::str
                      const Fields& fields) try {
   if (!is_logged(Level::kWarning)) return;
   const std::string kind = tunnel + ": not_authorised";
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(limiter().mutex);
+  auto& refused_keys = limiter().refused_keys;
   if (refused_keys.size() < kMostRefusedKeys &&
       refused_keys.try_emplace({tunnel, key}, Clock::now() + kRefusedKeyPeriod).second) {
     return log(Level::kWarning, message, fields);
   }
   // The rest are only counted.
-  ++periods.try_emplace(kind, Period{Level::kWarning, Clock::now() + kPeriod, kLinesPerPeriod})
+  ++limiter()
+        .periods.try_emplace(kind, Period{Level::kWarning, Clock::now() + kPeriod, kLinesPerPeriod})
         .first->second.lines;
 } catch (const std::bad_alloc&) {
   count_lost_log_lines(1);
@@ -141,10 +151,10 @@ void log_record(std::string_view message, const Fields& fields) try {
 }
 
 void log_suppressed(bool all) {
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(limiter().mutex);
   const auto now = Clock::now();
-  std::erase_if(refused_keys, [&](const auto& entry) { return entry.second <= now; });
-  std::erase_if(periods, [&](const auto& entry) {
+  std::erase_if(limiter().refused_keys, [&](const auto& entry) { return entry.second <= now; });
+  std::erase_if(limiter().periods, [&](const auto& entry) {
     const auto& [kind, period] = entry;
     if (!all && now < period.end) return false;
     if (period.lines > kLinesPerPeriod) {

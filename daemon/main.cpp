@@ -13,8 +13,6 @@
 namespace gcmcrypt::daemon {
 namespace {
 
-constexpr auto kLogPatience = std::chrono::seconds(1);
-
 void print(std::string_view text) { File::duplicate(STDOUT_FILENO, "standard output").write(as_bytes(text)); }
 
 void complain(std::string_view text) {
@@ -42,16 +40,24 @@ Exit ask(const Arguments& arguments, Verb verb) {
   return reply.code;
 }
 
+// Waits for as long as the log's reader takes a line each second. Returns whether it took them all.
+bool finish_log() {
+  size_t left = SIZE_MAX;
+  for (size_t before = 0; left != 0 && left != before;)
+    before = std::exchange(left, flush_log(std::chrono::seconds(1)));
+  return left == 0;
+}
+
 Exit serve(const ConfigSource& source, const Words& words) try {
   std::signal(SIGUSR1, SIG_IGN);
   run_daemon(source, Invocation::of_this_process(words));
-  flush_log(kLogPatience);
+  finish_log();
   return Exit::kOk;
 } catch (const Error& error) {
   const bool as_json = log_format() == LogFormat::kJson;
   if (as_json) log(Level::kError, error.what(), {{"hint", hint_for(error)}});
   // If stderr is stuck, a complaint would keep us from exiting.
-  if (flush_log(kLogPatience) != 0 || as_json) return exit_code(error);
+  if (!finish_log() || as_json) return exit_code(error);
   throw;
 }
 

@@ -307,7 +307,9 @@ Config parse_config(const std::vector<Assignment>& assignments) {
   toml::table tunnel;
   for (const auto& [key, list] : lists) {
     const toml::node& value = list.size() == 1 ? list.front() : list;
-    (std::ranges::count(kDaemonKeys, key) != 0 ? daemon : tunnel).insert(key, value);
+    // A misspelt key goes to the table that can suggest the right one.
+    const bool is_daemons = std::ranges::count(kTunnelKeys, key) == 0 && nearest_key(key, kDaemonKeys);
+    (is_daemons ? daemon : tunnel).insert(key, value);
   }
   return Parser(std::string(kCommandLine), ".")
       .parse(toml::table{{"daemon", daemon}, {"tunnel", toml::array{tunnel}}});

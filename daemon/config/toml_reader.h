@@ -4,28 +4,17 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
-#include <numeric>
 #include <span>
-#include <utility>
 
 #include "app/duration.h"
+#include "app/spelling.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace gcmcrypt::daemon {
 
-// The fewest insertions, deletions and changes that turn one word into the other.
-inline size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t changed = diagonal + (letter == b[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({changed, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
+inline std::optional<std::string> nearest_key(std::string_view key, std::span<const std::string_view> known) {
+  return nearest_name(key.substr(0, 64), std::vector<std::string>(known.begin(), known.end()));
 }
 
 inline std::string in_quotes(std::string_view text) { return "\"" + printable(text) + "\""; }
@@ -107,14 +96,13 @@ class Value {
     for (const auto& entry : table()) {
       const std::string_view key = entry.first.str();
       if (std::find(known.begin(), known.end(), key) != known.end()) continue;
-      const std::string_view start = key.substr(0, 64);
-      const auto nearest = std::min_element(known.begin(), known.end(), [&](auto a, auto b) {
-        return edit_distance(start, a) < edit_distance(start, b);
-      });
-      const std::string advice = advise(key);
+      std::string advice = advise(key);
+      if (advice.empty()) {
+        const auto nearest = nearest_key(key, known);
+        advice = nearest ? "did you mean " + in_quotes(*nearest) + "?" : "gcmcryptd.toml(5) lists the keys";
+      }
       throw Error(Failure::kUsage,
-                  where(entry.first.source()) + ": unknown key " + in_quotes(key) + "; " +
-                      (advice.empty() ? "did you mean " + in_quotes(*nearest) + "?" : advice));
+                  where(entry.first.source()) + ": unknown key " + in_quotes(key) + "; " + advice);
     }
   }
 

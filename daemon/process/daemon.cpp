@@ -67,7 +67,7 @@ Daemon::Daemon(ConfigSource source, Invocation invocation, unsigned threads,
       watchdog_(loop_, [this] { ping_watchdog(); }),
       drain_check_(loop_,
                    [this] {
-                     if (dispatcher_.connections() == 0) loop_.stop();
+                     if (dispatcher_.connections() == 0 && answers_owed_ == 0) loop_.stop();
                    }),
       drain_deadline_(loop_, [this] { abort_remaining(); }),
       change_deadline_(loop_, [this] { cancel_change("it took more than 20 seconds"); }) {

@@ -1,6 +1,7 @@
-// The control socket's requests and replies, and HTTP. The input is what has arrived.
+// The control socket's requests and replies, HTTP, and an upgrade's note. The input is what has arrived.
 #include "daemon/control/requests.h"
 
+#include "daemon/process/note.h"
 #include "support.h"
 
 namespace gcmcrypt::fuzz {
@@ -56,12 +57,22 @@ void check_arrival(std::string_view text, std::optional<std::string> (*answer_to
   require(first.has_value(), "no request needs more than the limit");
 }
 
+void check_note(std::string_view text) {
+  daemon::Note note;
+  if (failure_of({Failure::kDamaged}, [&] { note = daemon::Note::parse(text); }))
+    note.http = {{3, std::string(text)}};
+  const daemon::Note again = daemon::Note::parse(note.text());
+  require(again.text() == note.text() && again.descriptors() == note.descriptors(), "a note reads back");
+  require(note.http.empty() || again.http[0].received == note.http[0].received, "a request's bytes are kept");
+}
+
 }  // namespace
 
 void check_requests(ByteView input) {
   const std::string_view text = as_text(input);
   check_arrival(text, http_answer);
   check_arrival(text, control_answer);
+  check_note(text);
   if (const auto reply = daemon::parse_control_reply(text)) {
     require(daemon::format_control_reply(*reply) == text && text.ends_with('\n'), "a reply is read whole");
   }

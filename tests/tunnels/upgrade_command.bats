@@ -190,13 +190,28 @@ install_slow() {
   install_script "if [[ \$1 $1 --upgrade-check* ]]; then touch waiting; until [[ -e go ]]; do sleep 0.02; done; fi" "exec $REAL \"\$@\""
 }
 
-@test "a revocation is neither lost nor undone by an upgrade" {
+# The new program has read the key, and has yet to answer, when the key is replaced.
+replace_the_key_during_an_upgrade() {
   start_busy_server
-  install_script "[[ \$1 == --upgrade-check* ]] || exec $REAL \"\$@\"" "$REAL \"\$@\"" 'touch waiting; until [[ -e go ]]; do sleep 0.02; done'
+  install_script "[[ \$1 == --upgrade-check* ]] || exec $REAL \"\$@\"" "$REAL \"\$@\"" \
+    'touch waiting; until [[ -e go ]]; do sleep 0.02; done'
   spawn upgrade gcmcryptd -c server.toml upgrade
   wait_until test -e waiting
   rm shared.key
   make_shared_key shared
+}
+
+@test "a SIGHUP while the new program is asked revokes afterwards" {
+  replace_the_key_during_an_upgrade
+  signal server HUP
+  status_is server .upgrades 0
+  touch go
+  finish upgrade
+  await_log client 'key revoked'
+}
+
+@test "a reload command while the new program is asked is answered by it" {
+  replace_the_key_during_an_upgrade
   spawn_app reload call unix:server.control 'write=reload\n' say=asked show
   await_log reload asked
   status_is server .upgrades 0
