@@ -302,7 +302,7 @@ Config parse_config(const std::vector<Assignment>& assignments) {
     toml::array& list = lists[assignment.key];
     for (const toml::node& value : values_of(assignment)) list.push_back(value);
   }
-  if (lists.contains("mode")) lists.try_emplace("name", lists["mode"]);
+  lists.try_emplace("name", lists.contains("mode") ? lists["mode"] : toml::array{"unnamed"});
   toml::table daemon;
   toml::table tunnel;
   for (const auto& [key, list] : lists) {
