@@ -85,7 +85,8 @@ void preserve_attributes(const File& from, const File& to, mode_t extra_mode) {
 }
 
 void copy_mtime(const struct stat& from, const File& to) {
-  const timespec times[] = {{0, UTIME_OMIT}, from.st_mtim};
+  // Servers on libfuse 2, such as exFAT's, ignore a call that leaves out the atime.
+  const timespec times[] = {{0, UTIME_NOW}, from.st_mtim};
   if (uninterrupted([&] { return futimens(to.number(), times); }) == 0) return;
   // Some mounts do not let users set times. The data matters more.
   if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)

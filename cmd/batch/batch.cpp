@@ -93,7 +93,7 @@ std::optional<Job> Batch::next() {
   const bool may_wait = may_wait_for_others(*job);
   // The program that it waits for may itself be waiting for an earlier output.
   if (may_wait) commits_.flush();
-  job->may_retry = !may_wait && commits_.is_grouping();
+  job->may_retry = !may_wait && !is_short_of_space_;
   return job;
 }
 
@@ -105,6 +105,7 @@ void Batch::record(const Job& job, JobResult result) {
 void Batch::record(const Job& job, const Error& error) {
   if (!job.may_retry || !is_out_of_space(error)) return tally_.count_failure(error);
   commits_.go_singly();
+  is_short_of_space_ = true;
   const std::lock_guard lock(retries_mutex_);
   retries_.push_back(job);
 }

@@ -28,6 +28,8 @@ class Batch {
   std::optional<Job> next();
   void record(const Job& job, JobResult result);
   void record(const Job& job, const Error& error);
+  // Then each thread should work on one file at a time.
+  bool is_short_of_space() const { return is_short_of_space_; }
   // After the run.
   uint64_t done() const { return tally_.done(); }
 
@@ -70,6 +72,7 @@ class Batch {
   JobList jobs_;
   std::mutex retries_mutex_;
   std::deque<Job> retries_;  // jobs that found the disk full
+  std::atomic<bool> is_short_of_space_ = false;
   bool is_retrying_ = false;
 };
 

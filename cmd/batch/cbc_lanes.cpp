@@ -33,7 +33,7 @@ class Lanes {
     // One more lane is opened in each round, so that the first thread does not take every file.
     for (size_t width = 1; const auto job = batch_.next();) {
       // A file that may wait goes alone: it would hold up the others, and its writer may be waiting for them.
-      const bool alone = may_wait_for_others(*job);
+      const bool alone = may_wait_for_others(*job) || batch_.is_short_of_space();
       if (alone) drain();
       attempt(*job, [&] { start(*job); });
       if (alone) drain();

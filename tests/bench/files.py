@@ -14,9 +14,8 @@ import time
 from pathlib import Path
 
 GIB = 1 << 30
-PROGRAMS = (
-    Path(os.environ.get("GCMCRYPT_BUILD", Path(__file__).resolve().parents[2] / "build/release")) / "bin"
-)
+PROJECT = Path(__file__).resolve().parents[2]
+PROGRAMS = Path(os.environ.get("GCMCRYPT_BUILD", PROJECT / "build/release")) / "bin"
 ENCRYPT = "gcmcrypt encrypt -q -k x25519.key"
 DECRYPT = "gcmcrypt decrypt -q -k x25519.key"
 AGE = "age -R age.pub"
@@ -45,13 +44,15 @@ def prepare(*names: str) -> None:
     os.sync()
 
 
-def compare(rounds: int, peer: tuple[str, str], ours: dict[str, str], repeat: int = 1) -> None:
-    """Alternates between the commands, after a round to warm up, and prints medians."""
+def compare(
+    rounds: int, peer: tuple[str, str], ours: dict[str, str], repeat: int = 1, before: str = ":"
+) -> None:
+    """Alternates the commands, after a round to warm up, and prints medians. `before` is not timed."""
     commands = dict([peer]) | ours
     seconds: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(rounds + 1):
         for name, command in commands.items():
-            shell("rm -rf out")
+            shell(f"rm -rf out; {before}")
             started = time.perf_counter()
             shell(f"for _ in {{1..{repeat}}}; do {command}; done")
             seconds[name].append((time.perf_counter() - started) / repeat)
@@ -109,6 +110,40 @@ def tree(rounds: int) -> None:
     compare(rounds, ("cp -r", "cp -r tree out"), ours)
 
 
+def durable(rounds: int) -> None:
+    prepare("tree")
+    options = "-q -k shared.key --recursive"
+    shell(f"rm -rf sealed; gcmcrypt encrypt {options} tree --output-dir sealed")
+    moving = ("cp, sync, rm, sync", "cp -r work out; sync -f out; rm -r work; sync -f .")
+    for name, command, source in [
+        ("encrypt --remove", f"encrypt {options} --remove work", "tree"),
+        ("rekey", f"rekey {options} --new-key shared.key work", "sealed"),
+    ]:
+        ours = {f"5,000 files of 4 KB, {name}": f"gcmcrypt {command}"}
+        compare(rounds, moving, ours, before=f"rm -rf work; cp -r {source} work; sync -f .")
+    ours = {"5,000 files of 4 KB, encrypt --sync": f"gcmcrypt encrypt {options} --sync tree --output-dir out"}
+    compare(rounds, ("cp -r, sync", "cp -r tree out; sync -f out"), ours, before="sync -f .")
+
+
+def sparse(rounds: int) -> None:
+    prepare("big", "big.gcm")
+    ours = {"1 GiB with no zeros, decrypt --sparse": f"{DECRYPT} --sparse -o out big.gcm"}
+    compare(rounds, ("decrypt", f"{DECRYPT} -o out big.gcm"), ours)
+
+
+def release(rounds: int) -> None:
+    """Against release 1.0.0, which neither locked its files nor kept a checksum of what it read."""
+    prepare("big", "big.gcm", "tree")
+    old = shell(f"{PROJECT}/tests/compat/build-1.0.0").strip() + "/bin/"
+    for name, command in {
+        "1 GiB file, encrypt": f"{ENCRYPT} -o out big",
+        "1 GiB file, decrypt": f"{DECRYPT} -o out big.gcm",
+        "1 GiB to /dev/null, encrypt": f"{ENCRYPT} -o /dev/null big",
+        "5,000 files of 4 KB, encrypt": "gcmcrypt encrypt -q -k shared.key --recursive tree --output-dir out",
+    }.items():
+        compare(rounds, ("1.0.0", old + command), {name: command})
+
+
 def start(rounds: int) -> None:
     prepare("small")
     for verb, peer, ours in [
@@ -145,11 +180,17 @@ def memory(_rounds: int) -> None:
             f"{directories},000 files, 1,000 a directory",
             "@gcmcrypt encrypt -q -k shared.key --recursive many",
         )
+        peak(
+            "the same, decrypt -f --remove", "@gcmcrypt decrypt -q -k shared.key -f --remove --recursive many"
+        )
         shell("rm -r many")
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (copy, null, pipe, tree, start, armor, memory)}
+    cases = {
+        case.__name__: case
+        for case in (copy, null, pipe, tree, durable, sparse, release, start, armor, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--directory", default=None)
     parser.add_argument("--rounds", type=int, default=5)

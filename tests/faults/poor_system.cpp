@@ -2,12 +2,17 @@
 //   short-io    every read and write does only a part
 //   no-tmpfile  no unnamed files and no flags for rename, as on NFS
 //   no-links    no hard links either, as on FAT
+//   no-locks    no locks, as on NFS without its lock daemon
+//   no-dir-sync no fsync for a directory, as on SMB
+//   zfs         it says that it is OpenZFS
 //   no-threads  no thread can be started
 #undef _FORTIFY_SOURCE
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -66,6 +71,27 @@ int renameat2(int from_directory, const char* from, int to_directory, const char
 
 int link(const char* from, const char* to) noexcept {
   return has("no-links") ? fail_with(EPERM) : REAL(link)(from, to);
+}
+
+int fcntl64(int file, int command, ...) {
+  if ((command == F_OFD_SETLK || command == F_OFD_GETLK) && has("no-locks")) return fail_with(ENOLCK);
+  va_list rest;
+  va_start(rest, command);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  return REAL(fcntl64)(file, command, argument);
+}
+
+int fsync(int file) {
+  struct stat status {};
+  const bool is_refused = has("no-dir-sync") && fstat(file, &status) == 0 && S_ISDIR(status.st_mode);
+  return is_refused ? fail_with(EOPNOTSUPP) : REAL(fsync)(file);
+}
+
+int statfs64(const char* path, struct statfs64* status) noexcept {
+  const int result = REAL(statfs64)(path, status);
+  if (has("zfs")) status->f_type = 0x2fc12fc1;
+  return result;
 }
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*),

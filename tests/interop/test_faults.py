@@ -30,6 +30,8 @@ KEY, NEW_KEY = bytes(range(32)), bytes(range(1, 33))
 KEY_TEXT = bech32("GCM-SHARED-KEY-", KEY).encode() + b"\n"
 SMALL = random.Random(1).randbytes(40000)
 LARGE = random.Random(2).randbytes((2 << 20) + 5)  # enough for two threads
+HOLES = SMALL[:5000] + bytes(20000) + SMALL[:5000] + bytes(9000)
+GROUP = [f"in/{number:02}" for number in range(16)]
 OLD = b"an earlier output"
 COMMON = {"key": KEY_TEXT, "new.key": bech32("GCM-SHARED-KEY-", NEW_KEY).encode(), "hex": KEY.hex().encode()}
 RAW_CBC = f"--raw-key-file hex --iv {'00' * 16}"
@@ -37,6 +39,7 @@ RAW_CBC = f"--raw-key-file hex --iv {'00' * 16}"
 CANNOT_FAIL = re.compile("exit|futex|munmap|madvise|rt_sig|rseq|set_robust|getpid|gettid|brk|sched_yield")
 # Those with "+" also fail every later call of that name, as a disk that stays full does.
 ERRORS = ["error=EIO:when={}", "error=ENOSPC:when={}+", "error=EINTR:when={}"]
+COMMITTING = ("sync_file_range", "linkat", "renameat2", "unlink", "unlinkat")
 KILL = "signal=KILL:when={}"
 
 
@@ -88,6 +91,19 @@ CASES = {
     "update": Case("encrypt -k key --update a", {"a": SMALL, "a.gcm": sealed(OLD)}, {"a.gcm": holds(SMALL)}),
     "rekey": Case(
         "rekey -k key --new-key new.key a.gcm", {"a.gcm": sealed(SMALL)}, {"a.gcm": holds(SMALL, NEW_KEY)}
+    ),
+    "remove-and-replace": Case(
+        "decrypt -k key -f --remove --preserve --sparse a.gcm",
+        {"a.gcm": sealed(HOLES), "a": OLD},
+        {"a": HOLES.__eq__},
+        {"a.gcm": "a"},
+    ),
+    # Enough files to share a syncfs.
+    "group": Case(
+        "encrypt -k key -j 1 --recursive --update --remove in",
+        {name: name.encode() for name in GROUP} | {f"{GROUP[0]}.gcm": OLD},
+        {f"{name}.gcm": holds(name.encode()) for name in GROUP},
+        {name: f"{name}.gcm" for name in GROUP},
     ),
     "cbc-encrypt": Case(
         f"cbc encrypt {RAW_CBC} --remove a", {"a": SMALL}, {"a.enc": cbc(SMALL).__eq__}, {"a": "a.enc"}
@@ -152,6 +168,11 @@ def calls_in(trace):
     return [call for call in calls if call not in spared and not CANNOT_FAIL.match(call[0])]
 
 
+def samples_the_group(call, number):
+    """Most of its calls are repeated for each file."""
+    return call in ("syncfs", "fsync") or (call in COMMITTING and number in (1, 2, 9, 16))
+
+
 @pytest.fixture(autouse=True)
 def private_files():
     os.umask(0o077)
@@ -162,6 +183,8 @@ def private_files():
 def test_each_call_fails_in_turn(name, system, tmp_path):
     case, errors, outcomes = CASES[name], cycle(ERRORS), Counter()
     for call, number in calls_in(run(case, tmp_path, system)[1]):
+        if name == "group" and not EXHAUSTIVE and not samples_the_group(call, number):
+            continue
         for action in [KILL, *(ERRORS if EXHAUSTIVE else [next(errors)])]:
             fault = f"{call}:{action.format(number)}"
             if call == "close" and "--exec" in case.command:
@@ -178,11 +201,14 @@ def test_each_call_fails_in_turn(name, system, tmp_path):
     assert outcomes[-signal.SIGKILL] > 10 and outcomes[1] > 3
 
 
-@pytest.mark.parametrize("system", ["short-io", "no-tmpfile", "no-tmpfile no-links", "no-threads"])
+@pytest.mark.parametrize(
+    "system", ["short-io", "no-tmpfile", "no-tmpfile no-links", "no-threads", "no-locks no-dir-sync", "zfs"]
+)
 @pytest.mark.parametrize("name", CASES)
 def test_a_poor_system_gives_the_right_files(name, system, tmp_path):
     process, trace, files = run(CASES[name], tmp_path, system)
     assert process.returncode == 0, process.stderr
     judge(CASES[name], process, files)
     avoided = {"no-tmpfile": "O_TMPFILE", "no-links": " link(", "no-threads": "CLONE_THREAD"}
+    avoided |= {"no-locks": "F_OFD", "zfs": "O_TMPFILE"}
     assert not any(avoided[word] in trace for word in system.split() if word in avoided)

@@ -66,7 +66,7 @@ void require_input_in_place(const Commit& commit, const WatchedInput& input) {
   const bool is_kept = commit.input_fate == Fate::kKept;
   const auto now = status_of(commit.input_path, Links::kFollow);
   // One that has only gone leaves no newer version for its output to hide, unless that replaces something.
-  if (now ? FileId(*now) == FileId(input.status()) : is_kept && !commit.old_status) return;
+  if (now ? is_same_file(commit.input_path, *now, input.status()) : is_kept && !commit.old_status) return;
   throw input.changed(is_kept ? "its output was not written" : "it was not removed");
 }
 
@@ -105,11 +105,12 @@ void sync_names(const Commits& named) {
   }
 }
 
-// Locks bind only our own runs. Some file systems number a file anew when it is renamed.
+// Locks bind only our own runs.
 void require_output_in_place(const Commit& commit) {
   const auto now = status_of(commit.output->path(), Links::kKeep);
-  const struct stat own = commit.output->file().status();
-  if (now && now->st_size == own.st_size && (FileId(*now) == FileId(own) || mtime_of(*now) == mtime_of(own)))
+  const auto size = static_cast<off_t>(commit.size);
+  if (now && now->st_size == size &&
+      is_same_file(commit.output->path(), *now, commit.output->file().status()))
     return;
   throw Error(Failure::kSystem, printable(commit.input_path) + ": it was not removed, since its output " +
                                     commit.output->file().name() + " changed meanwhile");

@@ -29,7 +29,6 @@ class CommitGroup {
   std::optional<Error> flush();
   // From now on, each commit is a group of its own.
   void go_singly();
-  bool is_grouping() const { return is_grouping_; }
 
  private:
   struct Members {

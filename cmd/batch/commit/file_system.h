@@ -5,7 +5,7 @@
 
 namespace gcmcrypt::cmd {
 
-// The defaults are safe on one that is unknown.
+// The defaults are for one that is unknown.
 struct FileSystem {
   // The one that holds `directory`. The defaults, if that cannot be found out.
   static FileSystem of(const std::string& directory);
@@ -20,6 +20,9 @@ struct FileSystem {
   bool syncs_unnamed_files = true;
   // A FUSE server may insist on order, as rclone does.
   bool writes_out_of_order = true;
+  // An inode's number lasts as long as the file. rclone draws a new one whenever it lists the directory
+  // again.
+  bool keeps_inode_numbers = true;
   // Blocks allocated at once spare ext4 much work in each write. The same call slows tmpfs, and turns off
   // Btrfs's compression.
   bool gains_from_preallocation = false;

@@ -5,10 +5,11 @@
 #include <climits>
 #include <cstdio>
 
+#include "base/descriptor.h"
 #include "base/path.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "io/source.h"
+#include "cmd/batch/commit/file_system.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -25,6 +26,10 @@ std::string unique_digits() {
 
 bool rename_with(unsigned flags, const std::string& from, const std::string& to) {
   return uninterrupted([&] { return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags); }) == 0;
+}
+
+bool has_same_size_and_mtime(const struct stat& a, const struct stat& b) {
+  return a.st_size == b.st_size && mtime_of(a) == mtime_of(b);
 }
 
 void put_back(const std::string& temporary, const std::string& path) {
@@ -76,9 +81,15 @@ bool is_unsupported(int error) {
   return error == EINVAL || error == ENOSYS || error == EOPNOTSUPP || error == EPERM;
 }
 
+bool is_same_file(const std::string& path, const struct stat& now, const struct stat& before) {
+  return FileId(now) == FileId(before) ||
+         (has_same_size_and_mtime(now, before) && !FileSystem::of(directory_of(path)).keeps_inode_numbers);
+}
+
 bool names_version(const std::string& path, const struct stat& status) {
   struct stat now {};
-  return uninterrupted([&] { return lstat(path.c_str(), &now); }) == 0 && io::is_same_version(now, status);
+  return uninterrupted([&] { return lstat(path.c_str(), &now); }) == 0 && is_same_file(path, now, status) &&
+         has_same_size_and_mtime(now, status);
 }
 
 std::string keep_visibly(const std::string& temporary, const std::string& path) {

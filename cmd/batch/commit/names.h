@@ -23,6 +23,9 @@ bool remove_name(const std::string& path);
 // Whether a call failed because the file system or the kernel does not have it.
 bool is_unsupported(int error);
 
+// Whether `now`, the status of `path`, is of the file that had `before`. Where inode numbers do not last, the
+// same size and mtime are proof enough.
+bool is_same_file(const std::string& path, const struct stat& now, const struct stat& before);
 // Whether `path` is the file that had `status`, with the same size and mtime. False if it cannot be examined.
 bool names_version(const std::string& path, const struct stat& status);
 

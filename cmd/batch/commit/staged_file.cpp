@@ -21,7 +21,7 @@ bool is_known_to_differ(const std::string& path, const File& file) {
   struct stat at_path {};
   struct stat of_file {};
   return lstat(path.c_str(), &at_path) == 0 && fstat(file.number(), &of_file) == 0 &&
-         FileId(at_path) != FileId(of_file);
+         !is_same_file(path, at_path, of_file);
 }
 
 }  // namespace
