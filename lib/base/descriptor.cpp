@@ -107,9 +107,9 @@ void File::write_at(uint64_t offset, ByteView bytes) const {
 }
 
 void File::sync() const {
-  if (uninterrupted([&] { return fsync(number()); }) != 0 && errno != EINVAL) {
+  if (uninterrupted([&] { return fsync(number()); }) == 0) return;
+  if (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOSYS)
     throw file_error(name_, "cannot sync to disk");
-  }
 }
 
 void File::flush() const {

@@ -35,16 +35,4 @@ std::optional<struct stat> status_of(const std::string& path, Links links) {
   throw file_error(path, "cannot examine");
 }
 
-void sync_directory(const std::string& directory) {
-  Descriptor opened(
-      uninterrupted([&] { return open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
-  if (opened) {
-    File(std::move(opened), directory).sync();
-  } else if (errno == EACCES) {
-    sync();  // a drop box takes files but cannot be opened
-  } else {
-    throw file_error(directory, "cannot open");
-  }
-}
-
 }  // namespace gcmcrypt

@@ -20,7 +20,4 @@ enum class Links { kFollow, kKeep };
 // Gives nothing if there is no such file, and throws if that cannot be known.
 std::optional<struct stat> status_of(const std::string& path, Links links);
 
-// Makes the latest changes to the directory's names survive a crash.
-void sync_directory(const std::string& directory);
-
 }  // namespace gcmcrypt

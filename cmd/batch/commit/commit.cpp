@@ -200,7 +200,7 @@ std::optional<Error> commit_together(std::span<Commit> commits,
   Commits all;
   for (Commit& commit : commits) all.push_back(&commit);
   std::optional<Error> directory_failure = sync_data(all, new_directories);
-  commit_all(all);
+  commit_all(std::move(all));
   for (const Commit& commit : commits) {
     if (commit.failure) continue;
     for (const std::string& warning : commit.warnings) warn(warning);

@@ -17,18 +17,12 @@ constexpr size_t kFewestForSyncfs = 16;
 constexpr size_t kTargetsPerThread = 8;
 constexpr size_t kMostThreads = 16;
 
-void sync_file(const File& file) {
-  if (uninterrupted([&] { return fsync(file.number()); }) == 0) return;
-  if (errno != EINVAL && errno != EOPNOTSUPP && errno != ENOSYS)
-    throw file_error(file.name(), "cannot sync to disk");
-}
-
 Descriptor open_directory(const std::string& path) {
   return Descriptor(uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
 }
 
 void sync_names_in(const std::string& directory) {
-  if (Descriptor opened = open_directory(directory)) return sync_file({std::move(opened), directory});
+  if (Descriptor opened = open_directory(directory)) return File(std::move(opened), directory).sync();
   if (errno != EACCES) throw file_error(directory, "cannot open");
   sync();  // a drop box takes files but cannot be opened
 }
@@ -45,7 +39,7 @@ void require_no_write_error(const File& file) {
   if (sync_file_range(file.number(), 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) == 0) return;
   if (errno == EIO || errno == ENOSPC || errno == EDQUOT)
     throw file_error(file.name(), "cannot sync to disk");
-  sync_file(file);
+  file.sync();
 }
 
 }  // namespace
@@ -97,7 +91,7 @@ void SyncRound::sync_singly(std::vector<Target>& targets) {
       const Target& target = targets[number];
       try {
         if (target.file != nullptr) {
-          target.is_synced ? require_no_write_error(target.file->file()) : sync_file(target.file->file());
+          target.is_synced ? require_no_write_error(target.file->file()) : target.file->file().sync();
         } else if (!target.is_synced) {
           sync_names_in(target.directory);
         }

@@ -44,9 +44,12 @@ bool WatchedInput::require_true_prefix() {
 }
 
 void WatchedInput::require_unchanged(const std::string& consequence) {
-  if (!still_holds_what_was_read(!may_change_within_a_tick()) || status_.st_size != first_size_) {
+  const struct stat before = status_;
+  if (!still_holds_what_was_read(!may_change_within_a_tick()) || status_.st_size != first_size_)
     throw changed(consequence);
-  }
+  // What was not read cannot be compared.
+  const bool has_moved = !has_same_ctime(status_, before) || mtime_of(status_) != mtime_of(before);
+  if (has_moved && fingerprint_->end() != static_cast<uint64_t>(first_size_)) throw changed(consequence);
 }
 
 Error WatchedInput::changed(const std::string& consequence) const {
