@@ -90,7 +90,7 @@ std::string format_line(Level level, std::string_view message, const Fields& fie
 
 LogWriter& writer() {
   static auto* const writer = new LogWriter([](uint64_t lost) {
-    return format_line(Level::kWarning, "the log was blocked; lost " + counted(lost, "line"),
+    return format_line(Level::kWarning, "the log was blocked; lost " + counted(lost, "line") + " so far",
                        {{"lost", lost}});
   });
   return *writer;

@@ -80,12 +80,12 @@ void LogWriter::run() {
     has_work_.wait(lock, [&] { return !queue_.empty(); });
     has_work_.wait_for(lock, kGatheringTime, [&] { return urgent_; });
     const std::string lines = std::exchange(queue_, {});
-    const uint64_t unreported = lost_ - lost_and_reported_;
+    const uint64_t lost = lost_;
     urgent_ = false;
     lock.unlock();
     write_out(lines);
     try {
-      if (unreported != 0 && write_all(describe_loss_(unreported))) lost_and_reported_ += unreported;
+      if (lost != lost_and_reported_ && write_all(describe_loss_(lost))) lost_and_reported_ = lost;
     } catch (const std::bad_alloc&) {
       continue;  // the next round reports them
     }

@@ -10,7 +10,7 @@ namespace gcmcrypt::daemon {
 
 class LogWriter {
  public:
-  // Makes the line that says how many were lost.
+  // Makes the line that says how many were lost in all.
   using DescribeLoss = std::function<std::string(uint64_t)>;
 
   // Its thread may be stuck in a write when the program exits, so it must never be destroyed.

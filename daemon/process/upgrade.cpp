@@ -81,6 +81,7 @@ void Daemon::hand_over() {
   log_suppressed(true);
   const Note note = write_note();
   const Handover handover(dispatcher_, listeners_, note.text(), note.descriptors());
+  // For what the workers logged before they stopped, unless the log has just proved to be stuck.
   if (note.lost_log_lines == lost_log_lines()) flush_log(kLogPatience);
   successor_->execute(handover.descriptor());
 }
