@@ -13,6 +13,7 @@ using tunnel::Retry;
 using Stage = net::Destination::Stage;
 
 constexpr size_t kMaxTries = 16;
+constexpr std::chrono::seconds kPromptAnswer{1};
 
 bool is_peers_abort(const Outcome& outcome, AbortReason reason) {
   return outcome.cause == Cause::kAbortedByPeer && outcome.reason == reason;
@@ -61,6 +62,7 @@ void ApplicationConnection::follow_search(Search& search) {
     const bool is_ruled_out = rules_out_link(search, outcome);
     if (flow().has_failed()) return;
     state().wires.remove(id().serial);
+    search.answer_due.reset();
     search.step = Search::Step::kNone;
     const bool is_last =
         !is_relay() && is_ruled_out && tunnel_->destination->count_untried(search.tried) == 0;
@@ -74,7 +76,8 @@ void ApplicationConnection::follow_search(Search& search) {
 }
 
 void ApplicationConnection::note_ready(const Search& search) {
-  if (is_relay()) return state().wires.note_target(state().wires.group_of(id().serial), true);
+  if (is_relay() || search.has_spare) state().wires.note_target(state().wires.group_of(id().serial), true);
+  if (is_relay()) return;
   tunnel_->destination->note_success(server_, Stage::kTarget);
   if (!search.has_spare && flow().link()->features().standby)
     worker_.pool().tell_keeper({tunnel_->state, server_, SpareEvent::Kind::kAgreed});
@@ -107,11 +110,17 @@ bool ApplicationConnection::rules_out_link(Search& search, const Outcome& outcom
 void ApplicationConnection::find_agent(Search& search) {
   const WireTable::Claim claim = state().wires.claim_in_turn(id(), search.avoided);
   if (!claim.spare && !claim.waits) return relay_.drop(flow().link()->outcome());
+  await_spare(search);
+  if (claim.spare) worker_.pool().fetch_spare(*claim.spare, id());
+}
+
+// Even one that has been claimed may never come, if memory runs out on its way.
+void ApplicationConnection::await_spare(Search& search) {
   search.step = Search::Step::kClaiming;
-  if (claim.spare) return worker_.pool().fetch_spare(*claim.spare, id());
   if (search.patience) return;
   search.patience.emplace(worker_.loop(), [this] {
     worker_.act(*this, [this] {
+      if (!is_relay()) return take_spare(nullptr);
       relay_.drop({.cause = Cause::kUnreachable, .detail = "no agent had a spare within connect_timeout"});
     });
   });
@@ -123,7 +132,7 @@ void ApplicationConnection::find_server(Search& search) {
       search.refusals != 0 ? server_ : tunnel_->destination->choose(search.tried);
   if (address && search.uses_spares && config().spare_connections != 0) {
     if (const auto spare = state().wires.claim(id(), address->text())) {
-      search.step = Search::Step::kClaiming;
+      await_spare(search);
       server_ = *address;
       worker_.pool().fetch_spare(*spare, id());
       return worker_.pool().tell_keeper({tunnel_->state, server_, SpareEvent::Kind::kUsed});
@@ -167,9 +176,14 @@ void ApplicationConnection::take_spare(net::Relay* spare) {
       link->identity().service != config().service) {
     state().wires.remove(id().serial);
     search_->step = Search::Step::kNone;
+    search_->uses_spares = false;
     return;
   }
   search_->patience.reset();
+  search_->answer_due.emplace(worker_.loop(), [this, since = worker_.loop().now()] {
+    state().wires.note_unanswered(id().serial, since);
+  });
+  search_->answer_due->fire_after(kPromptAnswer);
   search_->step = Search::Step::kLinked;
   search_->has_spare = true;
   ++search_->tries;

@@ -24,9 +24,10 @@ class ApplicationConnection final : public Connection {
     Step step = Step::kNone;
     size_t tries = 0;
     std::unique_ptr<net::Dialer> dialer = {};
-    std::optional<net::Timer> patience = {};  // a relay's, for a spare
-    WireTable::Groups avoided = {};           // a relay's agents
-    net::Addresses tried = {};                // a client's servers
+    std::optional<net::Timer> patience = {};    // for a spare
+    std::optional<net::Timer> answer_due = {};  // to OPEN on a spare
+    WireTable::Groups avoided = {};             // a relay's agents
+    net::Addresses tried = {};                  // a client's servers
     size_t server_key = 0;
     size_t refusals = 0;  // of keys, at this server
     bool uses_spares = true;
@@ -39,6 +40,7 @@ class ApplicationConnection final : public Connection {
 
   void follow_search(Search& search);
   void find_agent(Search& search);
+  void await_spare(Search& search);
   void find_server(Search& search);
   void on_dialled(Search& search, std::unique_ptr<net::Socket> socket, std::string error);
   void note_ready(const Search& search);

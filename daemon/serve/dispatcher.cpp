@@ -152,6 +152,12 @@ void Dispatcher::free_descriptor() {
   for (const auto& tunnel : tunnels_) evict_oldest(*tunnel, 1);
 }
 
+void Dispatcher::drain() {
+  // Applications that were accepted a moment ago claim their spares first. At a relay, no more will come.
+  workers_.run_on_each([](Worker&, size_t) {});
+  workers_.set_keeps_spares(false);
+}
+
 size_t Dispatcher::abort_all() {
   std::atomic<size_t> aborted = 0;
   workers_.run_on_each([&](Worker& worker, size_t) {
@@ -187,13 +193,11 @@ std::vector<ConnectionRecord> Dispatcher::list_connections() {
 }
 
 void Dispatcher::ping_workers(const net::Task& all_answered) {
-  if (unanswered_pings_ != 0) return;
-  const auto answer = [this, all_answered] {
-    if (--unanswered_pings_ == 0) all_answered();
-  };
+  const auto left = std::make_shared<Counter>(threads());
   for (size_t i = 0; i < threads(); ++i) {
-    workers_[i].post([this, answer] { mailbox_.post(answer); });
-    ++unanswered_pings_;
+    workers_[i].post([this, left, all_answered] {
+      if (--*left == 0) mailbox_.post(all_answered);
+    });
   }
 }
 

@@ -23,7 +23,7 @@ class Dispatcher {
   // Drops the oldest handshake of each server and relay that has several.
   void free_descriptor();
   // Retires the spares, and keeps no more.
-  void drain() { workers_.set_keeps_spares(false); }
+  void drain();
   // Returns how many connections it aborted.
   size_t abort_all();
 
@@ -32,7 +32,7 @@ class Dispatcher {
   std::vector<size_t> connections_by_thread() const;
   // Those that are open, the oldest first.
   std::vector<ConnectionRecord> list_connections();
-  // `all_answered` runs once every worker has. Does nothing while an earlier ping is unanswered.
+  // `all_answered` runs once every worker has. If memory runs out it may not, so ping again regardless.
   void ping_workers(const net::Task& all_answered);
 
   // An upgrade: quiesce(), then save(), then either exec or resume(). See handover.h.
@@ -59,7 +59,6 @@ class Dispatcher {
   Tunnels tunnels_;
   std::map<const TunnelState*, SpareKeeper> keepers_;
   net::Timer lookup_timer_;
-  size_t unanswered_pings_ = 0;
   net::Timer quiet_timer_;
   net::Time quiet_deadline_{};
   net::Task on_quiet_;

@@ -24,8 +24,8 @@ void WireConnection::list_spare() {
   if (listed_as_of_ == last_heard) return;
   load_ = {};
   const WireTable::Listing listing = state().wires.list_spare(id().serial, last_heard);
-  // One that was listed has been claimed or displaced, and word of that is on its way.
-  if (!listing.is_listed && !was_listed()) return retire();
+  // It has been claimed or displaced. Word of that is on its way, unless memory ran out.
+  if (!listing.is_listed) return retire();
   listed_as_of_ = last_heard;
   if (listing.waiter) worker_.pool().fetch_spare(id(), *listing.waiter);
 }

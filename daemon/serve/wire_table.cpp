@@ -85,6 +85,7 @@ WireTable::Listing WireTable::list_spare(uint64_t serial, tunnel::Time last_hear
   const auto found = entries_.find(serial);
   if (found == entries_.end()) return {};
   Entry& entry = found->second;
+  entry.group->second.is_suspect = false;
   const auto waiter = std::find_if(waiters_.begin(), waiters_.end(), [&](const auto& candidate) {
     return !contains(candidate.second.avoided, entry.group->first);
   });
@@ -110,7 +111,7 @@ void WireTable::remove(uint64_t serial) {
 std::optional<ConnectionId> WireTable::claim(ConnectionId taker, const std::string& group) {
   const std::lock_guard lock(mutex_);
   const auto found = groups_.find(group);
-  if (found == groups_.end() || found->second.spares.empty()) return std::nullopt;
+  if (found == groups_.end() || found->second.spares.empty() || found->second.is_suspect) return std::nullopt;
   return transfer(found->second.spares.rbegin()->second, taker);
 }
 
@@ -124,7 +125,7 @@ WireTable::Claim WireTable::claim_in_turn(ConnectionId taker, const Groups& avoi
     if (next == groups_.end()) next = groups_.begin();
     if (contains(avoided, next->first)) continue;
     is_hopeful = true;
-    if (next->second.spares.empty()) continue;
+    if (next->second.spares.empty() || next->second.is_suspect) continue;
     chosen = next;
     if (next->second.pass_over.may_try(now)) break;
   }
@@ -147,8 +148,17 @@ void WireTable::note_target(const std::string& group, bool answers) {
   const std::lock_guard lock(mutex_);
   const auto found = groups_.find(group);
   if (found == groups_.end()) return;
+  found->second.is_suspect = false;
   if (answers) return found->second.pass_over.note_success();
   found->second.pass_over.note_failure(Clock::now());
+}
+
+void WireTable::note_unanswered(uint64_t taker, tunnel::Time since) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(taker);
+  if (found == entries_.end()) return;
+  Group& group = found->second.group->second;
+  group.is_suspect = !group.spares.empty() && group.spares.rbegin()->first <= since;
 }
 
 std::vector<ConnectionId> WireTable::take_surplus(const std::string& group, size_t keep,

@@ -63,6 +63,10 @@ class WireTable {
   std::string group_of(uint64_t serial) const;
   // Whether the target behind a group answers. claim_in_turn() passes over one that does not.
   void note_target(const std::string& group, bool answers);
+  // An OPEN sent to `taker`'s group at `since` is still unanswered. Unless the group has been heard from
+  // meanwhile, its spares are not claimed until it is: it may be frozen, and OPEN on a spare cannot be taken
+  // back.
+  void note_unanswered(uint64_t taker, tunnel::Time since);
 
   // The spares beyond `keep` that have been unused for `age`.
   std::vector<ConnectionId> take_surplus(const std::string& group, size_t keep, Clock::duration age);
@@ -81,6 +85,7 @@ class WireTable {
     size_t pending = 0;
     std::set<Rank> spares = {};
     net::PassOver pass_over = {};
+    bool is_suspect = false;
   };
   using GroupMap = std::map<std::string, Group>;
 

@@ -44,6 +44,18 @@ TEST_F(Wires, PeersTakeTurnsUnlessTheirTargetIsDown) {
   EXPECT_EQ(turns, "ababbba");
 }
 
+TEST_F(Wires, SparesOfAGroupThatLeavesOpenUnansweredWaitUntilItIsHeardFrom) {
+  for (uint64_t serial = 1; serial <= 4; ++serial) add_spare(serial, "a", 10ms);
+  table.claim({100}, "a");
+  table.note_unanswered(100, 5ms);
+  EXPECT_TRUE(table.claim({101}, "a"));
+  table.note_unanswered(101, 20ms);
+  EXPECT_FALSE(table.claim({102}, "a"));
+  EXPECT_TRUE(table.claim_in_turn({102}, {}).waits);
+  EXPECT_EQ(serial_of(table.list_spare(1, 30ms).waiter), 102U);
+  EXPECT_TRUE(table.claim({103}, "a"));
+}
+
 TEST_F(Wires, WaitersAreServedInOrderAndNotByWhomTheyAvoid) {
   table.admit({1}, "a", {});
   EXPECT_FALSE(table.claim_in_turn({100}, {"a"}).waits);
