@@ -1,0 +1,71 @@
+#include "daemon/serve/saved_state.h"
+
+#include <gtest/gtest.h>
+
+#include "base/descriptor.h"
+#include "daemon/process/note.h"
+#include "tunnel/fake_stream.h"
+
+namespace gcmcrypt::daemon {
+namespace {
+
+using Kind = SavedConnection::Kind;
+
+SecretBytes frozen() { return File::open(SOURCE_DIR "/tests/samples/upgrade-v1/state.bin").read_past(kMiB); }
+
+// A client and a server that have passed "hello" and "hi"; an application that waits at a relay; and two
+// callers that have sent only "PROXY TCP4 " and "GCMT".
+TEST(SavedState, OfVersion1IsStillRead) {
+  SavedState state = parse_saved_state(frozen());
+  EXPECT_EQ(Note::parse(state.note).upgrades, 1U);
+  EXPECT_EQ(state.listeners.size(), 5U);
+  ASSERT_EQ(state.tunnels.size(), 3U);
+  EXPECT_EQ(state.tunnels[2].mode, TunnelMode::kRelay);
+  TunnelState counts(4);
+  counts.add(state.tunnels[0].totals);
+  EXPECT_EQ(counts.traffic().received, 5U);
+  EXPECT_EQ(counts.post_quantum_total, 1U);
+
+  std::multiset<std::string> found;
+  tunnel::Workspace workspace;
+  const auto credentials = std::make_shared<tunnel::Credentials>();
+  credentials->keys.emplace_back(keys::SecretKey::generate());
+  const auto services = std::make_shared<std::vector<tunnel::Terms>>(1, tunnel::Terms{credentials});
+  for (const SavedConnection& saved : state.connections) {
+    const std::string& name = state.tunnels[saved.tunnel].name;
+    if (saved.kind == Kind::kProxiedWire) {
+      found.insert(name + " has " + std::string(as_text(saved.state)));
+      continue;
+    }
+    tunnel::Pipe pipe;
+    tunnel::FakeStream wire(pipe, pipe);
+    tunnel::FakeStream application(pipe, pipe);
+    tunnel::Flow flow(workspace);
+    flow.restore(saved.state, saved.wire >= 0 ? &wire : nullptr,
+                 saved.application >= 0 ? &application : nullptr, services, {});
+    if (flow.is_ready()) {
+      found.insert(name + " sent " + std::to_string(saved.traffic.sent));
+    } else {
+      found.insert(name + (flow.needs_link() ? " waits" : " shakes hands"));
+    }
+  }
+  EXPECT_EQ(found, (std::multiset<std::string>{"client sent 5", "server sent 2", "server shakes hands",
+                                               "relay waits", "relay has PROXY TCP4 "}));
+}
+
+TEST(SavedState, IsRefusedIfCutOrLaterOrAmbiguous) {
+  const SecretBytes whole = frozen();
+  for (size_t size = 0; size < whole.size(); ++size)
+    EXPECT_THROW(parse_saved_state(ByteView(whole).first(size)), Error) << size;
+
+  SecretBytes later = whole;
+  later[as_text(whole).find('\n') + 1] = kStateVersion + 1;
+  EXPECT_THROW(parse_saved_state(later), Error);
+
+  SavedState twice = parse_saved_state(whole);
+  twice.connections[0].wire = twice.listeners[0].socket;
+  EXPECT_THROW(parse_saved_state(serialize(twice)), Error);
+}
+
+}  // namespace
+}  // namespace gcmcrypt::daemon
