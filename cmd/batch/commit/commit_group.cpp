@@ -1,9 +1,26 @@
 #include "cmd/batch/commit/commit_group.h"
 
+#include <algorithm>
+
+#include "base/cpus.h"
+
 namespace gcmcrypt::cmd {
 namespace {
 
 constexpr size_t kMostDescriptorsPerCommit = 3;
+constexpr size_t kClosesPerThread = 16;
+
+// Only closing a removed file frees its blocks, and that can wait for the disk, as under `mount -o discard`.
+void close_files(std::vector<Commit>& commits) {
+  const auto frees_blocks = [](const Commit& commit) {
+    return commit.old_file || commit.input_fate != Commit::InputFate::kKept;
+  };
+  const size_t threads = static_cast<size_t>(std::ranges::count_if(commits, frees_blocks)) / kClosesPerThread;
+  std::atomic<size_t> taken = 0;
+  run_on_threads(static_cast<unsigned>(std::max<size_t>(threads, 1)), [&] {
+    for (size_t number = taken++; number < commits.size(); number = taken++) commits[number] = {};
+  });
+}
 
 }  // namespace
 
@@ -49,7 +66,7 @@ std::optional<Error> CommitGroup::commit_members(std::unique_lock<std::mutex> fi
 
   std::vector<std::optional<Error>> failures;
   for (const Commit& commit : members.commits) failures.push_back(commit.failure);
-  members.commits.clear();  // only closing a removed file frees its space
+  close_files(members.commits);
   committing.unlock();
   for (size_t number = 0; number < failures.size(); ++number) members.callbacks[number](failures[number]);
   return directory_failure;
