@@ -1,6 +1,10 @@
 // The sum, modulo 2^64, of each 32-bit word times a weight for its place in its page and one for the page.
 #include "io/fingerprint.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 #include <cstring>
 
@@ -25,7 +29,7 @@ alignas(64) constexpr auto kWordWeights = [] {
   return weights;
 }();
 
-[[gnu::always_inline]] inline uint64_t sum_words(const uint8_t* page) {
+uint64_t sum_words(const uint8_t* page) {
   const uint32_t* weights = kWordWeights.data();
   uint64_t sum = 0;
   for (size_t i = 0; i < kPageWords; ++i) {
@@ -37,7 +41,26 @@ alignas(64) constexpr auto kWordWeights = [] {
 }
 
 #ifdef __x86_64__
-[[gnu::target("avx2")]] uint64_t sum_words_avx2(const uint8_t* page) { return sum_words(page); }
+// What compilers make of the above spends most of its time shuffling the words into order.
+// NOLINTBEGIN(portability-simd-intrinsics)
+[[gnu::target("avx2")]] uint64_t sum_words_avx2(const uint8_t* page) {
+  const auto* all_words = reinterpret_cast<const __m256i_u*>(page);
+  const auto* all_weights = reinterpret_cast<const __m256i*>(kWordWeights.data());
+  __m256i even = _mm256_setzero_si256();
+  __m256i odd = even;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kPageSize / sizeof(__m256i); ++i) {
+    const __m256i words = _mm256_loadu_si256(all_words + i);
+    const __m256i weights = all_weights[i];
+    even = _mm256_add_epi64(even, _mm256_mul_epu32(words, weights));
+    odd =
+        _mm256_add_epi64(odd, _mm256_mul_epu32(_mm256_srli_epi64(words, 32), _mm256_srli_epi64(weights, 32)));
+  }
+  std::array<uint64_t, 4> lanes{};
+  _mm256_storeu_si256(reinterpret_cast<__m256i_u*>(lanes.data()), _mm256_add_epi64(even, odd));
+  return lanes[0] + lanes[1] + lanes[2] + lanes[3];
+}
+// NOLINTEND(portability-simd-intrinsics)
 #endif
 
 uint64_t sum_page(const uint8_t* page) {
