@@ -1,6 +1,7 @@
 #include "cmd/batch/batch.h"
 
 #include "base/cpus.h"
+#include "base/path.h"
 #include "cipher/active_kernel.h"
 #include "cmd/batch/attributes.h"
 #include "cmd/batch/progress.h"
@@ -63,6 +64,11 @@ JobResult Batch::skip(const Job& job, const io::FileSource& input) {
   if (output_.preserve && !options_.dry_run)
     preserve_attributes(input.file(),
                         File::open(job.output, O_RDONLY | O_NONBLOCK | (output_.path ? 0 : O_NOFOLLOW)));
+  // The run that wrote it may not have synced it.
+  if (output_.sync && !options_.dry_run) {
+    commits_.add_path(job.output);
+    commits_.add_path(directory_of(job.output));
+  }
   return JobResult::kUpToDate;
 }
 
@@ -136,11 +142,11 @@ Exit Batch::run_workers(const Verb& verb, const std::function<void()>& work) {
   {
     const Progress progress(options_, plan_, output_.remove, meter_);
     run_on_threads(worker_count(), work);
-    const std::optional<Error> directory_failure = commits_.flush();
+    const std::optional<Error> path_failure = commits_.flush();
     // What found the disk full now has it to itself.
     is_retrying_ = true;
     if (!retries_.empty()) work();
-    if (directory_failure) tally_.count_failure(*directory_failure);
+    if (path_failure) tally_.count_failure(*path_failure);
   }
   directories_.restrict_modes([&](const Error& error) { tally_.count_failure(error); });
   tally_.summarise(verb);

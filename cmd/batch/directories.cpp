@@ -60,7 +60,7 @@ bool OutputDirectories::make(const std::string& path, mode_t mode) {
   }
   // Even one that was there may be from a run that did not sync.
   if ((options_.sync || options_.remove) && (is_new || mode_of_directory(path)))
-    commits_.add_directory(join_path(path, ".."));
+    commits_.add_path(join_path(path, ".."));
   return is_new;
 }
 

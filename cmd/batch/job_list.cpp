@@ -105,6 +105,14 @@ std::optional<Omission> JobList::omission_of(const Directory& directory, const s
   return takes(name) ? std::nullopt : std::optional(Omission::kSuffix);
 }
 
+std::optional<Omission> JobList::omission_of_operand(const Entry& entry) const {
+  if (descriptor_named(entry.path())) return std::nullopt;
+  if (exclusions_.match(entry.directory->path, entry.name, false)) return Omission::kExcluded;
+  // As from `find | xargs`. With -o, the user is looking into one that was left behind.
+  const bool is_temporary = plan_.naming.rule != Rule::kNoOutput && !plan_.output && is_temporary_name(entry.name);
+  return is_temporary ? std::optional(Omission::kTemporary) : std::nullopt;
+}
+
 void JobList::list(Level& level, const Directory& directory) {
   const std::unique_ptr<DIR, CloseDirectory> stream(opendir(directory.path.c_str()));
   if (!stream) throw file_error(directory.path, "cannot list");
@@ -207,9 +215,8 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
 
 std::optional<Job> JobList::file_job(const Level& level, size_t index) const {
   const Entry& entry = level.entries[index];
-  if (entry.kind == Kind::kNamed && !descriptor_named(entry.path()) &&
-      exclusions_.match(entry.directory->path, entry.name, false)) {
-    on_omission_(Omission::kExcluded, entry.path());
+  if (const auto omission = entry.kind == Kind::kNamed ? omission_of_operand(entry) : std::nullopt) {
+    on_omission_(*omission, entry.path());
     return std::nullopt;
   }
   Job job{entry.kind, entry.path(), output_of(level, entry)};

@@ -53,6 +53,7 @@ class JobList {
   void add_operand(Level& level, const std::string& operand);
   void list(Level& level, const Directory& directory);
   std::optional<Omission> omission_of(const Directory& directory, const std::string& name, mode_t type) const;
+  std::optional<Omission> omission_of_operand(const Entry& entry) const;
   std::optional<Job> descend(Level& level);
   std::optional<Job> file_job(const Level& level, size_t index) const;
   std::string output_of(const Level& level, const Entry& entry) const;

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/batch/commit/names.h"
 #include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
@@ -42,6 +43,10 @@ File SafetyRules::open_input(const Job& job, InputUse use) const {
   const bool consumes_it = use == InputUse::kRemove || use == InputUse::kReplace;
   const bool found = job.kind == Job::Kind::kFound;
   if (use == InputUse::kRemove && !found) refuse_to_remove_link(job.input);
+  if (consumes_it && is_temporary_name(name_of(job.input))) {
+    throw Error(Failure::kUsage, printable(job.input) + ": it may be another run's temporary file",
+                "if it is not, rename it first");
+  }
   // What a walk found may have become a link or a FIFO since.
   const int flags = O_RDONLY | (found ? O_NOFOLLOW : 0) | (found || use != InputUse::kRead ? O_NONBLOCK : 0);
   File file = open_named(job.input, flags);

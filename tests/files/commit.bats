@@ -182,6 +182,12 @@ with open("data.gcm", "r+") as file:
   assert [ "$(grep -c ' fsync' ../trace)" -le 6 ]
 }
 
+@test "--sync covers an output that --update skips" {
+  make_sealed 100
+  traced -y -e trace=fsync gcmcrypt encrypt -k key --update --sync data
+  assert_equal "$(grep -o '<[^>]*>' ../trace | xargs)" "<$PWD/data.gcm> <$PWD>"
+}
+
 @test "a finished file does not wait in its group for a FIFO" {
   echo text >data
   mkfifo fifo

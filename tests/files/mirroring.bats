@@ -115,6 +115,9 @@ END
   run -0 gcmcrypt encrypt -k key -v --remove --recursive tree
   assert_line "gcmcrypt: 1 file encrypted, 0 failed; skipped 1 link or special file, 1 file already named *.gcm, 1 temporary file"
   for line in $'skip\ttree/'{b.gcm,fifo,.gcmcrypt-0123456789abcdef.tmp} {encrypt,remove}$'\ttree/a'; do assert_line "$line"; done
+  run -0 gcmcrypt encrypt -k key --remove tree/.gcmcrypt-* pass
+  assert_output --partial "skipped 1 temporary file"
+  refuses 2 "another run's temporary file" gcmcrypt encrypt -k key --remove -o out tree/.gcmcrypt-*
   assert [ -f tree/.gcmcrypt-0123456789abcdef.tmp ]
 
   mkdir plain

@@ -31,10 +31,10 @@ void attempt(Commit& commit, Step step) try {
   commit.failure = current_error();
 }
 
-std::optional<Error> sync_data(const Commits& commits, std::span<const std::string> new_directories) {
+std::optional<Error> sync_data(const Commits& commits, std::span<const std::string> other_paths) {
   SyncRound round;
-  std::optional<Error> directory_failure;
-  for (const std::string& directory : new_directories) round.add_directory(directory, directory_failure);
+  std::optional<Error> path_failure;
+  for (const std::string& path : other_paths) round.add_path(path, path_failure);
   for (Commit* commit : commits) {
     attempt(*commit, [&] {
       commit->output->finish(commit->is_durable());
@@ -43,9 +43,9 @@ std::optional<Error> sync_data(const Commits& commits, std::span<const std::stri
   }
   round.run();
   for (Commit* commit : commits) {
-    if (!commit->failure) commit->failure = directory_failure;
+    if (!commit->failure) commit->failure = path_failure;
   }
-  return directory_failure;
+  return path_failure;
 }
 
 // Takes all of the commit's locks or none, so that no two runs wait for each other.
@@ -97,7 +97,7 @@ void sync_names(const Commits& named) {
   SyncRound round;
   for (Commit* commit : named) {
     round.add_file(*commit->output, commit->failure);
-    round.add_directory(directory_of(commit->output->path()), commit->failure);
+    round.add_path(directory_of(commit->output->path()), commit->failure);
   }
   round.run();
   for (Commit* commit : named) {
@@ -132,14 +132,14 @@ void remove_old_files(const Commits& named) {
     if (commit->failure) continue;
     const StagedFile& output = *commit->output;
     try {
-      if (commit->output->discard_old()) round.add_directory(directory_of(output.path()), sync_failure);
+      if (commit->output->discard_old()) round.add_path(directory_of(output.path()), sync_failure);
     } catch (const Error& error) {
       warn(std::string(error.what()) + "; it is what " + output.file().name() + " replaced");
     }
     attempt(*commit, [&] {
       if (!commit->input || commit->input_fate != Fate::kRemoved) return;
       remove_input(*commit, *commit->input);
-      round.add_directory(directory_of(commit->input_path), sync_failure);
+      round.add_path(directory_of(commit->input_path), sync_failure);
     });
   }
   round.run();
@@ -196,16 +196,16 @@ void commit_all(Commits waiting) {
 }  // namespace
 
 std::optional<Error> commit_together(std::span<Commit> commits,
-                                     std::span<const std::string> new_directories) {
+                                     std::span<const std::string> other_paths) {
   Commits all;
   for (Commit& commit : commits) all.push_back(&commit);
-  std::optional<Error> directory_failure = sync_data(all, new_directories);
+  std::optional<Error> path_failure = sync_data(all, other_paths);
   commit_all(std::move(all));
   for (const Commit& commit : commits) {
     if (commit.failure) continue;
     for (const std::string& warning : commit.warnings) warn(warning);
   }
-  return directory_failure;
+  return path_failure;
 }
 
 bool is_out_of_space(const Error& error) {

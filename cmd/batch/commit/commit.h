@@ -36,10 +36,10 @@ struct Commit {
   std::optional<Error> failure;
 };
 
-// Commits each, or sets its failure; the durable ones share their syncs. No input is removed until the names
-// in `new_directories` are on disk too. Returns the failure to sync those, if any.
+// Commits each, or sets its failure; the durable ones share their syncs. None is named until `other_paths`,
+// such as the directories made for them, are on disk too. Returns the failure to sync those, if any.
 std::optional<Error> commit_together(std::span<Commit> commits,
-                                     std::span<const std::string> new_directories = {});
+                                     std::span<const std::string> other_paths = {});
 
 bool is_out_of_space(const Error& error);
 

@@ -40,10 +40,10 @@ void CommitGroup::add(Commit commit, Done done) {
   }
 }
 
-void CommitGroup::add_directory(std::string path) {
+void CommitGroup::add_path(std::string path) {
   std::unique_lock filling(filling_mutex_);
-  members_.directories.push_back(std::move(path));
-  if (members_.directories.size() >= kMostFiles) commit_members(std::move(filling));
+  members_.paths.push_back(std::move(path));
+  if (members_.paths.size() >= kMostFiles) commit_members(std::move(filling));
 }
 
 std::optional<Error> CommitGroup::flush() { return commit_members(std::unique_lock(filling_mutex_)); }
@@ -59,17 +59,17 @@ std::optional<Error> CommitGroup::commit_members(std::unique_lock<std::mutex> fi
   Members members = std::exchange(members_, {});
   filling.unlock();
 
-  // Directories that fail to sync are tried again, since later commits rest on them too.
-  std::ranges::move(members.directories, std::back_inserter(unsynced_directories_));
-  std::optional<Error> directory_failure = commit_together(members.commits, unsynced_directories_);
-  if (!directory_failure) unsynced_directories_.clear();
+  // Paths that fail to sync are tried again, since later commits rest on them too.
+  std::ranges::move(members.paths, std::back_inserter(unsynced_paths_));
+  std::optional<Error> path_failure = commit_together(members.commits, unsynced_paths_);
+  if (!path_failure) unsynced_paths_.clear();
 
   std::vector<std::optional<Error>> failures;
   for (const Commit& commit : members.commits) failures.push_back(commit.failure);
   close_files(members.commits);
   committing.unlock();
   for (size_t number = 0; number < failures.size(); ++number) members.callbacks[number](failures[number]);
-  return directory_failure;
+  return path_failure;
 }
 
 }  // namespace gcmcrypt::cmd

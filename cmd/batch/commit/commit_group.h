@@ -21,10 +21,10 @@ class CommitGroup {
 
   // One that needs no sync is committed at once.
   void add(Commit commit, Done done);
-  // The names in this directory go to disk before any later commit removes an input.
-  void add_directory(std::string path);
+  // This directory or file goes to disk before any later commit removes an input.
+  void add_path(std::string path);
 
-  // Returns once all that was added is committed and closed, with the failure to sync the directories, if
+  // Returns once all that was added is committed and closed, with the failure to sync those paths, if
   // any.
   std::optional<Error> flush();
   // From now on, each commit is a group of its own.
@@ -34,7 +34,7 @@ class CommitGroup {
   struct Members {
     std::vector<Commit> commits;
     std::vector<Done> callbacks;
-    std::vector<std::string> directories;
+    std::vector<std::string> paths;
     uint64_t bytes = 0;
     size_t descriptors = 0;
   };
@@ -46,7 +46,7 @@ class CommitGroup {
   std::mutex filling_mutex_;
   Members members_;
   std::mutex committing_mutex_;
-  std::vector<std::string> unsynced_directories_;  // under committing_mutex_
+  std::vector<std::string> unsynced_paths_;  // under committing_mutex_
 };
 
 }  // namespace gcmcrypt::cmd

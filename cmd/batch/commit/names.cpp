@@ -48,8 +48,12 @@ std::string temporary_name_beside(const std::string& path) {
 }
 
 bool is_temporary_name(std::string_view name) {
-  return name.size() == kTemporaryPrefix.size() + kUniqueDigits + kTemporarySuffix.size() &&
-         name.starts_with(kTemporaryPrefix) && name.ends_with(kTemporarySuffix);
+  const auto is_made_of = [&](std::string_view prefix, size_t digits, std::string_view suffix = {}) {
+    return name.size() == prefix.size() + digits + suffix.size() && name.starts_with(prefix) &&
+           name.ends_with(suffix) && from_hex(name.substr(prefix.size(), digits));
+  };
+  return is_made_of(kTemporaryPrefix, kUniqueDigits, kTemporarySuffix) || is_made_of(".nfs", 24) ||
+         is_made_of(".fuse_hidden", 16);
 }
 
 bool exchange_names(const std::string& a, const std::string& b) { return rename_with(RENAME_EXCHANGE, a, b); }

@@ -11,7 +11,8 @@ namespace gcmcrypt::cmd {
 
 // A random, hidden name in the directory of `path`.
 std::string temporary_name_beside(const std::string& path);
-// Whether `name`, which has no slash, is one of those.
+// Whether `name`, which has no slash, is one of those, or one under which NFS or FUSE keeps a removed file
+// until it is closed.
 bool is_temporary_name(std::string_view name);
 
 // These return false with errno set.

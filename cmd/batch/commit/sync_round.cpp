@@ -17,18 +17,18 @@ constexpr size_t kFewestForSyncfs = 16;
 constexpr size_t kTargetsPerThread = 8;
 constexpr size_t kMostThreads = 16;
 
-Descriptor open_directory(const std::string& path) {
-  return Descriptor(uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+Descriptor open_to_sync(const std::string& path) {
+  return Descriptor(uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC); }));
 }
 
-void sync_names_in(const std::string& directory) {
-  if (Descriptor opened = open_directory(directory)) return File(std::move(opened), directory).sync();
-  if (errno != EACCES) throw file_error(directory, "cannot open");
-  sync();  // a drop box takes files but cannot be opened
+void sync_path(const std::string& path) {
+  if (Descriptor opened = open_to_sync(path)) return File(std::move(opened), path).sync();
+  if (errno != EACCES && errno != ENOENT) throw file_error(path, "cannot open");
+  sync();  // a drop box cannot be opened, nor can what has been moved
 }
 
-bool sync_file_system_of(const std::string& directory) {
-  const Descriptor opened = open_directory(directory);
+bool sync_file_system_of(const std::string& path) {
+  const Descriptor opened = open_to_sync(path);
   // Without a journal, ext4's syncfs() empties the disk's cache before its last writes; fsync() does it
   // again.
   return opened && syncfs(opened.get()) == 0 && fsync(opened.get()) == 0;
@@ -48,35 +48,35 @@ void SyncRound::add_file(const StagedFile& file, std::optional<Error>& failure) 
   files_.push_back({&file, directory_of(file.path()), {&failure}});
 }
 
-void SyncRound::add_directory(const std::string& path, std::optional<Error>& failure) {
-  const auto [entry, is_new] = directory_numbers_.try_emplace(path, directories_.size());
-  if (is_new) directories_.push_back({nullptr, path, {}});
-  directories_[entry->second].dependants.push_back(&failure);
+void SyncRound::add_path(const std::string& path, std::optional<Error>& failure) {
+  const auto [entry, is_new] = path_numbers_.try_emplace(path, paths_.size());
+  if (is_new) paths_.push_back({nullptr, path, {}});
+  paths_[entry->second].dependants.push_back(&failure);
 }
 
 void SyncRound::run() {
-  if (files_.size() + directories_.size() >= kFewestForSyncfs) sync_whole_file_systems();
+  if (files_.size() + paths_.size() >= kFewestForSyncfs) sync_whole_file_systems();
   sync_singly(files_);
-  sync_singly(directories_);
+  sync_singly(paths_);
 }
 
 // What this leaves unsynced, even by failing, is then synced singly: that tells whose failure it was.
 void SyncRound::sync_whole_file_systems() {
   std::map<std::string_view, std::optional<dev_t>> devices;
   std::map<dev_t, std::vector<Target*>> by_device;
-  for (auto* targets : {&files_, &directories_}) {
+  for (auto* targets : {&files_, &paths_}) {
     for (Target& target : *targets) {
-      const auto [entry, is_new] = devices.try_emplace(target.directory);
+      const auto [entry, is_new] = devices.try_emplace(target.path);
       struct stat status {};
-      if (is_new && FileSystem::of(target.directory).has_sound_syncfs &&
-          stat(target.directory.c_str(), &status) == 0) {
+      if (is_new && FileSystem::of(target.path).has_sound_syncfs &&
+          stat(target.path.c_str(), &status) == 0) {
         entry->second = status.st_dev;
       }
       if (const std::optional<dev_t> device = entry->second) by_device[*device].push_back(&target);
     }
   }
   for (const auto& [device, targets] : by_device) {
-    if (targets.size() < kFewestForSyncfs || !sync_file_system_of(targets.front()->directory)) continue;
+    if (targets.size() < kFewestForSyncfs || !sync_file_system_of(targets.front()->path)) continue;
     for (Target* target : targets) target->is_synced = true;
   }
 }
@@ -93,7 +93,7 @@ void SyncRound::sync_singly(std::vector<Target>& targets) {
         if (target.file != nullptr) {
           target.is_synced ? require_no_write_error(target.file->file()) : target.file->file().sync();
         } else if (!target.is_synced) {
-          sync_names_in(target.directory);
+          sync_path(target.path);
         }
       } catch (const Error& error) {
         failures[number] = error;

@@ -13,15 +13,16 @@ class SyncRound {
  public:
   // run() stores a failure in `failure`, unless that holds one already. The references must last until then.
   void add_file(const StagedFile& file, std::optional<Error>& failure);
-  void add_directory(const std::string& path, std::optional<Error>& failure);
+  // A directory, or a file that is not open.
+  void add_path(const std::string& path, std::optional<Error>& failure);
 
-  // Files go before directories. What a file system cannot sync at all is no failure.
+  // Files go before paths. What a file system cannot sync at all is no failure.
   void run();
 
  private:
   struct Target {
-    const StagedFile* file;  // null for a directory
-    std::string directory;   // itself, or the one that holds the file
+    const StagedFile* file;  // null for a path
+    std::string path;  // for a file, its directory
     std::vector<std::optional<Error>*> dependants;
     bool is_synced = false;
   };
@@ -30,8 +31,8 @@ class SyncRound {
   static void sync_singly(std::vector<Target>& targets);
 
   std::vector<Target> files_;
-  std::vector<Target> directories_;
-  std::map<std::string, size_t> directory_numbers_;
+  std::vector<Target> paths_;
+  std::map<std::string, size_t> path_numbers_;
 };
 
 }  // namespace gcmcrypt::cmd
