@@ -109,7 +109,8 @@ std::optional<Omission> JobList::omission_of_operand(const Entry& entry) const {
   if (descriptor_named(entry.path())) return std::nullopt;
   if (exclusions_.match(entry.directory->path, entry.name, false)) return Omission::kExcluded;
   // As from `find | xargs`. With -o, the user is looking into one that was left behind.
-  const bool is_temporary = plan_.naming.rule != Rule::kNoOutput && !plan_.output && is_temporary_name(entry.name);
+  const bool is_temporary =
+      plan_.naming.rule != Rule::kNoOutput && !plan_.output && is_temporary_name(entry.name);
   return is_temporary ? std::optional(Omission::kTemporary) : std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-from . import Mutant, bats, pytest
+from . import Mutant, bats
 
 COMMIT = "cmd/batch/commit/commit.cpp"
 
@@ -8,7 +8,7 @@ MUTANTS = [
         COMMIT,
         "  sync_names(named);\n",
         "",
-        pytest("power/test_power_cut", "power_cut"),
+        bats("files/output", "then its directory are synced"),
     ),
     Mutant(
         "locks-ignored",

@@ -187,7 +187,7 @@ def test_every_file_is_whole_after_a_power_cut(guest, seed):
         work += f"cd /disks/{number}\n{trial.script()}"
     results = guest.add_disk()
 
-    guest.run_and_cut_power(f"{mounts}cp -r /before/* /disks; sync\nset -x\n{work}")
+    guest.run_and_cut_power(f"{mounts}cp -r /before/* /disks; sync\nexport TERM=dumb\nset -x\n{work}")
     guest.run_and_cut_power(f"{mounts}tar -c -C /disks . | dd of={results} bs=1M conv=fsync")
 
     files = [{} for _ in trials]

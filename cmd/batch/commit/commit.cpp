@@ -195,8 +195,7 @@ void commit_all(Commits waiting) {
 
 }  // namespace
 
-std::optional<Error> commit_together(std::span<Commit> commits,
-                                     std::span<const std::string> other_paths) {
+std::optional<Error> commit_together(std::span<Commit> commits, std::span<const std::string> other_paths) {
   Commits all;
   for (Commit& commit : commits) all.push_back(&commit);
   std::optional<Error> path_failure = sync_data(all, other_paths);

@@ -68,8 +68,7 @@ void SyncRound::sync_whole_file_systems() {
     for (Target& target : *targets) {
       const auto [entry, is_new] = devices.try_emplace(target.path);
       struct stat status {};
-      if (is_new && FileSystem::of(target.path).has_sound_syncfs &&
-          stat(target.path.c_str(), &status) == 0) {
+      if (is_new && FileSystem::of(target.path).has_sound_syncfs && stat(target.path.c_str(), &status) == 0) {
         entry->second = status.st_dev;
       }
       if (const std::optional<dev_t> device = entry->second) by_device[*device].push_back(&target);

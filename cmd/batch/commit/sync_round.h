@@ -22,7 +22,7 @@ class SyncRound {
  private:
   struct Target {
     const StagedFile* file;  // null for a path
-    std::string path;  // for a file, its directory
+    std::string path;        // for a file, its directory
     std::vector<std::optional<Error>*> dependants;
     bool is_synced = false;
   };
