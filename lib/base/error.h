@@ -19,6 +19,38 @@ enum class Failure {
 // A failure whose remedy is a command or a flag. app/exit.cpp has the words for each.
 enum class Reason {
   kOther,
+  // Keys
+  kNotAKey,
+  kNoKey,
+  kUnsupportedKey,
+  kWeakKey,
+  kForeignKey,
+  kLockedKeyFile,
+  kPublicForSecret,
+  kSecretForPublic,
+  kKeyForFileName,
+  kBinaryPassphrase,
+  // Our files
+  kTooManySlots,
+  kPassphraseNotTried,
+  kCostlyKdf,
+  kDamagedList,
+  kDamagedRecord,
+  kUntrustedReader,
+  kReencodedFile,
+  kTextModeTransfer,
+  // Another format than the one asked for
+  kAgeFile,
+  kOpensslFile,
+  kGcmcryptFile,
+  // `openssl enc` files
+  kNoSaltHeader,
+  kSaltHeaderWithRawKey,
+  kUnexpectedSaltHeader,
+  kSaltOf8Fits,
+  kSaltOf16Fits,
+  kWrongRawKey,
+  kWrongDerivation,
 };
 
 // The message is one line: "file: cause". Text from outside goes through printable() first.
@@ -27,7 +59,8 @@ class Error : public std::runtime_error {
   // Below the programs, `hint` must hold for every caller, so it names no command or flag.
   Error(Failure failure, const std::string& message, const std::string& hint = {}, int system_errno = 0)
       : std::runtime_error(message), failure_(failure), system_errno_(system_errno), hint_(hint) {}
-  Error(Failure failure, const std::string& message, Reason reason) : Error(failure, message) {
+  Error(Failure failure, const std::string& message, Reason reason, const std::string& hint = {})
+      : Error(failure, message, hint) {
     reason_ = reason;
   }
 

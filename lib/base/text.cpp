@@ -35,15 +35,28 @@ bool disturbs_display(int32_t code) {
   return is_control(code) || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
+// Hides the letters and digits from `start` on, if they are many: a file may well be called shared-key-1.txt.
+void hide_from(std::string& text, size_t start) {
+  constexpr ptrdiff_t kShortestHidden = 20;
+  const auto first = text.begin() + static_cast<ptrdiff_t>(start);
+  const auto last = std::find_if_not(first, text.end(), [](unsigned char c) { return std::isalnum(c); });
+  if (last - first >= kShortestHidden) text.replace(first, last, "[hidden]");
+}
+
 void hide_secret_keys(std::string& text) {
-  constexpr size_t kShortestHidden = 20;  // a file may well be called shared-key-1.txt
-  for (const std::string_view marker : {"SECRET-KEY-1", "SHARED-KEY-1"}) {
-    for (size_t at = 0; at + marker.size() + kShortestHidden <= text.size(); ++at) {
-      if (strncasecmp(&text[at], marker.data(), marker.size()) != 0) continue;
-      const auto first = text.begin() + static_cast<ptrdiff_t>(at + marker.size());
-      const auto last = std::find_if_not(first, text.end(), [](unsigned char c) { return std::isalnum(c); });
-      if (static_cast<size_t>(last - first) >= kShortestHidden) text.replace(first, last, "[hidden]");
+  constexpr std::string_view kPlugin = "AGE-PLUGIN-";
+  constexpr size_t kLongestPluginName = 255;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto is_here = [&](std::string_view marker) {
+      return strncasecmp(&text[at], marker.data(), marker.size()) == 0;
+    };
+    for (const std::string_view marker : {"SECRET-KEY-1", "SECRET-KEY-PQ-1", "SHARED-KEY-1"}) {
+      if (is_here(marker)) hide_from(text, at + marker.size());
     }
+    if (!is_here(kPlugin)) continue;
+    const std::string_view rest = std::string_view(text).substr(at, kLongestPluginName);
+    const size_t separator = rest.substr(0, rest.find_first_of(" /:")).rfind("-1");
+    if (separator != std::string_view::npos) hide_from(text, at + separator + 2);
   }
 }
 
@@ -115,27 +128,6 @@ uint16_t Encoding::unit_at(const uint8_t* bytes) const {
   if (form == Form::kUtf8) return bytes[0];
   return form == Form::kUtf16Big ? load_big_endian<uint16_t>(bytes)
                                  : static_cast<uint16_t>(bytes[0] | bytes[1] << 8);
-}
-
-std::optional<SecretBytes> decode_text(ByteView bytes) {
-  const Encoding encoding = Encoding::of(bytes);
-  bytes = bytes.subspan(encoding.mark_size);
-  if (encoding.form == Encoding::Form::kUtf8) return SecretBytes(bytes.begin(), bytes.end());
-  if (bytes.size() % 2 != 0) return std::nullopt;
-
-  SecretBytes text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    int32_t code = encoding.unit_at(&bytes[at]);
-    if ((code & 0xf800) == 0xd800) {
-      at += 2;
-      const int32_t low = at < bytes.size() ? encoding.unit_at(&bytes[at]) : 0;
-      if (code >= 0xdc00 || (low & 0xfc00) != 0xdc00) return std::nullopt;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-    }
-    Secret<4> encoded;
-    append(text, ByteView(encoded).first(static_cast<size_t>(utf8proc_encode_char(code, encoded.data()))));
-  }
-  return text;
 }
 
 std::string to_hex(ByteView bytes) {

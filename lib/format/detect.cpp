@@ -1,5 +1,7 @@
 #include "format/detect.h"
 
+#include "base/markers.h"
+
 namespace gcmcrypt::format {
 namespace {
 
@@ -17,38 +19,53 @@ bool is_openpgp(ByteView start) {
 
 }  // namespace
 
-Error not_our_format(const io::Source& input, ByteView start) {
+Format detect(ByteView start) {
   const std::string_view text = as_text(start);
   const auto has_within = [&](size_t size, std::string_view part) {
     return text.substr(0, size).find(part) != std::string_view::npos;
   };
   const auto has = [&](std::string_view part) { return has_within(text.size(), part); };
 
-  if (text.empty()) return input.damaged("it is empty, so not a gcmcrypt file");
-  if (text.starts_with("age-encryption.org/") || has("-----BEGIN AGE ENCRYPTED FILE-----")) {
-    return input.damaged("this looks like an age file, not a gcmcrypt file", "open it with `age --decrypt`");
+  if (text.empty()) return Format::kEmpty;
+  if (kMagic.starts_with(text.substr(0, kMagic.size()))) return Format::kBinary;
+  if (text.starts_with(kArmorBegin)) return Format::kArmor;
+  if (text.starts_with("age-encryption.org/") || has("-----BEGIN AGE ENCRYPTED FILE-----"))
+    return Format::kAge;
+  if (is_openpgp(start) || has("-----BEGIN PGP MESSAGE-----")) return Format::kOpenPgp;
+  if (text.starts_with("Salted__") || text.starts_with("U2FsdGVkX1")) return Format::kOpenssl;
+  if (has_within(12, "G\0C\0M\0\r"sv)) return Format::kReencoded;
+  if (has_within(12, "GCM\r") || has_within(12, "GCM\n")) return Format::kTextMode;
+  if (has("iUdDTQ0KGgo")) return Format::kBareBase64;
+  return Format::kUnknown;
+}
+
+Error not_our_format(Format format, const std::string& name) {
+  const auto damaged = [&](const char* cause, const auto& remedy) {
+    return Error(Failure::kDamaged, name + ": " + cause, remedy);
+  };
+  switch (format) {
+    case Format::kEmpty:
+      return damaged("it is empty, so not a gcmcrypt file", std::string());
+    case Format::kAge:
+      return damaged("this looks like an age file, not a gcmcrypt file", Reason::kAgeFile);
+    case Format::kOpenPgp:
+      return damaged("this looks like a gpg (OpenPGP) file, not a gcmcrypt file",
+                     std::string("open it with `gpg --decrypt`"));
+    case Format::kOpenssl:
+      return damaged("this looks like an `openssl enc` file, not a gcmcrypt file", Reason::kOpensslFile);
+    case Format::kReencoded:
+      return damaged("this is a gcmcrypt file that was re-encoded as UTF-16, as PowerShell's > does",
+                     Reason::kReencodedFile);
+    case Format::kTextMode:
+      return damaged("this is a gcmcrypt file whose first bytes were changed, as by a text-mode transfer",
+                     Reason::kTextModeTransfer);
+    case Format::kBareBase64:
+      return damaged("this is a gcmcrypt file in base64, but its BEGIN line is missing or damaged",
+                     "put " + std::string(kArmorBegin) + " on the line before it");
+    default:
+      return damaged("not a gcmcrypt file: it has no magic number, and no armor in its first 64 KiB",
+                     std::string());
   }
-  if (is_openpgp(start) || has("-----BEGIN PGP MESSAGE-----")) {
-    return input.damaged("this looks like a gpg (OpenPGP) file, not a gcmcrypt file",
-                         "open it with `gpg --decrypt`");
-  }
-  if (text.starts_with("Salted__") || text.starts_with("U2FsdGVkX1")) {
-    return input.damaged("this looks like an `openssl enc` file, not a gcmcrypt file",
-                         "open it with `gcmcrypt cbc decrypt`");
-  }
-  if (has_within(12, "G\0C\0M\0\r"sv)) {
-    return input.damaged("this is a gcmcrypt file that was re-encoded as UTF-16, as PowerShell's > does",
-                         "it cannot be repaired: write it again with -o, or use --armor");
-  }
-  if (has_within(12, "GCM\r") || has_within(12, "GCM\n")) {
-    return input.damaged("this is a gcmcrypt file whose first bytes were changed, as by a text-mode transfer",
-                         "copy the original again in binary mode, or send it with --armor");
-  }
-  if (has("iUdDTQ0KGgo")) {
-    return input.damaged("this is a gcmcrypt file in base64, but its BEGIN line is missing or damaged",
-                         "put -----BEGIN GCMCRYPT FILE----- on the line before it");
-  }
-  return input.damaged("not a gcmcrypt file: it has no magic number, and no armor in its first 64 KiB");
 }
 
 }  // namespace gcmcrypt::format

@@ -1,88 +1,162 @@
 #include "io/armor.h"
 
 #include <algorithm>
-#include <limits>
 
-#include "base/text.h"
+#include "base/markers.h"
 
 namespace gcmcrypt::io {
 namespace {
 
-constexpr std::string_view kBeginLine = "-----BEGIN GCMCRYPT FILE-----";
-constexpr std::string_view kEndLine = "-----END GCMCRYPT FILE-----";
-constexpr std::string_view kMailQuote = ">";
+constexpr size_t kMaxTextBeforeArmor = 64 * kKiB;
+// A unit of UTF-16 takes this much in UTF-8, at most.
+constexpr size_t kLargestUnit = 3;
+// Enough to judge a marker and what follows it.
+constexpr size_t kLookahead = kArmorBegin.size() + 1;
+constexpr size_t kPieceSize = 64 * kKiB;
+constexpr char kMailQuote = '>';
 
-class Utf16Source : public Source {
- public:
-  Utf16Source(Source& raw, Encoding encoding) : Source(raw.name()), raw_(raw), encoding_(encoding) {}
+bool starts_with_line_end(std::string_view text) { return text.starts_with('\n') || text.starts_with('\r'); }
 
- private:
-  size_t fetch(MutableBytes buffer) override {
-    const ByteView units = raw_.peek(2);
-    const size_t count = std::min(units.size() / 2, buffer.size());
-    for (size_t i = 0; i < count; ++i) {
-      const uint16_t unit = encoding_.unit_at(&units[2 * i]);
-      const bool blank = unit == 0xa0 || unit == 0x200b || unit == 0xfeff;
-      buffer[i] = static_cast<uint8_t>(unit < 0x80 ? unit : blank ? ' ' : '?');
-    }
-    raw_.consume(2 * count);
-    // A lone last byte is passed on: tools that know no UTF-16 add a newline of one byte.
-    return count != 0 ? count : raw_.read_some(buffer);
-  }
-
-  Source& raw_;
-  Encoding encoding_;
-};
+// The size of the blank that `text` starts with, or 0.
+size_t blank_size(std::string_view text) {
+  const auto* blank =
+      std::ranges::find_if(kBlanks, [&](std::string_view each) { return text.starts_with(each); });
+  return blank == std::end(kBlanks) ? 0 : blank->size();
+}
 
 }  // namespace
 
-void write_armored_if(bool armored, Sink& out, const std::function<void(Sink&)>& write) {
-  if (!armored) return write(out);
-  out.write(as_bytes(std::string(kBeginLine) + '\n'));
-  Base64Sink body(out);
-  write(body);
-  body.finish();
-  out.write(as_bytes(std::string(kEndLine) + '\n'));
+ArmorSink::ArmorSink(Sink& text) : text_(text), body_(text) {
+  text_.write(as_bytes(std::string(kArmorBegin) + '\n'));
 }
 
-std::unique_ptr<Source> narrow_if_utf16(Source& raw) {
-  const Encoding encoding = Encoding::of(raw.peek(4));
-  if (encoding.form == Encoding::Form::kUtf8) return nullptr;
-  return std::make_unique<Utf16Source>(raw, encoding);
+void ArmorSink::finish() {
+  body_.finish();
+  text_.write(as_bytes(std::string(kArmorEnd) + '\n'));
 }
 
-bool ArmorSource::find_begin_line(uint64_t limit) {
-  bool at_line_start = true;
-  while (text().position() <= limit && !text().peek(1).empty()) {
-    if (text().consume_if(kBeginLine)) {
-      // Within a sentence it is only being mentioned.
-      if (at_line_start || text().starts_with("\n") || text().starts_with("\r")) return true;
-      continue;
+ArmorDecoder::ArmorDecoder(std::string name, Encoding encoding)
+    : name_(std::move(name)),
+      last_start_(kMaxTextBeforeArmor * (encoding.form == Encoding::Form::kUtf8 ? 1 : kLargestUnit)) {}
+
+ArmorDecoder::Step ArmorDecoder::step(ByteView text, bool is_last) {
+  if (phase_ == Phase::kBefore && position_ > last_start_) phase_ = Phase::kAbsent;
+  if (phase_ == Phase::kAbsent) return {};
+  Step step{};
+  if (phase_ == Phase::kBody) {
+    step.used = base64_.decode(text);
+    step.bytes = base64_.decoded();
+  }
+  if (step.used == 0 && (is_last || text.size() >= kLookahead)) {
+    if (phase_ == Phase::kBody) {
+      step.used = skip_inside(as_text(text));
+    } else if (text.empty()) {
+      finish();
+    } else {
+      step.used = skip_outside(as_text(text));
     }
-    at_line_start |= text().starts_with("\n") || text().starts_with("\r");
-    if (skip_blank()) continue;
-    at_line_start &= text().starts_with(kMailQuote);
-    has_other_text_ = true;
-    // Within a line, only its end or a marker matters.
-    const std::string_view rest = as_text(text().peek(1));
-    text().consume(at_line_start ? 1 : std::min(rest.find_first_of("-\r\n", 1), rest.size()));
   }
-  return false;
+  position_ += step.used;
+  return step;
 }
 
-bool ArmorSource::skip_other_text() {
-  if (skip_blank() || text().consume_if(kMailQuote)) return true;
-  const bool ended = text().consume_if(kEndLine);
-  if (ended ? find_begin_line(std::numeric_limits<uint64_t>::max()) : text().starts_with(kBeginLine)) {
-    throw damaged("the armor has a second BEGIN line", "save each armored block as a file of its own");
+size_t ArmorDecoder::skip_outside(std::string_view text) {
+  if (text.starts_with(kArmorBegin)) {
+    // Within a sentence it is only being mentioned.
+    if (at_line_start_ || starts_with_line_end(text.substr(kArmorBegin.size()))) {
+      if (phase_ == Phase::kAfter) throw second_begin_line();
+      phase_ = Phase::kBody;
+    }
+    return kArmorBegin.size();
   }
-  if (ended) return false;
-  if (kEndLine.starts_with(trim(as_text(text().peek(kEndLine.size()))))) {
-    throw damaged("truncated: the armor has no END line", "copy the text again, down to its last line");
+  at_line_start_ |= starts_with_line_end(text);
+  if (const size_t size = blank_size(text)) return size;
+  at_line_start_ &= text.starts_with(kMailQuote);
+  has_other_text_ = true;
+  // Within a line, only its end or a marker matters.
+  return at_line_start_ ? 1 : std::min(text.find_first_of("-\r\n", 1), text.size());
+}
+
+size_t ArmorDecoder::skip_inside(std::string_view text) {
+  if (const size_t size = blank_size(text)) return size;
+  if (text.starts_with(kMailQuote)) return 1;
+  if (text.starts_with(kArmorEnd)) {
+    phase_ = Phase::kAfter;
+    at_line_start_ = true;
+    return kArmorEnd.size();
   }
-  throw damaged(
-      "the armor is damaged: character " + std::to_string(text().position()) + " does not belong there",
+  if (text.starts_with(kArmorBegin)) throw second_begin_line();
+  if (kArmorEnd.starts_with(trim(text))) {
+    throw Error(Failure::kDamaged, name_ + ": truncated: the armor has no END line",
+                "copy the text again, down to its last line");
+  }
+  throw Error(
+      Failure::kDamaged,
+      name_ + ": the armor is damaged: character " + std::to_string(position_) + " does not belong there",
       "copy the text again, unchanged, from its BEGIN line to its END line");
+}
+
+void ArmorDecoder::finish() {
+  if (phase_ == Phase::kBefore) phase_ = Phase::kAbsent;
+  base64_.require_whole(name_);
+}
+
+Error ArmorDecoder::second_begin_line() const {
+  return {Failure::kDamaged, name_ + ": the armor has a second BEGIN line",
+          "save each armored block as a file of its own"};
+}
+
+bool ArmorSource::step() {
+  Source& text = text_.source();
+  for (size_t wanted = 1;; wanted = kLookahead) {
+    const ByteView available = text.peek(wanted);
+    const bool is_last = available.size() < wanted;
+    const auto [used, bytes] = decoder_.step(available, is_last);
+    text.consume(used);
+    unread_ = bytes;
+    if (used != 0 || is_last || decoder_.is_absent()) return used != 0;
+  }
+}
+
+bool ArmorSource::find_start() {
+  while (!decoder_.has_begun()) {
+    if (!step()) return false;
+  }
+  return true;
+}
+
+size_t ArmorSource::fetch(MutableBytes buffer) {
+  while (unread_.empty()) {
+    if (!step()) return 0;
+  }
+  return move_front(unread_, buffer);
+}
+
+ArmorFilter::ArmorFilter(std::string name, Encoding encoding, std::function<void(ByteView)> out)
+    : decoder_(std::move(name), encoding), out_(std::move(out)) {
+  if (encoding.form != Encoding::Form::kUtf8) utf16_.emplace(encoding);
+}
+
+void ArmorFilter::update(ByteView raw) {
+  while (!raw.empty() && !is_absent()) {
+    const ByteView piece = raw.first(std::min(raw.size(), kPieceSize));
+    raw = raw.subspan(piece.size());
+    decode(utf16_ ? utf16_->update(piece) : piece, false);
+  }
+}
+
+void ArmorFilter::finish() { decode(utf16_ ? utf16_->finish() : ByteView(), true); }
+
+void ArmorFilter::decode(ByteView text, bool is_last) {
+  if (!unused_.empty()) {
+    append(unused_, text);
+    text = unused_;
+  }
+  for (ArmorDecoder::Step step{}; (step = decoder_.step(text, is_last)).used != 0;) {
+    text = text.subspan(step.used);
+    if (!step.bytes.empty()) out_(step.bytes);
+  }
+  unused_ = Bytes(text.begin(), text.end());
 }
 
 }  // namespace gcmcrypt::io

@@ -2,35 +2,100 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 
 #include "io/base64.h"
+#include "io/text_source.h"
 
 namespace gcmcrypt::io {
 
-inline constexpr size_t kMaxTextBeforeArmor = 64 * kKiB;
-
-// Calls `write` with `out` itself or, if `armored`, with a sink that wraps what it is given.
-void write_armored_if(bool armored, Sink& out, const std::function<void(Sink&)>& write);
-
-class ArmorSource : public Base64Source {
+// Writes the BEGIN line when it is made.
+class ArmorSink : public Sink {
  public:
-  // `text` is in UTF-8, or a like encoding of one byte a character.
-  using Base64Source::Base64Source;
+  explicit ArmorSink(Sink& text);
 
-  // Moves past the BEGIN line; false if none comes in time.
-  bool find_start() { return find_begin_line(kMaxTextBeforeArmor); }
-  // Whether there is more than white space outside the armor. Final once the end has been read.
+  void write(ByteView bytes) override { body_.write(bytes); }
+  void expect(uint64_t size) override { body_.expect(size); }
+  // Writes the last line of base64, and the END line.
+  void finish();
+
+ private:
+  Sink& text_;
+  Base64Sink body_;
+};
+
+// Finds and decodes armor in UTF-8, or a like encoding. It does no I/O. Errors are Failure::kDamaged, start
+// with `name`, and come only once all that precedes the fault has been returned.
+class ArmorDecoder {
+ public:
+  // `encoding` is the one that the text was saved in.
+  ArmorDecoder(std::string name, Encoding encoding);
+
+  struct Step {
+    size_t used;     // 0 if it needs more text, or there is nothing more to decode
+    ByteView bytes;  // lasts until the next step
+  };
+  // `text` starts with all that earlier steps have not used. `is_last` if no more will come.
+  Step step(ByteView text, bool is_last);
+
+  bool has_begun() const { return phase_ == Phase::kBody || phase_ == Phase::kAfter; }
+  // No BEGIN line came in the first 64 KiB.
+  bool is_absent() const { return phase_ == Phase::kAbsent; }
+  // Whether there is more than white space outside the armor. Final after the last step.
   bool has_other_text() const { return has_other_text_; }
 
  private:
-  bool skip_other_text() override;
-  bool find_begin_line(uint64_t limit);
+  enum class Phase { kBefore, kAbsent, kBody, kAfter };
 
+  size_t skip_outside(std::string_view text);
+  size_t skip_inside(std::string_view text);
+  void finish();
+  Error second_begin_line() const;
+
+  std::string name_;
+  uint64_t last_start_;  // of the BEGIN line
+  Phase phase_ = Phase::kBefore;
+  uint64_t position_ = 0;
+  bool at_line_start_ = true;
   bool has_other_text_ = false;
+  Base64Decoder base64_;
 };
 
-// If `raw` is UTF-16, its ASCII characters, with a stand-in for each other one. Otherwise null.
-std::unique_ptr<Source> narrow_if_utf16(Source& raw);
+// The file within the armor in `raw`, which may be UTF-16.
+class ArmorSource : public Source {
+ public:
+  explicit ArmorSource(Source& raw)
+      : Source(raw.name()), text_(raw), decoder_(raw.name(), text_.encoding()) {}
+
+  // Moves past the BEGIN line; false if none comes in time.
+  bool find_start();
+  bool has_other_text() const { return decoder_.has_other_text(); }
+
+ private:
+  size_t fetch(MutableBytes buffer) override;
+  // False at the end.
+  bool step();
+
+  DecodedText text_;
+  ArmorDecoder decoder_;
+  ByteView unread_;  // within decoder_
+};
+
+// The same for text that is pushed in pieces of any size.
+class ArmorFilter {
+ public:
+  ArmorFilter(std::string name, Encoding encoding, std::function<void(ByteView)> out);
+
+  void update(ByteView raw);
+  void finish();
+  bool is_absent() const { return decoder_.is_absent(); }
+
+ private:
+  void decode(ByteView text, bool is_last);
+
+  std::optional<Utf16Decoder> utf16_;
+  ArmorDecoder decoder_;
+  std::function<void(ByteView)> out_;
+  Bytes unused_;
+};
 
 }  // namespace gcmcrypt::io

@@ -10,6 +10,7 @@ namespace {
 constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 constexpr size_t kLineBytes = 48;
 constexpr size_t kLineSize = 64 + 1;
+constexpr size_t kLargestPiece = 128 * kKiB;
 
 // Two characters for each 12 bits.
 constexpr auto kPairs = [] {
@@ -72,11 +73,7 @@ void Base64Sink::finish() {
   pending_.clear();
 }
 
-bool Base64Source::skip_blank() {
-  return std::ranges::any_of(kBlanks, [&](std::string_view blank) { return text_.consume_if(blank); });
-}
-
-bool Base64Source::decode_one(uint8_t character, uint8_t*& out) {
+bool Base64Decoder::decode_one(uint8_t character, uint8_t*& out) {
   if (character == ' ' || (character >= '\t' && character <= '\r')) return true;
   if (character == '=') {
     // Padding stands third or fourth, and the bits that it leaves over are zero.
@@ -92,7 +89,8 @@ bool Base64Source::decode_one(uint8_t character, uint8_t*& out) {
   return true;
 }
 
-size_t Base64Source::decode(ByteView text) {
+size_t Base64Decoder::decode(ByteView text) {
+  text = text.first(std::min(text.size(), kLargestPiece));
   if (decoded_.size() < text.size()) decoded_.resize(text.size());
   uint8_t* out = decoded_.data();
   const uint8_t* in = text.data();
@@ -107,18 +105,29 @@ size_t Base64Source::decode(ByteView text) {
     }
     if (in == end || !decode_one(*in, out)) break;
   }
-  unread_ = {decoded_.data(), out};
+  decoded_size_ = static_cast<size_t>(out - decoded_.data());
   return static_cast<size_t>(in - text.data());
 }
 
+void Base64Decoder::require_whole(const std::string& name) const {
+  if (group_size_ == 0) return;
+  throw Error(Failure::kDamaged, name + ": the base64 is cut short: characters are missing",
+              "copy the text again");
+}
+
 size_t Base64Source::fetch(MutableBytes buffer) {
+  const auto skip = [&](std::string_view blank) { return text_.consume_if(blank); };
   while (unread_.empty()) {
-    const size_t used = decode(text_.peek(1));
+    if (text_.peek(1).empty()) {
+      decoder_.require_whole(name());
+      return 0;
+    }
+    const size_t used = decoder_.decode(text_.peek(1));
     text_.consume(used);
-    if (used != 0 || skip_other_text()) continue;
-    if (group_size_ != 0)
-      throw damaged("the base64 is cut short: characters are missing", "copy the text again");
-    return 0;
+    unread_ = decoder_.decoded();
+    if (used != 0 || std::ranges::any_of(kBlanks, skip)) continue;
+    throw damaged("bad base64: character " + std::to_string(text_.position()) + " does not belong there",
+                  "copy the text again, unchanged and with nothing around it");
   }
   return move_front(unread_, buffer);
 }

@@ -12,6 +12,7 @@ class Base64Sink : public Sink {
   explicit Base64Sink(Sink& text) : text_(text) {}
 
   void write(ByteView bytes) override;
+  void expect(uint64_t size) override { text_.expect(size / 3 * 4); }
   // Writes the last, short line.
   void finish();
 
@@ -21,32 +22,37 @@ class Base64Sink : public Sink {
   Bytes lines_;
 };
 
-// Decodes base64 with ASCII white space anywhere. What else may occur, and how it ends, is the subclass's.
+// Decodes padded standard base64, with ASCII white space anywhere.
+class Base64Decoder {
+ public:
+  // Stops at anything else, or when it has a good deal. Returns how much of `text` it used.
+  size_t decode(ByteView text);
+  // What the last call gave.
+  ByteView decoded() const { return ByteView(decoded_).first(decoded_size_); }
+  // Failure::kDamaged, naming `name`, if the text ended within a group of four.
+  void require_whole(const std::string& name) const;
+
+ private:
+  bool decode_one(uint8_t character, uint8_t*& out);
+
+  Bytes decoded_;
+  size_t decoded_size_ = 0;
+  uint32_t bits_ = 0;
+  unsigned group_size_ = 0;  // characters seen of the current four
+  bool padded_ = false;
+};
+
+// Base64 with nothing around it but blanks.
 class Base64Source : public Source {
  public:
   explicit Base64Source(Source& text) : Source(text.name()), text_(text) {}
 
- protected:
-  Source& text() { return text_; }
-  // Consumes one of kBlanks, if one comes next.
-  bool skip_blank();
-
  private:
-  // Called where the text ends or is not base64. Either consumes something and returns true, returns false
-  // for a proper end, or throws.
-  virtual bool skip_other_text() = 0;
-
   size_t fetch(MutableBytes buffer) override;
-  // Fills unread_, and returns how much of `text` it could use.
-  size_t decode(ByteView text);
-  bool decode_one(uint8_t character, uint8_t*& out);
 
   Source& text_;
-  Bytes decoded_;
-  ByteView unread_;  // within decoded_
-  uint32_t bits_ = 0;
-  unsigned group_size_ = 0;  // characters seen of the current four
-  bool padded_ = false;
+  Base64Decoder decoder_;
+  ByteView unread_;  // within decoder_
 };
 
 }  // namespace gcmcrypt::io

@@ -1,14 +1,38 @@
+// ASCII in secret text. No branch here depends on a character.
 #pragma once
 
-#include "base/bytes.h"
+#include "base/masks.h"
+#include "base/secret.h"
 
 namespace gcmcrypt::keys {
 
-// Its time does not tell where secret text leaves ASCII.
+inline constexpr uint32_t kCaseBit = 0x20;
+
+inline uint8_t lower_case(uint8_t character) {
+  return static_cast<uint8_t>(character | (mask_if_between(character, 'A', 'Z') & kCaseBit));
+}
+
+inline uint8_t upper_case(uint8_t character) {
+  return static_cast<uint8_t>(character ^ (mask_if_between(character, 'a', 'z') & kCaseBit));
+}
+
 inline bool is_ascii(ByteView text) {
   uint8_t all_bits = 0;
   for (const uint8_t byte : text) all_bits |= byte;
   return all_bits < 0x80;
+}
+
+inline bool is_alphanumeric(char character) {
+  const uint8_t lower = lower_case(static_cast<uint8_t>(character));
+  return (mask_if_between(lower, 'a', 'z') | mask_if_between(lower, '0', '9')) != 0;
+}
+
+inline bool starts_in_any_case(std::string_view text, std::string_view start) {
+  if (text.size() < start.size()) return false;
+  unsigned difference = 0;
+  for (size_t i = 0; i < start.size(); ++i)
+    difference |= lower_case(as_bytes(text)[i]) ^ lower_case(as_bytes(start)[i]);
+  return difference == 0;
 }
 
 }  // namespace gcmcrypt::keys

@@ -1,18 +1,11 @@
 #include "keys/bech32.h"
 
-#include "base/masks.h"
+#include "keys/ascii.h"
 
 namespace gcmcrypt::keys {
 namespace {
 
 constexpr std::string_view kAlphabet = "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
-constexpr size_t kDataSymbols = (8 * kKeySize + 4) / 5;
-constexpr size_t kCheckSymbols = 6;
-constexpr uint32_t kCaseBit = 0x20;
-
-uint32_t lower_case(uint32_t character) {
-  return character | (mask_if_between(character, 'A', 'Z') & kCaseBit);
-}
 
 // The remainder of the symbols so far, as a polynomial over GF(32), by the code's generator.
 class Checksum {
@@ -40,16 +33,15 @@ class Checksum {
 
 }  // namespace
 
-SecretBytes bech32_encode(std::string_view prefix, std::span<const uint8_t, kKeySize> bytes) {
-  Secret<kDataSymbols + kCheckSymbols> symbols;
-  for (size_t bit = 0; bit < 8 * kKeySize; ++bit) {
+SecretBytes bech32_encode(std::string_view prefix, ByteView bytes) {
+  SecretBytes symbols(bech32_size(bytes.size()));
+  for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
     symbols[bit / 5] |= static_cast<uint8_t>((bytes[bit / 8] >> (7 - bit % 8) & 1) << (4 - bit % 5));
   }
   Checksum checksum(prefix);
   for (const uint8_t symbol : symbols) checksum.absorb(symbol);
-  for (size_t i = 0; i < kCheckSymbols; ++i) {
-    symbols[kDataSymbols + i] = checksum.residue() >> 5 * (kCheckSymbols - 1 - i) & 31;
-  }
+  for (size_t i = 0; i < kBech32CheckSize; ++i)
+    symbols[symbols.size() - 1 - i] = checksum.residue() >> 5 * i & 31;
 
   SecretBytes text(prefix.begin(), prefix.end());
   text.push_back('1');
@@ -64,9 +56,12 @@ SecretBytes bech32_encode(std::string_view prefix, std::span<const uint8_t, kKey
   return text;
 }
 
-std::optional<Secret<kKeySize>> bech32_decode(std::string_view text, size_t prefix_size) {
-  Secret<kDataSymbols + kCheckSymbols> symbols;
-  if (text.size() != prefix_size + 1 + symbols.size()) return std::nullopt;
+std::optional<SecretBytes> bech32_decode(std::string_view text, size_t prefix_size) {
+  if (text.size() < prefix_size + 1 + kBech32CheckSize) return std::nullopt;
+  SecretBytes symbols(text.size() - prefix_size - 1);
+  const size_t data_symbols = symbols.size() - kBech32CheckSize;
+  SecretBytes bytes(5 * data_symbols / 8);
+  if (bech32_size(bytes.size()) != symbols.size()) return std::nullopt;
 
   uint32_t has_upper = 0;
   uint32_t has_lower = 0;
@@ -88,11 +83,11 @@ std::optional<Secret<kKeySize>> bech32_decode(std::string_view text, size_t pref
     faults |= ~known;
     checksum.absorb(symbols[at]);
   }
-  const uint32_t padding = symbols[kDataSymbols - 1] & 15U;
+  const size_t spare_bits = 5 * data_symbols % 8;
+  const uint32_t padding = spare_bits == 0 ? 0 : symbols[data_symbols - 1] & ((1U << spare_bits) - 1);
   if ((faults | checksum.residue() | padding) != 0) return std::nullopt;
 
-  Secret<kKeySize> bytes;
-  for (size_t bit = 0; bit < 8 * kKeySize; ++bit) {
+  for (size_t bit = 0; bit < 8 * bytes.size(); ++bit) {
     bytes[bit / 8] |= static_cast<uint8_t>((symbols[bit / 5] >> (4 - bit % 5) & 1) << (7 - bit % 8));
   }
   return bytes;

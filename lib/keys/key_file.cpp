@@ -1,27 +1,18 @@
 #include "keys/key_file.h"
 
-#include <algorithm>
+#include <map>
 
-#include "base/error.h"
-#include "base/text.h"
-#include "keys/key_text.h"
+#include "keys/kinds/ssh.h"
+#include "keys/words.h"
 
 namespace gcmcrypt::keys {
 namespace {
 
-constexpr size_t kShortestKeyText = 62;
+enum class Use { kFiles, kTunnels };
 
 Error as_usage_error(const Error& error) { return error.restated(Failure::kUsage, error.what()); }
 
-// A word ends at a blank, or at anything outside ASCII, such as a no-break space.
-std::string_view take_word(std::string_view& text) {
-  const auto end = std::ranges::find_if(text, [](uint8_t byte) { return byte <= ' ' || byte >= 0x80; });
-  const std::string_view word(text.begin(), end == text.begin() ? end + 1 : end);
-  text = trim(text.substr(word.size()));
-  return word;
-}
-
-bool holds_a_key(std::string_view text) {
+bool has_a_word_like_a_key(std::string_view text) {
   while (!text.empty()) {
     const std::string_view word = take_word(text);
     if (word.size() >= kShortestKeyText && has_key_prefix(word)) return true;
@@ -29,32 +20,156 @@ bool holds_a_key(std::string_view text) {
   return false;
 }
 
-// Calls `visit(key, rest of the line, where)` for each line that is not blank or a comment.
-template <class Visit>
-void for_each_key(const KeyFile& file, Visit visit) {
-  if (file.is_locked()) {
-    throw Error(Failure::kUsage, file.name + ": this key file is encrypted, and cannot be unlocked here",
-                "`gcmcrypt decrypt` writes a plain copy");
+class Parser {
+ public:
+  Parser(const KeyFile& file, Wanted wanted, Use use) : file_(file), wanted_(wanted), use_(use) {}
+
+  ParsedKeys parse() {
+    const auto [form, text] = classify(file_.content);
+    refuse_other_forms(form);
+    for (rest_ = as_text(text); !rest_.empty();) {
+      ++number_;
+      parse_line(take_line(rest_));
+    }
+    if (parsed_.entries.empty()) refuse_no_keys();
+    return std::move(parsed_);
   }
-  const auto decoded = decode_text(file.content);
-  if (!decoded) throw Error(Failure::kUsage, file.name + ": not a key file: it is broken UTF-16");
 
-  std::string_view text = as_text(*decoded);
-  for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(std::min<size_t>(text.size(), text.starts_with("\r\n") ? 2 : 1));
+ private:
+  std::string where() const { return file_.name + ": line " + std::to_string(number_); }
 
-    line = trim(line.substr(0, line.find('#')));
-    if (line.empty()) continue;
-    const std::string where = file.name + ": line " + std::to_string(number);
-    const std::string_view key = take_word(line);
-    if (holds_a_key(line)) {
-      throw Error(Failure::kUsage, where + ": a key stands after other text",
+  void refuse_other_forms(KeyFileForm form) const {
+    if (form == KeyFileForm::kLocked) {
+      throw Error(Failure::kUsage, file_.name + ": this key file is encrypted, and cannot be unlocked here",
+                  Reason::kLockedKeyFile);
+    }
+    if (form == KeyFileForm::kForeign && wanted_ != Wanted::kPublic) {
+      throw Error(Failure::kUsage,
+                  file_.name + ": hex, base64 or raw bytes do not say what kind of key they are",
+                  Reason::kForeignKey);
+    }
+    if (form == KeyFileForm::kForeign)
+      throw Error(Failure::kUsage, file_.name + ": line 1: not a key", Reason::kNotAKey);
+    if (form == KeyFileForm::kBroken)
+      throw Error(Failure::kUsage, file_.name + ": not a key file: it is broken UTF-16");
+  }
+
+  void refuse_no_keys() const {
+    if (first_unusable_) throw Error(*first_unusable_);
+    if (wanted_ == Wanted::kPublic) return;
+    const std::string message = file_.name + ": there is no key in this file";
+    if (secret_in_comment_ == 0) throw Error(Failure::kUsage, message, Reason::kNoKey);
+    throw Error(
+        Failure::kUsage,
+        message + ": its only secret key is inside a comment, on line " + std::to_string(secret_in_comment_),
+        "start the key on a line of its own, with no # before it");
+  }
+
+  void parse_line(std::string_view line) {
+    if (line.empty()) return;
+    if (line.starts_with('#')) {
+      if (parsed_.entries.empty() && secret_in_comment_ == 0 && !find_secrets(as_bytes(line)).empty())
+        secret_in_comment_ = number_;
+    } else if (line.starts_with(kSshBegin)) {
+      parse_ssh_private_key(line.data() + kSshBegin.size());
+    } else if (const auto ssh = has_key_prefix(line) ? std::nullopt : SshLine::split(line)) {
+      parse_ssh_line(*ssh);
+    } else {
+      parse_plain_line(line);
+    }
+  }
+
+  void parse_plain_line(std::string_view line) {
+    std::string_view rest = line;
+    const std::string_view word = take_word(rest);
+    const std::string_view name = without_comment(rest);
+    if (has_a_word_like_a_key(name)) {
+      throw Error(Failure::kUsage, where() + ": a key stands after other text",
                   "start each key on a line of its own");
     }
-    visit(key, line, where);
+    const AnyKey key = parse_key(has_key_prefix(word) ? word : line, where());
+    add(key, name);
+    warn_of_second_key(rest, key);
   }
+
+  void parse_ssh_line(const SshLine& line) {
+    if (!line.is_supported()) {
+      pass_over(unsupported_ssh_type(line.type, where()));
+      return warn_of_second_key(line.rest, std::nullopt);
+    }
+    const AnyKey key = line.key(where());
+    add(key, without_comment(line.rest));
+    warn_of_second_key(line.rest, key);
+  }
+
+  // `body` is where the BEGIN marker ends.
+  void parse_ssh_private_key(const char* body) {
+    rest_ = std::string_view(body, rest_.data() + rest_.size());
+    const auto key = SshPrivateKey::take(rest_);
+    if (!key) throw Error(Failure::kUsage, where() + ": this OpenSSH private key is damaged or cut short");
+    if (wanted_ == Wanted::kPublic) {
+      throw Error(Failure::kUsage, where() + ": this is a secret key, where a public key is needed",
+                  "give the .pub file beside it");
+    }
+    if (key->is_locked()) {
+      throw Error(Failure::kUsage,
+                  file_.name + ": this SSH key has a passphrase, and cannot be unlocked here",
+                  "`ssh-keygen -p` removes the passphrase from a copy");
+    }
+    key->secret_key ? add(*key->secret_key, {}) : pass_over(unsupported_ssh_type(key->type, where()));
+    // The END line is counted when the rest of it is read.
+    for (std::string_view block(body, rest_.data()); !block.empty(); ++number_) take_line(block);
+    number_ -= 2;
+  }
+
+  void add(const AnyKey& key, std::string_view name) {
+    if (wanted_ == Wanted::kPublic) require_public(key, where());
+    if (wanted_ == Wanted::kSecret && key.is_public()) {
+      throw Error(Failure::kUsage, where() + ": this is a public key, where a secret key is needed",
+                  Reason::kPublicForSecret);
+    }
+    if (!key.is_public() && !name.empty())
+      throw Error(Failure::kUsage, where() + ": text follows the key", "start a comment with #");
+    if (use_ == Use::kTunnels && !key.is(kX25519Key) && !key.is(kSharedKey))
+      return pass_over(not_for_tunnels(key, where()));
+
+    if (const auto [first, is_new] = lines_.emplace(key, number_); !is_new)
+      parsed_.warnings.push_back(where() + ": this key is listed twice, first on line " +
+                                 std::to_string(first->second));
+    parsed_.entries.push_back({key, std::string(name)});
+  }
+
+  // An error only if the file has nothing usable.
+  void pass_over(const Error& unusable) {
+    if (!first_unusable_) first_unusable_ = unusable;
+    parsed_.warnings.push_back(std::string(unusable.what()) + "; it is passed over");
+  }
+
+  // `text` follows `key`, whose own public half may well stand there.
+  void warn_of_second_key(std::string_view text, const std::optional<AnyKey>& key) {
+    const auto is_another = [&](const AnyKey& found) { return !key || found != key->public_half(); };
+    if (!holds_ssh_key(text) && std::ranges::none_of(find_keys(text), is_another)) return;
+    parsed_.warnings.push_back(where() +
+                               ": a second key stands in the name or comment, and is not used: were two "
+                               "lines joined?");
+  }
+
+  const KeyFile& file_;
+  Wanted wanted_;
+  Use use_;
+  std::string_view rest_;
+  size_t number_ = 0;
+  ParsedKeys parsed_;
+  std::map<AnyKey, size_t> lines_;
+  std::optional<Error> first_unusable_;
+  size_t secret_in_comment_ = 0;  // its line
+};
+
+std::vector<ParsedKeys::Entry> parse_for_tunnels(const KeyFile& file, Wanted wanted,
+                                                 std::vector<std::string>* warnings) {
+  ParsedKeys parsed = Parser(file, wanted, Use::kTunnels).parse();
+  if (warnings != nullptr) std::ranges::move(parsed.warnings, std::back_inserter(*warnings));
+  return std::move(parsed.entries);
 }
 
 }  // namespace
@@ -62,9 +177,10 @@ void for_each_key(const KeyFile& file, Visit visit) {
 KeyFile KeyFile::read(const std::string& path) try {
   return read(File::open(path));
 } catch (const Error& error) {
-  if (!has_key_prefix(path) || path.size() < kShortestKeyText) throw as_usage_error(error);
+  if ((!has_key_prefix(path) && !holds_ssh_key(path)) || path.size() < kShortestKeyText)
+    throw as_usage_error(error);
   throw Error(Failure::kUsage, "a key was given where the name of a key file is needed",
-              "a public key goes after -r; a secret key belongs in a file");
+              Reason::kKeyForFileName);
 }
 
 KeyFile KeyFile::read(const File& file) try {
@@ -78,41 +194,26 @@ KeyFile KeyFile::read(const File& file) try {
   throw as_usage_error(error);
 }
 
-bool KeyFile::is_locked() const {
-  if (as_text(content).starts_with("\x89GCM")) return true;
-  const auto text = decode_text(content);
-  return text && as_text(*text).find("-----BEGIN GCMCRYPT FILE-----") != std::string_view::npos;
+ParsedKeys parse_keys(const KeyFile& file, Wanted wanted) {
+  return Parser(file, wanted, Use::kFiles).parse();
 }
 
-SecretKeys parse_secret_keys(const KeyFile& file) {
-  if (!file.is_locked() && parse_foreign_key(file.content)) {
-    throw Error(Failure::kUsage,
-                file.name + ": hex, base64 or raw bytes do not say what kind of key they are",
-                "if this is a shared secret, convert it with `gcmcrypt keygen --shared --import FILE`");
-  }
+SecretKeys parse_secret_keys(const KeyFile& file, std::vector<std::string>* warnings) {
   SecretKeys keys;
-  for_each_key(file, [&](std::string_view text, std::string_view rest, const std::string& where) {
-    const AnyKey key = parse_key(text, where);
-    if (std::holds_alternative<PublicKey>(key)) {
-      throw Error(Failure::kUsage, where + ": this is a public key, where a secret key is needed",
-                  "give the file that `gcmcrypt keygen` wrote; to encrypt to public keys, use -R");
+  for (const auto& entry : parse_for_tunnels(file, Wanted::kSecret, warnings)) {
+    if (const auto secret = entry.key.x25519_secret()) {
+      keys.secret.push_back(*secret);
+    } else {
+      keys.shared.push_back({Secret<kKeySize>(entry.key.bytes().first<kKeySize>())});
     }
-    if (!rest.empty())
-      throw Error(Failure::kUsage, where + ": text follows the key", "start a comment with #");
-    if (const auto* secret = std::get_if<SecretKey>(&key)) keys.secret.push_back(*secret);
-    if (const auto* shared = std::get_if<SharedKey>(&key)) keys.shared.push_back(*shared);
-  });
-  if (keys.secret.empty() && keys.shared.empty()) {
-    throw Error(Failure::kUsage, file.name + ": there is no key in this file", "`gcmcrypt keygen` makes one");
   }
   return keys;
 }
 
-std::vector<NamedKey> parse_public_keys(const KeyFile& file) {
+std::vector<NamedKey> parse_public_keys(const KeyFile& file, std::vector<std::string>* warnings) {
   std::vector<NamedKey> keys;
-  for_each_key(file, [&](std::string_view text, std::string_view name, const std::string& where) {
-    keys.push_back({parse_public_key(text, where), std::string(name)});
-  });
+  for (const auto& [key, name] : parse_for_tunnels(file, Wanted::kPublic, warnings))
+    keys.push_back({kX25519Key.x25519_public(key.bytes()), name});
   return keys;
 }
 

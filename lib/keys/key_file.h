@@ -1,22 +1,34 @@
-// Files of keys, one a line. Errors are Failure::kUsage, and give a line's number but never the line.
+// Files of keys, in any encoding. Errors are Failure::kUsage, and give a line's number but never the line.
 #pragma once
 
-#include <string>
-
 #include "base/descriptor.h"
-#include "keys/key.h"
+#include "keys/key_text.h"
 
 namespace gcmcrypt::keys {
 
 inline constexpr size_t kMaxKeyFileSize = 4 * kMiB;
+
+enum class KeyFileForm {
+  kLines,      // one key a line and plain OpenSSH private keys, or any other text
+  kLocked,     // a gcmcrypt file, binary or armored
+  kLockedSsh,  // an OpenSSH private key of type ed25519 that has a passphrase
+  kForeign,    // see parse_foreign_key()
+  kBroken,     // broken UTF-16
+};
+
+// The one classifier. The parsers below refuse all but kLines.
+struct ClassifiedText {
+  KeyFileForm form;
+  SecretBytes text;  // in UTF-8, with no byte order mark; for kLockedSsh, as ssh-keygen wrote it
+};
+ClassifiedText classify(ByteView content);
 
 // A key or passphrase file's bytes.
 struct KeyFile {
   static KeyFile read(const std::string& path);
   static KeyFile read(const File& file);
 
-  // Whether it is itself a gcmcrypt file, binary or armored. The parsers below refuse that.
-  bool is_locked() const;
+  bool is_locked() const { return classify(content).form == KeyFileForm::kLocked; }
   bool is_readable_by_anyone() const { return S_ISREG(status.st_mode) && (status.st_mode & S_IROTH) != 0; }
 
   std::string name;  // safe to print
@@ -24,19 +36,39 @@ struct KeyFile {
   SecretBytes content;
 };
 
+enum class Wanted {
+  kSecret,  // at least one secret or shared key, and no public key
+  kPublic,  // any number of public keys, and no other
+  kAny,     // at least one key
+};
+
+struct ParsedKeys {
+  struct Entry {
+    AnyKey key;
+    std::string name;  // may be empty; not yet safe to print
+  };
+
+  std::vector<Entry> entries;  // in the file's order
+  // Whole lines, safe to print: joined lines, a key listed twice, an SSH key of a type that is passed over.
+  std::vector<std::string> warnings;
+};
+
+ParsedKeys parse_keys(const KeyFile& file, Wanted wanted);
+
+// Another tool's key: 64 hex digits, 44 base64 characters, or exactly 32 bytes that are not text.
+std::optional<SharedKey> parse_foreign_key(ByteView content);
+
+// For tunnels, which take only shared, X25519 and SSH keys. Another kind is an error if the file has none of
+// these, and otherwise a warning. Warnings are added to `warnings`, if that is given.
 struct SecretKeys {
   std::vector<SecretKey> secret;
   std::vector<SharedKey> shared;
 };
+SecretKeys parse_secret_keys(const KeyFile& file, std::vector<std::string>* warnings = nullptr);
+std::vector<NamedKey> parse_public_keys(const KeyFile& file, std::vector<std::string>* warnings = nullptr);
 
-struct NamedKey {
-  PublicKey key;
-  std::string name;  // may be empty; not yet safe to print
-};
-
-// At least one key, and no public key.
-SecretKeys parse_secret_keys(const KeyFile& file);
-// Any number of public keys, and no other kind.
-std::vector<NamedKey> parse_public_keys(const KeyFile& file);
+// Every secret or shared key that stands anywhere in `content`, even in a comment or among other text. For
+// an OpenSSH private key, locked or not, it is the public half. It refuses nothing.
+std::vector<AnyKey> find_secrets(ByteView content);
 
 }  // namespace gcmcrypt::keys

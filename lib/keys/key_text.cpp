@@ -1,115 +1,187 @@
 #include "keys/key_text.h"
 
-#include <sodium.h>
-#include <strings.h>
-
-#include <algorithm>
-
-#include "base/error.h"
-#include "base/text.h"
 #include "keys/ascii.h"
 #include "keys/bech32.h"
+#include "keys/kinds/plugin.h"
+#include "keys/kinds/ssh.h"
+#include "keys/words.h"
 
 namespace gcmcrypt::keys {
 namespace {
 
-enum class Kind { kPublic, kSecret, kShared };
-
-struct Prefix {
-  std::string_view text;
-  Kind kind;
+// Where one prefix starts another, the longer comes first.
+constexpr const KeyKind* kKinds[] = {
+    &kXWingKey,
+    &kX25519Key,
+    &kSharedKey,
 };
 
-constexpr Prefix kPublic{"gcm", Kind::kPublic};
-constexpr Prefix kSecret{"GCM-SECRET-KEY-", Kind::kSecret};
-constexpr Prefix kShared{"GCM-SHARED-KEY-", Kind::kShared};
-constexpr Prefix kPrefixes[] = {
-    kPublic, kSecret, kShared, {"age", Kind::kPublic}, {"AGE-SECRET-KEY-", Kind::kSecret}};
+struct Match {
+  size_t text_size() const { return spelling.prefix.size() + 1 + bech32_size(spelling.size); }
 
-const Prefix* prefix_of(std::string_view text) {
-  for (const Prefix& prefix : kPrefixes) {
-    const size_t size = prefix.text.size();
-    if (text.size() > size && text[size] == '1' && strncasecmp(text.data(), prefix.text.data(), size) == 0) {
-      return &prefix;
+  std::optional<AnyKey> decode(std::string_view word) const {
+    const auto bytes =
+        word.size() == text_size() ? bech32_decode(word, spelling.prefix.size()) : std::nullopt;
+    return bytes ? std::optional(AnyKey(kind, spelling.secrecy, *bytes)) : std::nullopt;
+  }
+
+  const KeyKind& kind;
+  const Spelling& spelling;
+};
+
+template <class Predicate>
+std::optional<Match> find_spelling(Predicate fits) {
+  for (const KeyKind* kind : kKinds) {
+    for (const Spelling& spelling : kind->spellings) {
+      if (fits(spelling)) return Match{*kind, spelling};
     }
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+std::optional<Match> spelling_of(std::string_view word) {
+  return find_spelling([&](const Spelling& spelling) {
+    return starts_in_any_case(word, spelling.prefix) && word.substr(spelling.prefix.size()).starts_with('1');
+  });
 }
 
 Error not_a_key(std::string_view text, const std::string& where) {
-  if (text.starts_with("ssh-") || text.starts_with("-----BEGIN")) {
-    return {Failure::kUsage, where + ": this is an SSH, PGP or PEM key, which gcmcrypt cannot use",
-            "make a key with `gcmcrypt keygen`"};
+  constexpr std::pair<std::string_view, std::string_view> kOldSshKeys[] = {
+      {"-----BEGIN RSA ", "ssh-rsa"}, {"-----BEGIN EC ", "ecdsa"}, {"-----BEGIN DSA ", "ssh-dss"}};
+  for (const auto& [start, type] : kOldSshKeys) {
+    if (text.starts_with(start)) return unsupported_ssh_type(type, where);
   }
-  return {Failure::kUsage, where + ": not a key",
-          "keys start with gcm1, GCM-SECRET-KEY-1 or GCM-SHARED-KEY-1; `gcmcrypt keygen` makes one"};
+  if (text.starts_with("---- BEGIN SSH2") || text.starts_with("PuTTY-User-Key-File")) {
+    return {Failure::kUsage, where + ": this SSH key is not in OpenSSH's format, so gcmcrypt cannot use it",
+            "convert it with ssh-keygen or puttygen"};
+  }
+  if (text.starts_with("-----BEGIN")) {
+    return {Failure::kUsage, where + ": this is an SSH, PGP or PEM key, which gcmcrypt cannot use",
+            Reason::kUnsupportedKey};
+  }
+  return {Failure::kUsage, where + ": not a key", Reason::kNotAKey};
+}
+
+// The plugin's key that `text` starts with. `text` is moved past what was examined.
+std::optional<AnyKey> take_plugin_key(std::string_view& text) {
+  const auto end = std::ranges::find_if_not(
+      text, [](char c) { return is_alphanumeric(c) || c == '-' || c == '.' || c == '_' || c == '+'; });
+  std::string_view word(text.begin(), end);
+  text.remove_prefix(word.size());
+  while (!is_alphanumeric(word.back())) word.remove_suffix(1);
+  return decode_plugin_key(word);
+}
+
+void find_plugin_keys(std::string_view text, std::vector<AnyKey>& found) {
+  for (const std::string_view start : {"age1", "AGE-PLUGIN-", "age-plugin-"}) {
+    std::string_view rest = text;
+    for (size_t at = 0; (at = rest.find(start)) != std::string_view::npos;) {
+      rest.remove_prefix(at);
+      if (auto key = take_plugin_key(rest)) found.push_back(std::move(*key));
+    }
+  }
 }
 
 }  // namespace
 
-std::string to_text(const PublicKey& key) {
-  return std::string(as_text(bech32_encode(kPublic.text, key.bytes)));
-}
-SecretBytes to_text(const SecretKey& key) { return bech32_encode(kSecret.text, key.bytes()); }
-SecretBytes to_text(const SharedKey& key) { return bech32_encode(kShared.text, key.bytes); }
+std::string to_text(const PublicKey& key) { return public_text(key); }
 
-bool has_key_prefix(std::string_view text) { return prefix_of(text) != nullptr; }
+SecretBytes to_text(const AnyKey& key) {
+  const auto spellings = key.kind().spellings;
+  const auto spelling = std::ranges::find(spellings, key.secrecy(), &Spelling::secrecy);
+  if (spelling == spellings.end()) return {key.bytes().begin(), key.bytes().end()};
+  return bech32_encode(spelling->prefix, key.bytes());
+}
+
+std::string public_text(const AnyKey& key) {
+  if (key.secrecy() == Secrecy::kShared) return "a shared key";
+  return std::string(as_text(to_text(key.public_half())));
+}
+
+bool has_key_prefix(std::string_view text) { return spelling_of(text) || looks_like_plugin_key(text); }
 
 AnyKey parse_key(std::string_view text, const std::string& where) {
-  const Prefix* prefix = prefix_of(text);
-  if (prefix == nullptr) throw not_a_key(text, where);
-  const auto bytes = bech32_decode(text, prefix->text.size());
-  if (!bytes) {
+  if (!has_key_prefix(text)) throw not_a_key(text, where);
+  const auto match = spelling_of(text);
+  // A plugin's recipient starts as age's X25519 keys do.
+  const bool is_plugins = !match || (&match->kind == &kX25519Key && looks_like_plugin_key(text));
+  const auto key = is_plugins ? decode_plugin_key(text) : match->decode(text);
+  if (!key) {
     throw Error(Failure::kUsage,
                 where + ": the key is mistyped or cut short (its length or checksum is wrong)",
                 "copy it again, whole and in one case");
   }
-  if (prefix->kind == Kind::kSecret) return SecretKey(*bytes);
-  if (prefix->kind == Kind::kShared) return SharedKey{*bytes};
-  // X25519 ignores the top bit but the key derivation does not, so nobody could open the file.
-  if (bytes->back() >= 0x80) throw Error(Failure::kUsage, where + ": not a valid X25519 public key");
-  return PublicKey{*bytes};
+  const KeyKind& kind = key->kind();
+  if (key->is_public() && kind.is_valid_public != nullptr && !kind.is_valid_public(key->bytes()))
+    throw Error(Failure::kUsage, where + ": not a valid " + std::string(kind.name) + " public key");
+  return *key;
 }
 
-PublicKey parse_public_key(std::string_view text, const std::string& where) {
-  const AnyKey key = parse_key(trim(text), where);
-  if (const auto* public_key = std::get_if<PublicKey>(&key)) return *public_key;
-  if (std::holds_alternative<SharedKey>(key)) {
+std::vector<AnyKey> find_keys(std::string_view text) {
+  std::vector<AnyKey> found;
+  for (size_t separator = 0; (separator = text.find('1', separator + 1)) != std::string_view::npos;) {
+    const uint8_t last = lower_case(as_bytes(text)[separator - 1]);
+    const auto match = find_spelling([&](const Spelling& spelling) {
+      const std::string_view prefix = spelling.prefix;
+      return lower_case(as_bytes(prefix).back()) == last && prefix.size() <= separator &&
+             starts_in_any_case(text.substr(separator - prefix.size()), prefix);
+    });
+    if (!match) continue;
+    const size_t prefix_size = match->spelling.prefix.size();
+    const std::string_view word = text.substr(separator - prefix_size, match->text_size());
+    if (word.find('1', prefix_size + 1) != std::string_view::npos) continue;  // which keeps this linear
+    if (auto key = match->decode(word)) found.push_back(std::move(*key));
+  }
+  find_plugin_keys(text, found);
+  return found;
+}
+
+void require_public(const AnyKey& key, const std::string& where) {
+  if (key.secrecy() == Secrecy::kShared) {
     throw Error(Failure::kUsage, where + ": this is a shared secret key, where a public key is needed",
                 "a shared key has no public half: give its file as a key");
   }
-  throw Error(Failure::kUsage, where + ": this is a secret key, where a public key is needed",
-              "`gcmcrypt pubkey FILE` prints its public half");
+  if (key.is_public()) return;
+  const std::string message = where + ": this is a secret key, where a public key is needed";
+  if (key.is(kPluginKey)) throw Error(Failure::kUsage, message, "give a plugin's identity file as a key");
+  throw Error(Failure::kUsage, message, Reason::kSecretForPublic);
 }
 
-std::optional<SharedKey> parse_foreign_key(ByteView content) {
-  if (content.size() == kKeySize) {
-    if (is_plain_text(as_text(content))) return std::nullopt;
-    return SharedKey{Secret<kKeySize>(content.first<kKeySize>())};
+AnyKey parse_recipient(std::string_view text, const std::string& where) {
+  text = trim(text);
+  if (const auto line = has_key_prefix(text) ? std::nullopt : SshLine::split(text)) {
+    if (holds_ssh_key(line->rest) || !find_keys(line->rest).empty())
+      throw Error(Failure::kUsage, where + ": a second key follows the first", "give each key by itself");
+    return line->key(where);
   }
-  const auto decoded = decode_text(content);
-  if (!decoded) return std::nullopt;
-  // xxd -p and its like wrap their lines.
-  SecretBytes digits;
-  std::ranges::copy_if(as_bytes(trim(as_text(*decoded))), std::back_inserter(digits),
-                       [](uint8_t character) { return character != '\r' && character != '\n'; });
-  const std::string_view text = as_text(digits);
+  AnyKey key = parse_key(text, where);
+  require_public(key, where);
+  return key;
+}
 
-  if (const auto bytes = from_hex(text); bytes && bytes->size() == kKeySize) {
-    return SharedKey{Secret<kKeySize>(ByteView(*bytes).first<kKeySize>())};
-  }
-  // libsodium 1.0.18 reads any byte above 127 as the alphabet's last character.
-  if (text.size() != 44 || !is_ascii(digits)) return std::nullopt;
-  for (const int variant : {sodium_base64_VARIANT_ORIGINAL, sodium_base64_VARIANT_URLSAFE}) {
-    SharedKey key;
-    size_t size = 0;
-    if (sodium_base642bin(key.bytes.data(), kKeySize, text.data(), text.size(), nullptr, &size, nullptr,
-                          variant) == 0 &&
-        size == kKeySize) {
-      return key;
-    }
-  }
-  return std::nullopt;
+AnyKey parse_listed_key(std::string_view text, const std::string& where) {
+  const auto bare = trim(text).size() < kShortestKeyText ? parse_bare_plugin_name(trim(text)) : std::nullopt;
+  return bare ? *bare : parse_recipient(text, where);
+}
+
+Error not_for_tunnels(const AnyKey& key, const std::string& where) {
+  return {Failure::kUsage,
+          where + ": this is a " + std::string(key.kind().name) + " key, which tunnels cannot use",
+          "tunnels take X25519, ssh-ed25519 and shared keys"};
+}
+
+PublicKey parse_public_key(std::string_view text, const std::string& where) {
+  const AnyKey key = parse_recipient(text, where);
+  if (!key.is(kX25519Key)) throw not_for_tunnels(key, where);
+  return kX25519Key.x25519_public(key.bytes());
+}
+
+NamedKey parse_peer(std::string_view text, const std::string& where) {
+  text = trim(text);
+  if (const auto line = has_key_prefix(text) ? std::nullopt : SshLine::split(text))
+    return {parse_public_key(text, where), std::string(line->rest)};
+  const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+  return {parse_public_key(word, where), std::string(trim(text.substr(word.size())))};
 }
 
 }  // namespace gcmcrypt::keys

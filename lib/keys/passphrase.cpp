@@ -1,11 +1,10 @@
 #include "keys/passphrase.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 
 #include "base/text.h"
 #include "keys/ascii.h"
+#include "keys/normal_form.h"
 #include "keys/sodium_ready.h"
 
 namespace gcmcrypt::keys {
@@ -13,23 +12,6 @@ namespace {
 
 // A tree that gained files every night for ten years still costs one Argon2 a night.
 constexpr size_t kRememberedResults = 4096;
-
-SecretBytes normalise(ByteView text, const std::string& where) {
-  // ASCII is its own normal form, and so never indexes the Unicode tables.
-  if (is_ascii(text)) return {text.begin(), text.end()};
-
-  // utf8proc_NFC would leave copies in memory that it frees itself.
-  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
-  const auto size = static_cast<utf8proc_ssize_t>(text.size());
-  const utf8proc_ssize_t count = utf8proc_decompose(text.data(), size, nullptr, 0, options);
-  if (count < 0)
-    throw Error(Failure::kUsage, where + ": the passphrase is not valid UTF-8", "save it as UTF-8");
-  std::vector<int32_t, WipingAllocator<int32_t>> buffer(static_cast<size_t>(count) + 1);
-  utf8proc_decompose(text.data(), size, buffer.data(), count, options);
-  const utf8proc_ssize_t encoded_size = utf8proc_reencode(buffer.data(), count, options);
-  const auto* encoded = reinterpret_cast<const uint8_t*>(buffer.data());
-  return {encoded, encoded + encoded_size};
-}
 
 Secret<kKeySize> argon2id(ByteView text, const Argon2Parameters& parameters) {
   static std::mutex one_at_a_time;
@@ -52,20 +34,31 @@ Secret<kKeySize> argon2id(ByteView text, const Argon2Parameters& parameters) {
 Passphrase::Passphrase(ByteView text, const std::string& where) {
   if (text.empty()) throw Error(Failure::kUsage, where + ": the passphrase is empty");
   if (std::ranges::count(text, 0) != 0) {
-    throw Error(Failure::kUsage, where + ": the passphrase contains a NUL byte",
-                "for a binary key, use `gcmcrypt keygen --shared --import FILE`");
+    throw Error(Failure::kUsage, where + ": the passphrase contains a NUL byte", Reason::kBinaryPassphrase);
   }
-  text_ = normalise(text, where);
+  // ASCII is its own normal form, and so never indexes the Unicode tables.
+  if (is_ascii(text)) {
+    forms_.emplace_back(text.begin(), text.end());
+    return;
+  }
+  if (!is_utf8(as_text(text)))
+    throw Error(Failure::kUsage, where + ": the passphrase is not valid UTF-8", "save it as UTF-8");
+  // The text as given is what older Unicode tables made of characters that they did not know yet.
+  for (const SecretBytes& form :
+       {nfc(text), nfc_of_old_utf8proc(text), SecretBytes(text.begin(), text.end())}) {
+    const auto same = [&](const SecretBytes& known) { return equal_in_constant_time(known, form); };
+    if (std::ranges::none_of(forms_, same)) forms_.push_back(form);
+  }
 }
 
-Secret<kKeySize> Passphrase::stretch(const Argon2Parameters& parameters) {
+Secret<kKeySize> Passphrase::stretch(const Argon2Parameters& parameters, size_t form) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [known, key] : recent_) {
-    if (known == parameters) return key;
+  for (const Result& known : recent_) {
+    if (known.parameters == parameters && known.form == form) return known.key;
   }
-  recent_.emplace_front(parameters, argon2id(text_, parameters));
+  recent_.push_front({parameters, form, argon2id(forms_[form], parameters)});
   if (recent_.size() > kRememberedResults) recent_.pop_back();
-  return recent_.front().second;
+  return recent_.front().key;
 }
 
 SecretBytes first_line(ByteView content, const std::string& where) {

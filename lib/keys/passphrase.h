@@ -33,13 +33,22 @@ class Passphrase {
   // Normalises to NFC. Text that is empty, holds NUL or is not UTF-8 is Failure::kUsage, naming `where`.
   Passphrase(ByteView text, const std::string& where);
 
+  // Form 0 is NFC, which writers use. Any others are what release 1.0.0 made of the text with another
+  // version of utf8proc, and a reader tries them too.
+  size_t form_count() const { return forms_.size(); }
   // Remembers recent results, so that the files of one run cost one Argon2. Threads take turns.
-  Secret<kKeySize> stretch(const Argon2Parameters& parameters);
+  Secret<kKeySize> stretch(const Argon2Parameters& parameters, size_t form = 0);
 
  private:
-  SecretBytes text_;
+  struct Result {
+    Argon2Parameters parameters;
+    size_t form;
+    Secret<kKeySize> key;
+  };
+
+  std::vector<SecretBytes> forms_;
   std::mutex mutex_;
-  std::deque<std::pair<Argon2Parameters, Secret<kKeySize>>> recent_;
+  std::deque<Result> recent_;
 };
 
 // A passphrase file's first line without its LF or CRLF, with a byte order mark dropped and UTF-16 decoded.

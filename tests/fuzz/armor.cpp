@@ -1,5 +1,6 @@
 // Armor, and telling other formats from ours. The input is the text.
 #include "base/text.h"
+#include "format/gcm/stream.h"
 #include "format/gcm/whole_file.h"
 #include "sources.h"
 
@@ -18,8 +19,7 @@ struct Reading {
 
 Reading read_armor(ByteView text, size_t piece) {
   PiecewiseSource raw(text, {.piece = piece});
-  const auto narrowed = io::narrow_if_utf16(raw);
-  io::ArmorSource armor(narrowed ? *narrowed : raw);
+  io::ArmorSource armor(raw);
   Reading reading;
   failure_of({Failure::kDamaged}, [&] {
     if (!armor.find_start()) return;
@@ -60,18 +60,18 @@ void check_reading(ByteView input, size_t piece) {
 
 void check_writing(ByteView input, size_t piece) {
   io::MemorySink text;
-  io::write_armored_if(true, text, [&](io::Sink& body) {
-    for (Choices rest(input); rest.are_left();) body.write(rest.up_to(piece));
-  });
+  io::ArmorSink armor(text);
+  for (Choices rest(input); rest.are_left();) armor.write(rest.up_to(piece));
+  armor.finish();
   std::string expected = std::string(kBegin) + '\n';
   for (Choices rest(input); rest.are_left();) expected += to_base64(rest.up_to(48)) + '\n';
   require(as_text(text.content) == expected.append(kEnd) + '\n', "armor is base64 in lines of 64");
   require(read_armor(text.content, SIZE_MAX) == Reading{{input.begin(), input.end()}, true}, "it reads back");
 }
 
-void check_decrypting(ByteView input) {
+void check_decrypting(ByteView input, size_t piece) {
   format::Keyring keyring;
-  keyring.shared = corpus_keyring().shared;
+  keyring.add(corpus_shared_key());
   PiecewiseSource source(input, {});
   io::MemorySink out;
   const auto error = failure_of({Failure::kDamaged, Failure::kWrongKey}, [&] {
@@ -80,6 +80,14 @@ void check_decrypting(ByteView input) {
     failure_of({Failure::kUsage}, [&] { reader.refuse_text_outside_armor(); });
   });
   require(same(out.content, sample_data(error ? 0 : kCorpusDataSize)), "a record is released whole or not");
+
+  io::MemorySink pushed;
+  const auto push_error = failure_of({Failure::kDamaged, Failure::kWrongKey}, [&] {
+    format::Decryptor stream(pushed, keyring, "input");
+    for (Choices rest(input); rest.are_left();) stream.update(rest.up_to(piece));
+    stream.finish();
+  });
+  require(!push_error == !error && same(pushed.content, out.content), "pushing gives what pulling does");
 }
 
 }  // namespace
@@ -88,7 +96,7 @@ void check_armor(ByteView input) {
   const size_t piece = 1 + input.size() % 7 * (input.size() % 19);
   check_reading(input, piece);
   check_writing(input, piece);
-  check_decrypting(input);
+  check_decrypting(input, piece);
 }
 
 }  // namespace gcmcrypt::fuzz

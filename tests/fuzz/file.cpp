@@ -31,16 +31,31 @@ format::Keyring keyring_for(const format::Header& header) {
   return keyring;
 }
 
+constexpr uint64_t kCorpusSendingTime = 1'700'000'000;
+
+void check_readers(const format::UnlockedFile& unlocked) {
+  size_t listed = 0;
+  for (const format::FileReader& reader : unlocked.identify_readers(false)) {
+    if (reader.is_listed) require_safe_to_show(keys::public_text(*reader.key));
+    if (reader.is_listed)
+      require(format::kind_for(*reader.key).type == reader.type, "a key of its slot's kind");
+    if (reader.is_listed && reader.type == SlotType::kX25519) ++listed;
+  }
+  require(listed == 0 || listed == unlocked.header().count(SlotType::kX25519), "a recipient a slot");
+}
+
 // Returns whether the file opened and verified to its end.
 bool decrypts(ByteView bytes, ByteView truth) {
   PiecewiseSource source(bytes, {.can_seek = true});
   io::MemorySink out;
   const auto error = failure_of({Failure::kDamaged, Failure::kWrongKey, Failure::kUsage}, [&] {
     format::Reader reader(source);
-    const format::UnlockedFile unlocked(reader, keyring_for(reader.header()));
-    failure_of({Failure::kDamaged}, [&] {
-      const auto listed = unlocked.recipients();
-      require(!listed || listed->size() == reader.header().count(SlotType::kX25519), "a recipient a slot");
+    const format::Keyring keyring = keyring_for(reader.header());
+    const format::UnlockedFile unlocked(reader, keyring);
+    failure_of({Failure::kDamaged}, [&] { check_readers(unlocked); });
+    failure_of({Failure::kSender}, [&] {
+      const auto sent = unlocked.sender();
+      require(!sent || sent->time == kCorpusSendingTime, "only the corpus's own sender has a proof");
     });
     format::decrypt(unlocked, out, 1);
   });
@@ -59,13 +74,18 @@ Bytes authentic_file_with(const std::vector<format::Slot>& slots) {
   const format::FileKey file_key;
   format::Header header(slots.size() + 1);
   Bytes body(format::kSaltSize);
-  append(body, seal_in_slot(corpus_keyring().shared[0].bytes, body, "gcmcrypt/v1/shared", header.prefix(),
-                            file_key));
+  append(body,
+         seal_in_slot(corpus_shared_key().bytes(), body, "gcmcrypt/v1/shared", header.prefix(), file_key));
   header.add({SlotType::kShared, body});
   for (format::Slot slot : slots) {
     if (slot.type == SlotType::kRecipients) {
       const ByteView list = ByteView(slot.body).subspan(cipher::kTagSize);
       slot.body = seal_in_slot(file_key, {}, "gcmcrypt/v1/recipients", header.prefix(), list);
+    }
+    if (slot.type == SlotType::kReader) {
+      const auto index = big_endian(static_cast<uint16_t>(header.slots().size()));
+      const ByteView listed = ByteView(slot.body).subspan(cipher::kTagSize);
+      slot.body = seal_in_slot(file_key, index, "gcmcrypt/v1/reader", header.prefix(), listed);
     }
     header.add(std::move(slot));
   }
@@ -98,7 +118,7 @@ void check_given_file(ByteView input) {
 
 format::Audience audience() {
   format::Audience readers;
-  readers.shared = corpus_keyring().shared;
+  readers.add(corpus_shared_key());
   return readers;
 }
 
@@ -199,7 +219,8 @@ void check_range(const Injured& injured, const format::UnlockedFile& unlocked, C
   const ByteView wanted = Injured::slice(injured.data, start, range.length);
 
   io::MemorySink out;
-  const auto error = failure_of({Failure::kDamaged}, [&] { format::decrypt_range(unlocked, range, out); });
+  const auto error =
+      failure_of({Failure::kDamaged}, [&] { format::decrypt_range(unlocked, range, out, "/tmp"); });
   require(!error || !injured.is_whole(), "any range of a good file decrypts");
   require(error ? is_prefix(out.content, wanted) : same(out.content, wanted), "a range is the true one");
 }
@@ -243,7 +264,7 @@ void check_injured_file(Choices choices) {
 }  // namespace
 
 void check_file(ByteView input) {
-  if (as_text(input).starts_with(format::kMagic[0])) return check_given_file(input);
+  if (as_text(input).starts_with(kMagic[0])) return check_given_file(input);
   check_injured_file(Choices(input));
 }
 

@@ -1,7 +1,7 @@
 // Files in memory that behave as files and pipes do, and the keys that open the corpus's files.
 #pragma once
 
-#include "format/gcm/slots.h"
+#include "format/gcm/keyring.h"
 #include "io/sink.h"
 #include "keys/key_text.h"
 #include "support.h"
@@ -53,13 +53,19 @@ class PiecewiseSource : public io::Source {
 inline constexpr size_t kCorpusDataSize = 100;
 
 // The throwaway keys of tests/samples/format-v1.
+inline keys::AnyKey corpus_shared_key() {
+  return keys::parse_key("GCM-SHARED-KEY-1V5M6F9XCSUKHXL4GQ4C5R88RRJ9CJ00XLJC22J8KFZMYZ3KCAAFQ7QLTG4", "");
+}
+
 inline const format::Keyring& corpus_keyring() {
   static const format::Keyring keyring = [] {
-    const auto shared = "GCM-SHARED-KEY-1V5M6F9XCSUKHXL4GQ4C5R88RRJ9CJ00XLJC22J8KFZMYZ3KCAAFQ7QLTG4";
-    const auto secret = "GCM-SECRET-KEY-1CL30QU8EF7C8Z6R46TFFNRSCF69UQJ40EKGZLHMR8QX6RPMMPVSQ5P0JCY";
     format::Keyring known;
-    known.shared.push_back(std::get<keys::SharedKey>(keys::parse_key(shared, "")));
-    known.secret.push_back(std::get<keys::SecretKey>(keys::parse_key(secret, "")));
+    known.add(corpus_shared_key());
+    for (const char* secret :
+         {"GCM-SECRET-KEY-1CL30QU8EF7C8Z6R46TFFNRSCF69UQJ40EKGZLHMR8QX6RPMMPVSQ5P0JCY",
+          "GCM-SECRET-KEY-PQ-1DV30WPRM6Q9KV5ZVK6KQYFZ7P5JE2795F49RTV4U7XLFHKZW3AJS9X4TGM"}) {
+      known.add(keys::parse_key(secret, ""));
+    }
     return known;
   }();
   return keyring;

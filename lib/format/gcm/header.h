@@ -1,34 +1,53 @@
 // The header's layout: a prefix, then slots. docs/file-format.md specifies it.
 #pragma once
 
-#include "io/source.h"
+#include <string>
+
+#include "base/error.h"
+#include "base/markers.h"
 #include "keys/passphrase.h"
 
 namespace gcmcrypt::format {
 
-inline constexpr std::string_view kMagic = "\x89GCM\r\n\x1a\n";
 inline constexpr uint8_t kVersion = 1;
 inline constexpr size_t kMaxSlots = 1024;
 inline constexpr size_t kMaxHeaderSize = 2 * kMiB;
-
-inline constexpr size_t kSaltSize = 32;
-inline constexpr size_t kSealedKeySize = 48;
-inline constexpr size_t kArgon2ParametersSize = 24;
+inline constexpr size_t kPrefixSize = kMagic.size() + 3;
+inline constexpr size_t kSlotHeadSize = 3;
+inline constexpr size_t kMaxSlotBodySize = 65535;
 
 // A slot may hold any other value too.
-enum class SlotType : uint8_t { kShared = 1, kPassphrase = 2, kX25519 = 3, kRecipients = 4 };
+enum class SlotType : uint8_t {
+  kShared = 1,
+  kPassphrase = 2,
+  kX25519 = 3,
+  kRecipients = 4,
+  kXWing = 5,
+  kPlugin = 6,
+  kReader = 7,
+  kSender = 8,
+  kFiller = 9,
+};
 
 struct Slot {
   SlotType type;
   Bytes body;
 };
 
+// As `inspect` gives it: "x25519", or "unknown".
+std::string_view name_of(SlotType type);
+bool is_known(SlotType type);
+// Whether someone can open the file with such a slot. An unknown type is taken to.
+bool holds_file_key(SlotType type);
+
+// `slot` is of type kPassphrase.
+keys::Argon2Parameters argon2_parameters_of(const Slot& slot);
+
 class Header {
  public:
+  Header() = default;
   // A header that will have `slot_count` slots added.
   explicit Header(size_t slot_count);
-  // Refuses a malformed one.
-  static Header read(io::Source& source);
 
   void add(Slot slot);
 
@@ -40,19 +59,54 @@ class Header {
   size_t count(SlotType type) const;
   // The first slot of this type, or null.
   const Slot* find(SlotType type) const;
+  // Whether no slot rests on X25519 alone, on a plugin, or on something unknown.
+  bool is_post_quantum() const;
 
  private:
-  static constexpr size_t kPrefixSize = kMagic.size() + 3;
-
   Bytes bytes_;
   std::vector<Slot> slots_;
 };
 
-// The start of a passphrase slot's body.
-Bytes encode(const keys::Argon2Parameters& parameters);
-keys::Argon2Parameters argon2_parameters_of(const Slot& slot);
+inline constexpr size_t kPayloadSaltSize = 24;
+inline constexpr size_t kCommitmentSize = 32;
 
-// Reads a part of the header or of what follows it; an early end is Failure::kDamaged.
-Bytes read_field(io::Source& source, size_t size);
+// All that comes before record 0.
+struct FileStart {
+  uint64_t size() const { return header.bytes().size() + salt.size() + commitment.size(); }
+
+  Header header;
+  std::array<uint8_t, kPayloadSaltSize> salt{};
+  std::array<uint8_t, kCommitmentSize> commitment{};
+};
+
+// Parses a FileStart from pieces of any size. Errors are Failure::kDamaged, and start with `name`.
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string name) : name_(std::move(name)) {}
+
+  // Returns how much of `bytes` it took, which is less than all only once it is done.
+  size_t update(ByteView bytes);
+  bool is_done() const { return expected_ == Field::kNothing; }
+  // Refuses an input that ended too soon.
+  FileStart finish();
+
+ private:
+  enum class Field { kPrefix, kSlotHead, kSlotBody, kSaltAndCommitment, kNothing };
+
+  void parse_field();
+  void parse_prefix();
+  void parse_slot();
+  void expect(Field field, size_t size);
+  Error damaged(const std::string& cause, const std::string& hint = {}) const;
+
+  std::string name_;
+  FileStart start_;
+  Field expected_ = Field::kPrefix;
+  size_t expected_size_ = kPrefixSize;
+  Bytes field_;
+  uint64_t position_ = 0;
+  size_t slot_count_ = 0;
+  SlotType slot_type_{};
+};
 
 }  // namespace gcmcrypt::format

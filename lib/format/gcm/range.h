@@ -15,7 +15,24 @@ struct Range {
 
 // Verifies the records that the range touches, and the last one if the range reaches the end or is measured
 // from it. It reads no others where it can seek. To measure a stream from its end, it first copies the
-// ciphertext to an unnamed file in $TMPDIR.
-void decrypt_range(const UnlockedFile& file, Range range, io::Sink& out);
+// ciphertext to an unnamed file in `spool_directory`.
+void decrypt_range(const UnlockedFile& file, Range range, io::Sink& out, const std::string& spool_directory);
+
+// Reading at any offset. Threads may share one.
+class RandomAccess {
+ public:
+  // Verifies the last record. Armor, or a source with no size, is Failure::kUsage. `file` must outlive it.
+  explicit RandomAccess(const UnlockedFile& file);
+
+  // Of the data.
+  uint64_t size() const { return size_; }
+  // Returns less than the buffer's size only at the end. It fetches about 1 MiB at a time, and leaves no
+  // unverified byte in `buffer`.
+  size_t read(uint64_t offset, MutableBytes buffer) const;
+
+ private:
+  const UnlockedFile& file_;
+  uint64_t size_;
+};
 
 }  // namespace gcmcrypt::format

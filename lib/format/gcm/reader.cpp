@@ -3,22 +3,29 @@
 #include "format/detect.h"
 
 namespace gcmcrypt::format {
+namespace {
 
-Reader::Reader(io::Source& input)
-    : input_(input),
-      header_(Header::read(find_start())),
-      preamble_(read_field(records(), kPayloadSaltSize + kCommitmentSize)) {}
+// Null if `input` is a binary file.
+std::unique_ptr<io::ArmorSource> find_armor(io::Source& input) {
+  constexpr size_t kEnoughToName = 32;
+  if (detect(input.peek(kMagic.size())) == Format::kBinary) return nullptr;
+  const Format format = detect(input.peek(kEnoughToName));
+  auto armor = std::make_unique<io::ArmorSource>(input);
+  if (!armor->find_start()) throw not_our_format(format, input.name());
+  return armor;
+}
 
-io::Source& Reader::find_start() {
-  const std::string_view first = as_text(input_.peek(kMagic.size())).substr(0, kMagic.size());
-  if (!first.empty() && kMagic.starts_with(first)) return input_;
+FileStart read_start(io::Source& file) {
+  HeaderParser parser(file.name());
+  while (!parser.is_done() && !file.peek(1).empty()) file.consume(parser.update(file.peek(1)));
+  return parser.finish();
+}
 
-  const ByteView seen = input_.peek(32);
-  const Bytes start(seen.begin(), seen.end());
-  narrowed_ = io::narrow_if_utf16(input_);
-  armor_ = std::make_unique<io::ArmorSource>(narrowed_ ? *narrowed_ : input_);
-  if (!armor_->find_start()) throw not_our_format(input_, start);
-  return *armor_;
+}  // namespace
+
+Reader::Reader(io::Source& input) : input_(input) {
+  armor_ = find_armor(input);
+  start_ = read_start(records());
 }
 
 void Reader::refuse_text_outside_armor() const {
@@ -34,23 +41,11 @@ uint64_t Reader::measure_data() {
     while (const size_t count = source.peek(1).size()) source.consume(count);
   }
   const uint64_t size = std::max(end.value_or(0), source.position()) - records_start();
-  if (size % kRecordSize < cipher::kTagSize) throw no_last_record(source, records_start() + size);
+  if (size % kRecordSize < cipher::kTagSize) throw no_last_record(source.name(), records_start() + size);
   return data_size_of(size);
 }
 
 UnlockedFile::UnlockedFile(Reader& reader, const Keyring& keyring)
-    : reader_(reader),
-      slot_(open_header(reader.header_, keyring, reader.input_)),
-      key_(slot_.file_key, ByteView(reader.preamble_).first(kPayloadSaltSize), reader.header_) {
-  if (!equal_in_constant_time(key_.commitment(), ByteView(reader.preamble_).last(kCommitmentSize))) {
-    throw reader.input_.damaged("damaged or tampered with: the header, up to byte " +
-                                    std::to_string(reader.records_start()) + ", does not verify",
-                                "get another copy: nothing can be recovered without it");
-  }
-}
-
-std::optional<std::vector<keys::PublicKey>> UnlockedFile::recipients() const {
-  return open_recipient_list(reader_.header_, slot_.file_key, reader_.input_);
-}
+    : UnlockedHeader(reader.start(), keyring, reader.records().name()), reader_(reader) {}
 
 }  // namespace gcmcrypt::format

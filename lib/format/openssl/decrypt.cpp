@@ -1,10 +1,12 @@
 #include "format/openssl/decrypt.h"
 
+#include "base/markers.h"
 #include "base/text.h"
-#include "format/gcm/header.h"
+#include "format/detect.h"
 #include "format/openssl/padding.h"
-#include "io/armor.h"
+#include "io/base64.h"
 #include "io/pipeline.h"
+#include "io/text_source.h"
 
 namespace gcmcrypt::format {
 namespace {
@@ -16,19 +18,6 @@ constexpr size_t kSmallestPiece = 4 * kKiB;
 constexpr size_t kLargestPiece = 256 * kKiB;
 constexpr size_t kUnitSize = 16 * kKiB;
 static_assert(kMaxExpectedPrefix <= kSmallestPiece);
-
-class BareBase64Source : public io::Base64Source {
- public:
-  using io::Base64Source::Base64Source;
-
- private:
-  bool skip_other_text() override {
-    if (text().peek(1).empty()) return false;
-    if (skip_blank()) return true;
-    throw damaged("bad base64: character " + std::to_string(text().position()) + " does not belong there",
-                  "copy the text again, unchanged and with nothing around it");
-  }
-};
 
 // A raw key's file has no magic number, so this goes by the alphabet. Ciphertext passes for it less than
 // once in 10^17.
@@ -166,15 +155,15 @@ class Decryptor {
     const uint64_t size = end - start_;
     if (size == 0) throw in_.damaged("truncated: it holds no ciphertext");
     if (size % kBlockSize == 0) return;
-    std::string hint =
-        "it was cut short, changed by a text-mode transfer, or made with another mode than CBC";
-    if (keying_.salt_size() != 0) {
-      const size_t fitting = (keying_.salt_size() + size) % kBlockSize;
-      if (fitting % 8 == 0)
-        hint = "try --salt-length " + std::to_string(fitting == 0 ? 16 : 8) + "; otherwise " + hint;
-    }
-    throw in_.damaged(
-        "its ciphertext of " + counted(size, "byte") + " is not whole blocks of 16" + note_on_output(), hint);
+    const size_t fitting_salt = (keying_.salt_size() + size) % kBlockSize;
+    const Reason reason = keying_.salt_size() == 0 || fitting_salt % 8 != 0 ? Reason::kOther
+                          : fitting_salt == 8                               ? Reason::kSaltOf8Fits
+                                                                            : Reason::kSaltOf16Fits;
+    throw Error(Failure::kDamaged,
+                in_.name() + ": its ciphertext of " + counted(size, "byte") + " is not whole blocks of 16" +
+                    note_on_output(),
+                reason,
+                "it was cut short, changed by a text-mode transfer, or made with another mode than CBC");
   }
 
   ByteView without_padding(ByteView plaintext) const {
@@ -187,9 +176,7 @@ class Decryptor {
     const char* cause =
         keying_.is_raw() ? ": the key or IV is wrong" : ": the passphrase or an option is wrong";
     return {Failure::kWrongKey, in_.name() + ": " + symptom + cause + other_cause + note_on_output(),
-            keying_.is_raw() ? "check --raw-key-file, --iv and --bits"
-                             : "check --bits, --md and --iter; without -pbkdf2 or -iter, openssl used --kdf "
-                               "legacy, and before 1.1.0 also --md md5"};
+            keying_.is_raw() ? Reason::kWrongRawKey : Reason::kWrongDerivation};
   }
 
   const char* note_on_output() const { return has_written_ ? "; discard any output" : ""; }
@@ -208,12 +195,15 @@ class Decryptor {
 
 void decrypt_openssl(io::Source& in, io::Sink& out, const OpensslKeying& keying,
                      const OpensslReading& reading) {
-  if (in.starts_with(kMagic) || in.starts_with("-----BEGIN GCMCRYPT")) {
-    throw in.damaged("this is a gcmcrypt file, not an `openssl enc` file", "open it with `gcmcrypt decrypt`");
+  const ByteView start = in.peek(kArmorBegin.size());
+  if (const Format format = detect(start);
+      format == Format::kArmor || (format == Format::kBinary && start.size() >= kMagic.size())) {
+    throw Error(Failure::kDamaged, in.name() + ": this is a gcmcrypt file, not an `openssl enc` file",
+                Reason::kGcmcryptFile);
   }
   if (!reading.base64 && !looks_like_base64(in)) return Decryptor(in, out, keying, reading).run();
-  const std::unique_ptr<io::Source> narrowed = io::narrow_if_utf16(in);
-  BareBase64Source decoded(narrowed ? *narrowed : in);
+  io::DecodedText text(in);
+  io::Base64Source decoded(text.source());
   Decryptor(decoded, out, keying, reading).run();
 }
 

@@ -12,9 +12,10 @@ Error no_magic(io::Source& in) {
     return in.damaged(in.peek(1).empty() ? "it is empty, so not an `openssl enc` file"
                                          : "truncated: it ends within its header");
   }
-  return in.damaged("it does not start with Salted__, as an `openssl enc` file made with a passphrase does",
-                    "if it was made with -K, give --raw-key-file and --iv; if with -nosalt, --salt-length 0; "
-                    "if with OpenSSL 3's -S, --salt");
+  return {
+      Failure::kDamaged,
+      in.name() + ": it does not start with Salted__, as an `openssl enc` file made with a passphrase does",
+      Reason::kNoSaltHeader};
 }
 
 }  // namespace
@@ -53,8 +54,7 @@ OpensslKey OpensslKeying::read_header(io::Source& in) const {
   if (is_salted && salt_size_ == 0) {
     throw Error(Failure::kWrongKey,
                 in.name() + ": it starts with Salted__, so it needs a passphrase and its salt",
-                is_raw_ ? "give a passphrase in place of --raw-key-file and --iv"
-                        : "leave out --salt-length 0 or --salt");
+                is_raw_ ? Reason::kSaltHeaderWithRawKey : Reason::kUnexpectedSaltHeader);
   }
   if (!is_salted && salt_size_ != 0) throw no_magic(in);
   Bytes salt(salt_size_);

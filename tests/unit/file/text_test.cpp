@@ -18,6 +18,9 @@ TEST(Text, PrintableEscapesWhatATerminalWouldObey) {
 
 TEST(Text, PrintableHidesSecretKeysButNotNamesLikeThem) {
   EXPECT_EQ(printable("x age-secret-key-1qqqqqqqqqqqqqqqqqqqqqqqq.txt"), "x age-secret-key-1[hidden].txt");
+  EXPECT_EQ(printable("GCM-SECRET-KEY-PQ-1QQQQQQQQQQQQQQQQQQQQQQQQ"), "GCM-SECRET-KEY-PQ-1[hidden]");
+  EXPECT_EQ(printable("AGE-PLUGIN-SE-1-1QQQQQQQQQQQQQQQQQQQQQQQQ x"), "AGE-PLUGIN-SE-1-1[hidden] x");
+  EXPECT_EQ(printable("age-plugin-yubikey is not on the path"), "age-plugin-yubikey is not on the path");
   EXPECT_EQ(printable("shared-key-1.txt is not there at all"), "shared-key-1.txt is not there at all");
 }
 
@@ -46,7 +49,7 @@ TEST(Text, Bech32RefusesEveryChangeOfOneCharacter) {
   std::array<uint8_t, 32> key{};
   key.fill(0xa7);
   const std::string text(as_text(keys::bech32_encode("gcm", key)));
-  ASSERT_EQ(keys::bech32_decode(text, 3), Secret<32>(key));
+  ASSERT_EQ(keys::bech32_decode(text, 3), SecretBytes(key.begin(), key.end()));
   for (size_t at = 4; at < text.size(); ++at) {
     for (int change = 1; change < 256; ++change) {
       std::string wrong = text;

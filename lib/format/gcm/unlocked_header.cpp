@@ -1,0 +1,61 @@
+#include "format/gcm/unlocked_header.h"
+
+#include "format/gcm/slots/lists.h"
+
+namespace gcmcrypt::format {
+
+UnlockedHeader::UnlockedHeader(const FileStart& start, const Keyring& keyring, const std::string& name)
+    : start_(start),
+      keyring_(keyring),
+      name_(name),
+      opened_(keyring.open(start.header, name)),
+      key_(opened_.file_key, start.salt, start.header) {
+  if (!equal_in_constant_time(key_.commitment(), start.commitment)) {
+    throw Error(Failure::kDamaged,
+                name + ": damaged or tampered with: the header, up to byte " + std::to_string(start.size()) +
+                    ", does not verify",
+                "get another copy: nothing can be recovered without it");
+  }
+  if (keyring.senders) keyring.senders->enforce(*this, keyring);
+}
+
+std::vector<FileReader> UnlockedHeader::describe_readers(bool try_keys, bool try_passphrase) const {
+  std::optional<ListedKeys> listed = open_lists(header(), opened_.file_key);
+  if (!listed) {
+    throw Error(Failure::kDamaged,
+                name_ + ": its list of recipients does not open, or does not match its slots",
+                Reason::kDamagedList);
+  }
+  std::vector<FileReader> readers;
+  for (size_t slot = 0; slot < listed->size(); ++slot) {
+    const SlotType type = header().slots()[slot].type;
+    if (!holds_file_key(type)) continue;
+    FileReader& reader =
+        readers.emplace_back(FileReader{type, std::move((*listed)[slot]), slot, slot == opened_.slot});
+    reader.is_listed = reader.key.has_value();
+    reader.is_hidden =
+        !reader.is_listed && is_known(type) && type != SlotType::kShared && type != SlotType::kPassphrase;
+
+    std::optional<Keyring::Opened> opened;
+    if (slot == opened_.slot) {
+      opened = opened_;
+    } else if (!reader.is_listed && (type == SlotType::kPassphrase ? try_passphrase : try_keys)) {
+      opened = keyring_.open_slot(header(), slot, name_);
+    }
+    if (opened && opened->file_key == opened_.file_key) {
+      reader.is_own = true;
+      if (!reader.key && opened->entry != nullptr) reader.key = opened->entry->public_half;
+    } else if (reader.key) {
+      reader.is_own = keyring_.find(*reader.key) != nullptr;
+    }
+  }
+  return readers;
+}
+
+std::optional<Provenance> UnlockedHeader::sender() const {
+  const Prover* prover = opened_.entry != nullptr ? opened_.entry->prover.get() : nullptr;
+  if (prover == nullptr || header().find(SlotType::kSender) == nullptr) return std::nullopt;
+  return check_proof(header(), opened_.file_key, opened_.slot, *prover, name_);
+}
+
+}  // namespace gcmcrypt::format
