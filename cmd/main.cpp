@@ -15,6 +15,7 @@ constexpr CommandLine::Choice kSubcommands[] = {
     {"verify", "Check that files are whole and authentic, and write nothing", verify},
     {"inspect", "Show what a file is and who can read it", inspect},
     {"rekey", "Encrypt files again, in place, for a new set of keys", rekey},
+    {"edit", "Change a file's data in an editor, for the same readers", edit},
     {"cbc", "Encrypt and decrypt in the format of `openssl enc -aes-*-cbc`", cbc},
     {"connect", "Carry standard input and output through a tunnel to gcmcryptd", connect},
     {"bench", "Measure this CPU's kernels", bench},
@@ -27,7 +28,7 @@ Examples:
   gcmcrypt decrypt -k my.key notes.txt.gcm        writes notes.txt
   tar c photos | gcmcrypt encrypt -p > photos.tar.gcm
 
-Exit codes: 0 done, 1 the system failed, 2 usage, 3 wrong key, 4 damaged input.
+Exit codes: 0 done, 1 the system failed, 2 usage, 3 wrong key, 4 damaged input, 5 wrong sender.
 `gcmcrypt COMMAND --help` shows a command's options.
 )";
 

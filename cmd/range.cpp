@@ -1,5 +1,7 @@
 #include "cmd/range.h"
 
+#include <cstdlib>
+
 #include "base/text.h"
 #include "cmd/console.h"
 
@@ -30,7 +32,8 @@ uint64_t least_expected(format::Range range) {
 
 void write_range(const format::UnlockedFile& file, format::Range range, io::Sink& out) {
   CountingSink counter(out);
-  format::decrypt_range(file, range, counter);
+  const char* temporary = std::getenv("TMPDIR");
+  format::decrypt_range(file, range, counter, temporary != nullptr && *temporary != 0 ? temporary : "/tmp");
   if (counter.count() >= least_expected(range)) return;
   warn(file.records().name() + ": --range reaches past the end of the data, so it gave " +
        counted(counter.count(), "byte"));

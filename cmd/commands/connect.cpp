@@ -208,7 +208,7 @@ Exit connect(CommandLine& command) {
   if (peer) server_keys.push_back(keys::parse_public_key(*peer, "--peer"));
   KeyLoader loader(command, key_options);
   {
-    const keys::SecretKeys found = loader.read_keys(*key_file);
+    const keys::SecretKeys found = loader.tunnel_keys(*key_file);
     if (peer && found.secret.empty())
       throw command.usage_error("--peer goes with a secret key, and this is a shared one");
     if (!peer && found.shared.empty())

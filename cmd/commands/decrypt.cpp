@@ -2,7 +2,7 @@
 #include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/keys/key_loader.h"
+#include "cmd/keys/keyring.h"
 #include "cmd/numbers.h"
 #include "cmd/process/command_sink.h"
 #include "cmd/range.h"
@@ -111,8 +111,7 @@ struct Decryptor {
 Exit decrypt(CommandLine& command) {
   command.describe("KEYS [OPTION...] [FILE... | [FILE] --exec -- COMMAND...]", kDetails);
   KeyOptions key_options;
-  add_secret_key_options(command, key_options);
-  add_public_key_options(command, key_options.list, "to pass over");
+  add_reading_options(command, key_options);
   OutputOptions output;
   add_output_options(command, output, OutputUse::kDecrypt);
   std::optional<std::string> range_text;

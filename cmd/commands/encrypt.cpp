@@ -1,8 +1,9 @@
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
-#include "cmd/keys/key_loader.h"
+#include "cmd/keys/audience.h"
 #include "cmd/process/command_source.h"
+#include "cmd/readers/lockout.h"
 #include "format/gcm/whole_file.h"
 
 namespace gcmcrypt::cmd {
@@ -18,66 +19,43 @@ Examples:
   gcmcrypt encrypt -k my.key --recursive --update photos --output-dir /backup/photos
 )";
 
-bool holds_data_of_size(const std::string& path, uint64_t size) try {
-  io::FileSource source(File::open(path));
-  return format::Reader(source).measure_data() == size;
-} catch (const Error&) {
-  return false;
-}
-
-// A tree that is encrypted to a public key may hold the only copy of its secret half.
-void refuse_to_remove_own_key(io::FileSource& input, const format::Audience& audience) {
-  const ByteView start = input.peek(1);
-  if (as_text(start).find("-SECRET-KEY-1") == std::string_view::npos) return;
-  keys::SecretKeys found;
-  try {
-    found = keys::parse_secret_keys({input.name(), input.status(), {start.begin(), start.end()}});
-  } catch (const Error&) {
-    return;
-  }
-  for (const keys::SecretKey& key : found.secret) {
-    if (std::ranges::count(audience.recipients, key.public_key()) == 0) continue;
-    throw Error(Failure::kUsage,
-                input.name() + ": it holds a key that opens this run's outputs, so it is never removed",
-                "keep it outside the files that you encrypt");
-  }
-}
-
 struct Encryptor {
   Content content() const { return armor ? Content::kArmor : Content::kCiphertext; }
 
-  void write(io::Source& input, io::Sink& out) const {
+  void write(io::Source& input, Output& output, io::Sink& out) const {
     const Batch::Threads threads = batch.threads_for(input);
-    io::write_armored_if(armor, out,
-                         [&](io::Sink& sink) { format::encrypt(input, sink, audience, threads.count); });
+    format::encrypt(input, out, audience, threads.count, {armor, output.min_header_size(&input)});
   }
 
   JobResult encrypt_file(const Job& job) const {
     io::FileSource input(batch.open_input(job), batch.meter());
     Output output = batch.examine_output(job, content(), &input);
-    if (output.may_skip() && holds_data_of_size(job.output, input.size().value_or(0)))
+    if (output.may_skip() && skipped.is_up_to_date(job.output, input.size().value_or(0)))
       return batch.skip(job, input);
-    if (removes) refuse_to_remove_own_key(input, audience);
+    if (options.remove) refuse_to_remove_key(input, audience, options.force);
+    if (output.replaced()) warn_of_fewer_readers(job.output, audience);
     if (batch.is_dry_run()) return JobResult::kDone;
-    write(input, output.open());
+    write(input, output, output.open());
     return output.commit_whole();
   }
 
   JobResult encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
     Output output = batch.examine_output(job, content(), nullptr);
+    if (output.replaced()) warn_of_fewer_readers(job.output, audience);
     if (batch.is_dry_run()) return JobResult::kDone;
     // The command starts only once its output has somewhere to go.
     io::Sink& out = output.open();
     CommandSource input(words, accepted, batch.meter());
-    write(input, out);
+    write(input, output, out);
     output.commit();
     return JobResult::kDone;
   }
 
   Batch& batch;
   const format::Audience& audience;
+  SkippedOutputs& skipped;
+  const OutputOptions& options;
   bool armor;
-  bool removes;
 };
 
 }  // namespace
@@ -87,10 +65,9 @@ Exit encrypt(CommandLine& command) {
   KeyOptions key_options;
   add_secret_key_options(command, key_options);
   add_public_key_options(command, key_options.list, "to encrypt to");
-  CostOptions cost_options;
-  add_cost_options(command, cost_options);
-  bool hide_recipients = false;
-  command.flag("--hide-recipients", hide_recipients, "do not tell readers who else can read it");
+  add_sender_option(command, key_options);
+  WritingOptions writing;
+  add_writing_options(command, writing);
   OutputOptions output;
   add_output_options(command, output, OutputUse::kEncrypt);
   bool armor = false;
@@ -114,11 +91,11 @@ Exit encrypt(CommandLine& command) {
   const ExitStatuses accepted = parse_exit_statuses(exec_ok.value_or("0"), "--exec-ok");
   JobPlan plan = plan_jobs(command, exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, options, output);
   KeyLoader keys(command, key_options);
-  format::Audience audience = load_audience(keys, parse_cost(cost_options));
-  audience.hide_recipients = hide_recipients;
+  const format::Audience audience = load_audience(keys, writing);
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  const Encryptor encryptor{batch, audience, armor, output.remove};
+  SkippedOutputs skipped(keys, audience);
+  const Encryptor encryptor{batch, audience, skipped, output, armor};
   return batch.run({"encrypt", "encrypted"}, [&](const Job& job) {
     return exec ? encryptor.encrypt_command(job, operands, accepted) : encryptor.encrypt_file(job);
   });

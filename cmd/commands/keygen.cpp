@@ -12,11 +12,12 @@ namespace gcmcrypt::cmd {
 namespace {
 
 constexpr const char* kDetails = R"(
-Without --shared it makes an X25519 key: anyone can encrypt to its public half, which is printed
-on standard error. With a passphrase option, the key file is itself encrypted.
+It makes an X25519 key, or with --pq an X-Wing one. Anyone can encrypt to its public half, which is
+printed on standard error. With a passphrase option, the key file is itself encrypted.
 
 Examples:
   gcmcrypt keygen -o my.key
+  gcmcrypt keygen --pq -o archive.key
   gcmcrypt keygen -p -o locked.key
   gcmcrypt keygen --shared -o team.key
   gcmcrypt keygen --shared --import spiped.key -o team.key
@@ -47,13 +48,15 @@ void warn_if_stdout_awaits_public_key(const std::string& key_path) {
 }  // namespace
 
 Exit keygen(CommandLine& command) {
+  bool post_quantum = false;
   bool shared = false;
   std::optional<std::string> imported;
   OutputOptions options;
   options.sync = true;
   options.exists_hint = "keygen never replaces a file: choose another name";
   KeySources sources;
-  command.describe("[--shared [--import FILE]] [-o FILE]", kDetails);
+  command.describe("[--pq | --shared [--import FILE]] [-o FILE]", kDetails);
+  command.flag("--pq", post_quantum, "make a post-quantum key");
   command.flag("--shared", shared, "make a shared key, which both encrypts and decrypts");
   command.option("--import", "FILE", imported, "convert a 32-byte key in hex, base64 or raw bytes");
   command.option("-o,--output", "FILE", options.path, "write to FILE, which must not exist");
@@ -62,22 +65,18 @@ Exit keygen(CommandLine& command) {
   CostOptions cost_options;
   add_cost_options(command, cost_options);
   command.parse(0);
+  if (post_quantum && shared) throw command.usage_error("give either --pq or --shared");
   if (imported && !shared) throw command.usage_error("--import needs --shared");
   if (options.path == "") throw command.usage_error("the output's name is empty");
   const keys::Argon2Cost cost = parse_cost(cost_options);
-
   PassphraseSource passphrase(command, passphrase_options, sources);
 
+  const keys::KeyKind& kind = shared ? keys::kSharedKey : post_quantum ? keys::kXWingKey : keys::kX25519Key;
+  const keys::AnyKey key = imported ? import_key(sources.read(*imported)) : keys::AnyKey::generate(kind);
+  const std::string public_key = shared ? "" : keys::public_text(key);
   SecretBytes text;
-  std::string public_key;
-  if (shared) {
-    text = keys::to_text(imported ? import_key(sources.read(*imported)) : keys::SharedKey::generate());
-  } else {
-    const auto key = keys::SecretKey::generate();
-    public_key = keys::to_text(key.public_key());
-    append(text, as_bytes("# public key: " + public_key + "\n"));
-    append(text, keys::to_text(key));
-  }
+  if (!shared) append(text, as_bytes("# public key: " + public_key + "\n"));
+  append(text, keys::to_text(key));
   text.push_back('\n');
 
   const Job job{Job::Kind::kNamed, {}, options.path.value_or("-"), {}};
@@ -87,10 +86,9 @@ Exit keygen(CommandLine& command) {
   });
   if (passphrase_options.given()) {
     format::Audience audience;
-    audience.passphrase.emplace(passphrase.get(Ask::kTwice), cost);
+    audience.set_passphrase(passphrase.get(Ask::kTwice), cost);
     io::MemorySource source(text, "the key");
-    io::write_armored_if(true, output.open(),
-                         [&](io::Sink& sink) { format::encrypt(source, sink, audience, 1); });
+    format::encrypt(source, output.open(), audience, 1, {.armor = true});
   } else {
     output.open().write(text);
     if (job.output == "-") warn_if_stdout_is_exposed();

@@ -3,6 +3,7 @@
 #include "cmd/console.h"
 #include "cmd/keys/key_loader.h"
 #include "keys/key_text.h"
+#include "keys/kinds/plugin.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -22,13 +23,20 @@ Exit pubkey(CommandLine& command) {
   add_unlocking_options(command, key_options);
   const Words operands = command.parse(1);
   const std::string path = operands.empty() ? "-" : operands.front();
+  const std::string name = path == "-" ? "standard input" : printable(path);
 
   std::string lines;
-  for (const keys::SecretKey& key : KeyLoader(command, key_options).read_keys(path).secret)
-    lines += keys::to_text(key.public_key()) + "\n";
+  KeyLoader loader(command, key_options);
+  for (const keys::AnyKey& key : loader.secret_keys(path)) {
+    if (key.is(keys::kPluginKey)) {
+      throw Error(
+          Failure::kUsage, name + ": only its plugin knows the recipient of a plugin's identity",
+          "ask age-plugin-" + keys::plugin_name(key) + " for it; to encrypt, -k takes the identity itself");
+    }
+    if (!key.is(keys::kSharedKey)) lines += keys::public_text(key) + "\n";
+  }
   if (lines.empty()) {
-    throw Error(Failure::kUsage,
-                (path == "-" ? "standard input" : printable(path)) + ": a shared key has no public half",
+    throw Error(Failure::kUsage, name + ": a shared key has no public half",
                 "`gcmcrypt keygen` without --shared makes a key that has one");
   }
   print(lines);

@@ -12,6 +12,7 @@ Exit decrypt(CommandLine& command);
 Exit verify(CommandLine& command);
 Exit inspect(CommandLine& command);
 Exit rekey(CommandLine& command);
+Exit edit(CommandLine& command);
 Exit cbc(CommandLine& command);
 Exit connect(CommandLine& command);
 Exit bench(CommandLine& command);

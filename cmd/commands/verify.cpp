@@ -1,7 +1,7 @@
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
 #include "cmd/commands/subcommands.h"
-#include "cmd/keys/key_loader.h"
+#include "cmd/keys/keyring.h"
 #include "format/gcm/whole_file.h"
 
 namespace gcmcrypt::cmd {
@@ -13,6 +13,7 @@ It reads and authenticates every byte, and exits 0 only if every file would decr
 Examples:
   gcmcrypt verify -k my.key db.gcm
   gcmcrypt verify -k my.key --recursive /backup
+  gcmcrypt verify -k my.key --from-file host.pub --max-age 26h db.gcm
 )";
 
 }  // namespace
@@ -20,8 +21,7 @@ Examples:
 Exit verify(CommandLine& command) {
   command.describe("KEYS [OPTION...] [FILE...]", kDetails);
   KeyOptions key_options;
-  add_secret_key_options(command, key_options);
-  add_public_key_options(command, key_options.list, "to pass over");
+  add_reading_options(command, key_options);
   BatchOptions options;
   add_batch_options(command, options, BatchUse::kVerify);
   JobPlan plan = plan_jobs(command, command.parse(), {Naming::Rule::kNoOutput}, options);
@@ -29,8 +29,10 @@ Exit verify(CommandLine& command) {
   const format::Keyring keyring = load_keyring(keys);
 
   Batch batch(std::move(plan), options, {}, keys.sources());
-  return batch.run({"verify", "verified"}, [&](const Job& job) {
+  std::atomic<bool> has_found_file = false;
+  const Exit exit = batch.run({"verify", "verified"}, [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
+    has_found_file = true;
     input.drop_fingerprint();
     format::Reader reader(input);
     io::NullSink nowhere;
@@ -38,6 +40,8 @@ Exit verify(CommandLine& command) {
     format::decrypt(file, nowhere, batch.threads_for(reader.records()).count);
     return JobResult::kDone;
   });
+  if (!keyring.senders || has_found_file) return exit;
+  throw Error(Failure::kSender, "there is no file to verify, so none came from the sender");
 }
 
 }  // namespace gcmcrypt::cmd

@@ -1,52 +1,130 @@
 #include "cmd/keys/key_loader.h"
 
+#include <unistd.h>
+
+#include "base/text.h"
 #include "cmd/console.h"
 #include "cmd/keys/prompt.h"
+#include "cmd/keys/ssh_unlock.h"
 #include "cmd/process/environment.h"
 #include "format/gcm/whole_file.h"
-#include "keys/key_text.h"
 
 namespace gcmcrypt::cmd {
 namespace {
 
-template <class Key>
-void add_once(std::vector<Key>& keys, const Key& key) {
-  // Past the limit the run is refused anyway, and the search would grow slow.
-  if (keys.size() > format::kMaxSlots || std::ranges::find(keys, key) == keys.end()) keys.push_back(key);
+NamedKeys parse(const keys::KeyFile& file, keys::Wanted wanted) {
+  keys::ParsedKeys parsed = keys::parse_keys(file, wanted);
+  for (const std::string& warning : parsed.warnings) warn(warning);
+  return std::move(parsed.entries);
+}
+
+Keys parse_secrets(const keys::KeyFile& file) {
+  Keys found;
+  for (auto& entry : parse(file, keys::Wanted::kSecret)) found.push_back(std::move(entry.key));
+  warn_if_exposed(file);
+  return found;
+}
+
+keys::AnyKey parse_argument(const std::string& text, const std::string& option,
+                            const std::string& file_option) try {
+  return keys::parse_recipient(text, option);
+} catch (const Error&) {
+  if (access(text.c_str(), F_OK) != 0) throw;
+  throw Error(Failure::kUsage, option + ": " + printable(text) + " is a file, not a key",
+              "give a file of public keys with " + file_option);
+}
+
+template <class List>
+void extend(List& all, const List& more) {
+  all.insert(all.end(), more.begin(), more.end());
 }
 
 }  // namespace
 
 KeyLoader::KeyLoader(const CommandLine& command, const KeyOptions& options)
-    : command_(command), options_(options), passphrase_(command, options.passphrase, sources_) {
+    : command_(command),
+      options_(options),
+      passphrase_(command, options.passphrase, sources_),
+      plugins_(nullptr) {
   for (const std::string& name : options.list.key_variables) withhold_key_variable(name);
 }
 
-keys::SecretKeys KeyLoader::read_keys(const std::string& path) { return parse(sources_.read(path)); }
+keys::KeyFile KeyLoader::read(const std::string& path) {
+  keys::KeyFile file = sources_.read(path);
+  if (S_ISREG(file.status.st_mode) && (!newest_file_ || newest_file_->mtime < mtime_of(file.status))) {
+    newest_file_ = {file.name, mtime_of(file.status)};
+  }
+  return file;
+}
 
-keys::SecretKeys KeyLoader::read_keys(const KeyList& list) {
-  keys::SecretKeys all;
-  const auto add = [&](const keys::SecretKeys& found) {
-    all.shared.insert(all.shared.end(), found.shared.begin(), found.shared.end());
-    all.secret.insert(all.secret.end(), found.secret.begin(), found.secret.end());
-  };
-  for (const std::string& path : list.key_files) add(read_keys(path));
-  for (const std::string& path : list.identity_files) add(read_keys(path));
+keys::SecretKeys KeyLoader::tunnel_keys(const std::string& path) {
+  const keys::KeyFile file = unlock(read(path));
+  Words warnings;
+  keys::SecretKeys found = keys::parse_secret_keys(file, &warnings);
+  for (const std::string& warning : warnings) warn(warning);
+  warn_if_exposed(file);
+  return found;
+}
+
+const Keys& KeyLoader::secret_keys(const std::string& path) {
+  if (!secret_files_.contains(path)) secret_files_.emplace(path, parse_secrets(unlock(read(path))));
+  return secret_files_.at(path);
+}
+
+const Keys& KeyLoader::variable_keys(const std::string& name, const std::string& option) {
+  if (!variables_.contains(name))
+    variables_.emplace(name, parse_secrets(unlock(read_key_variable(name, option))));
+  return variables_.at(name);
+}
+
+Keys KeyLoader::secret_keys(const KeyList& list) {
+  Keys all;
+  for (const std::string& path : list.key_files) extend(all, secret_keys(path));
+  for (const std::string& path : list.identity_files) extend(all, secret_keys(path));
   for (const std::string& name : list.key_variables)
-    add(parse(read_key_variable(name, list.prefix + "key-env")));
+    extend(all, variable_keys(name, list.prefix + "key-env"));
   return all;
 }
 
-keys::SecretKeys KeyLoader::parse(keys::KeyFile file) {
-  const bool locked = file.is_locked();
-  if (locked) file.content = unlock(file);
-  keys::SecretKeys keys = keys::parse_secret_keys(file);
-  if (!locked) warn_if_exposed(file);
-  has_unlocked_ |= locked;
-  return keys;
+NamedKeys KeyLoader::public_keys(const Words& texts, const std::string& option, const Words& files,
+                                 const std::string& file_option) {
+  NamedKeys all;
+  for (const std::string& text : texts) all.push_back({parse_argument(text, option, file_option), {}});
+  for (const std::string& path : files) {
+    if (!public_files_.contains(path)) {
+      const keys::KeyFile file = read(path);
+      NamedKeys found = parse(file, keys::Wanted::kPublic);
+      if (found.empty()) throw Error(Failure::kUsage, file.name + ": there is no public key in this file");
+      public_files_.emplace(path, std::move(found));
+    }
+    extend(all, public_files_.at(path));
+  }
+  return all;
 }
 
-SecretBytes KeyLoader::unlock(const keys::KeyFile& locked) try {
+NamedKeys KeyLoader::public_keys(const KeyList& list) {
+  return public_keys(list.recipients, list.prefix + "recipient", list.recipient_files,
+                     list.prefix == "--" ? "-R" : list.prefix + "recipients-file");
+}
+
+keys::KeyFile KeyLoader::unlock(keys::KeyFile file) {
+  const bool is_ours = file.is_locked();
+  if (is_ours) file.content = decrypt_key_file(file);
+  const bool is_ssh = keys::classify(file.content).form == keys::KeyFileForm::kLockedSsh;
+  if (is_ssh) file.content = unlock_ssh_key(file, passphrase_for(file));
+  if (is_ours || is_ssh) {
+    has_unlocked_ = true;
+    file.status = {};  // this content is in no file that others could read
+  }
+  return file;
+}
+
+SecretBytes KeyLoader::passphrase_for(const keys::KeyFile& locked) {
+  if (!options_.passphrase.prompts()) return passphrase_.text();
+  return passphrase_prompt().ask_secret("Passphrase for the key file " + locked.name + ": ");
+}
+
+SecretBytes KeyLoader::decrypt_key_file(const keys::KeyFile& locked) try {
   io::MemorySource source(locked.content, locked.name);
   format::Reader reader(source);
   if (reader.header().find(format::SlotType::kPassphrase) == nullptr) {
@@ -60,78 +138,15 @@ SecretBytes KeyLoader::unlock(const keys::KeyFile& locked) try {
   keyring.allow_costly_kdf = options_.allow_costly_kdf;
   keyring.passphrase = [&]() -> keys::Passphrase& {
     if (!options_.passphrase.prompts()) return passphrase_.get(Ask::kOnce);
-    return typed.emplace(passphrase_prompt().ask_secret("Passphrase for the key file " + locked.name + ": "),
-                         "terminal");
+    return typed.emplace(passphrase_for(locked), "terminal");
   };
   io::MemorySink content;
   format::decrypt(format::UnlockedFile(reader, keyring), content, 1);
   return std::move(content.content);
 } catch (const Error& error) {
   // Failure::kDamaged would blame the data.
-  if (error.failure() == Failure::kDamaged)
-    throw Error(Failure::kUsage, error.what(), "this key file is damaged");
-  throw;
-}
-
-format::Audience load_audience(KeyLoader& loader, const KeyList& list) {
-  format::Audience audience;
-  const keys::SecretKeys secrets = loader.read_keys(list);
-  for (const keys::SharedKey& key : secrets.shared) add_once(audience.shared, key);
-  for (const keys::SecretKey& key : secrets.secret) add_once(audience.recipients, key.public_key());
-  for (const std::string& text : list.recipients) {
-    add_once(audience.recipients, keys::parse_public_key(text, list.prefix + "recipient"));
-  }
-  for (const std::string& path : list.recipient_files) {
-    const keys::KeyFile file = loader.sources().read(path);
-    const std::vector<keys::NamedKey> found = keys::parse_public_keys(file);
-    if (found.empty()) throw Error(Failure::kUsage, file.name + ": there is no public key in this file");
-    for (const keys::NamedKey& named : found) add_once(audience.recipients, named.key);
-  }
-  return audience;
-}
-
-format::Audience load_audience(KeyLoader& loader, keys::Argon2Cost cost) {
-  const KeyOptions& options = loader.options();
-  if (!options.given())
-    throw loader.command().usage_error("no key given: use -k, -r, -R or a passphrase option");
-  format::Audience audience = load_audience(loader, options.list);
-  if (!options.passphrase.given()) return audience;
-  // As a slot, a key's passphrase would open the data without the key.
-  if (loader.has_unlocked()) {
-    inform("the passphrase unlocked the key file; it will not open the output by itself");
-  } else {
-    audience.passphrase.emplace(loader.passphrase().get(Ask::kTwice), cost);
-  }
-  return audience;
-}
-
-format::Keyring load_keyring(KeyLoader& loader) {
-  const KeyOptions& options = loader.options();
-  // Beside a secret, public keys are passed over, so that one set of options serves both ways.
-  if (!options.passphrase.given() && !options.list.has_secrets() && options.list.has_public_keys()) {
-    throw Error(Failure::kUsage, "a public key cannot open a file: -r and -R are for encrypting",
-                "give the secret key's file with -k");
-  }
-  format::Keyring keyring;
-  keyring.allow_costly_kdf = options.allow_costly_kdf;
-  keys::SecretKeys secrets = loader.read_keys(options.list);
-  keyring.shared = std::move(secrets.shared);
-  keyring.secret = std::move(secrets.secret);
-  if (options.passphrase.given() || options.list.empty()) {
-    keyring.passphrase = [&loader]() -> keys::Passphrase& { return loader.passphrase().get(Ask::kOnce); };
-    // Read now: its file must be known before any output is chosen.
-    if (!options.passphrase.prompts()) keyring.passphrase();
-  }
-  return keyring;
-}
-
-format::UnlockedFile unlock(format::Reader& reader, const format::Keyring& keyring,
-                            const KeyOptions& options) {
-  if (options.given() || reader.header().find(format::SlotType::kPassphrase) != nullptr)
-    return {reader, keyring};
-  throw Error(Failure::kUsage,
-              reader.records().name() + ": no key given, and it has no passphrase to ask for",
-              "give a secret or shared key's file with -k");
+  if (error.failure() != Failure::kDamaged) throw;
+  throw Error(Failure::kUsage, error.what(), "this key file is damaged");
 }
 
 }  // namespace gcmcrypt::cmd

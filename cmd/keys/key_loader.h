@@ -1,46 +1,66 @@
 // Turning key options into keys: it reads files and variables, and unlocks what is locked.
 #pragma once
 
+#include <map>
+
 #include "cmd/keys/passphrase_source.h"
-#include "format/gcm/reader.h"
+#include "format/gcm/plugins.h"
 
 namespace gcmcrypt::cmd {
 
-// One for each run. The references must outlive it.
+using Keys = std::vector<keys::AnyKey>;
+using NamedKeys = std::vector<keys::ParsedKeys::Entry>;
+
+// One for each run. It reads each file once, so that a pipe or a locked key can serve two options.
 class KeyLoader {
  public:
+  // The references must outlive it.
   KeyLoader(const CommandLine& command, const KeyOptions& options);
 
   const CommandLine& command() const { return command_; }
   const KeyOptions& options() const { return options_; }
   KeySources& sources() { return sources_; }
   PassphraseSource& passphrase() { return passphrase_; }
+  const std::shared_ptr<format::Plugins>& plugins() const { return plugins_; }
   bool has_unlocked() const { return has_unlocked_; }
 
   // A locked file takes the passphrase option, or else a prompt of its own.
-  keys::SecretKeys read_keys(const std::string& path);
+  const Keys& secret_keys(const std::string& path);
+  // The same, for only the kinds that a tunnel takes.
+  keys::SecretKeys tunnel_keys(const std::string& path);
   // All that -k, -i and --key-env name.
-  keys::SecretKeys read_keys(const KeyList& list);
+  Keys secret_keys(const KeyList& list);
+
+  // The keys that `option` was given as `texts`, and those in `files`, which the option `file_option` takes.
+  NamedKeys public_keys(const Words& texts, const std::string& option, const Words& files,
+                        const std::string& file_option);
+  // All that -r and -R name.
+  NamedKeys public_keys(const KeyList& list);
+
+  // The file of keys or recipients that was modified last, among those read so far.
+  struct NewestFile {
+    std::string name;
+    std::pair<time_t, long> mtime;
+  };
+  const std::optional<NewestFile>& newest_file() const { return newest_file_; }
 
  private:
-  keys::SecretKeys parse(keys::KeyFile file);
-  SecretBytes unlock(const keys::KeyFile& locked);
+  keys::KeyFile read(const std::string& path);
+  const Keys& variable_keys(const std::string& name, const std::string& option);
+  keys::KeyFile unlock(keys::KeyFile file);
+  SecretBytes decrypt_key_file(const keys::KeyFile& locked);
+  SecretBytes passphrase_for(const keys::KeyFile& locked);
 
   const CommandLine& command_;
   const KeyOptions& options_;
   KeySources sources_;
   PassphraseSource passphrase_;
+  std::shared_ptr<format::Plugins> plugins_;
   bool has_unlocked_ = false;
+  std::map<std::string, Keys> secret_files_;
+  std::map<std::string, Keys> variables_;
+  std::map<std::string, NamedKeys> public_files_;
+  std::optional<NewestFile> newest_file_;
 };
-
-// Each key of `list` once, and no passphrase.
-format::Audience load_audience(KeyLoader& loader, const KeyList& list);
-// KEYS, for writing.
-format::Audience load_audience(KeyLoader& loader, keys::Argon2Cost cost);
-// KEYS, for reading. With none given, it prompts for a file that has a passphrase.
-format::Keyring load_keyring(KeyLoader& loader);
-// Failure::kUsage if no keys were given and the file has no passphrase to ask for.
-format::UnlockedFile unlock(format::Reader& reader, const format::Keyring& keyring,
-                            const KeyOptions& options);
 
 }  // namespace gcmcrypt::cmd

@@ -50,6 +50,36 @@ void add_cost_options(CommandLine& command, CostOptions& options) {
   command.option("--kdf-passes", "N", options.passes, "Argon2 passes for a new passphrase (3)");
 }
 
+void add_writing_options(CommandLine& command, WritingOptions& options) {
+  add_cost_options(command, options.cost);
+  command.flag("--hide-recipients", options.hide_recipients, "do not tell readers who else can read it");
+}
+
+void add_trust_options(CommandLine& command, TrustOptions& options) {
+  command.group("Senders");
+  command.repeatable("--from", "PUBLIC", options.senders, "accept only files from this sender; repeatable");
+  command.repeatable("--from-file", "FILE", options.sender_files, "a file of such senders; repeatable");
+  command.option("--max-age", "DURATION", options.max_age, "and none older than this, as in 26h");
+  command.flag("--trust-readers", options.all_readers,
+               "trust all its other readers, not only those of -r and -R");
+}
+
+void add_reading_options(CommandLine& command, KeyOptions& options) {
+  add_secret_key_options(command, options);
+  add_trust_options(command, options.trust);
+  add_public_key_options(command, options.list, "to trust as a reader");
+}
+
+void add_sender_option(CommandLine& command, KeyOptions& options) {
+  command.option("--sender", "FILE", options.sender, "the secret key that vouches for the file");
+}
+
+void add_vouching_options(CommandLine& command, KeyOptions& options) {
+  add_sender_option(command, options);
+  command.flag("--trust-unsigned", options.trust.unsigned_files,
+               "let --sender vouch for a file that has no sender");
+}
+
 keys::Argon2Cost parse_cost(const CostOptions& options) {
   keys::Argon2Cost cost;
   if (options.passes) {

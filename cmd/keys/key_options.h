@@ -34,13 +34,26 @@ struct KeyList {
   Words recipient_files{};
 };
 
-// KEYS.
+// Whose files a reader accepts.
+struct TrustOptions {
+  bool names_senders() const { return !senders.empty() || !sender_files.empty(); }
+
+  Words senders;       // --from
+  Words sender_files;  // --from-file
+  std::optional<std::string> max_age;
+  bool all_readers = false;     // --trust-readers
+  bool unsigned_files = false;  // --trust-unsigned
+};
+
+// KEYS, and the options about senders.
 struct KeyOptions {
   bool given() const { return !list.empty() || passphrase.given(); }
 
   KeyList list;
   PassphraseOptions passphrase;
   bool allow_costly_kdf = false;
+  TrustOptions trust;
+  std::optional<std::string> sender;
 };
 
 // NEW-KEYS.
@@ -57,6 +70,12 @@ struct CostOptions {
   std::optional<std::string> passes;
 };
 
+// How a header is written, whoever it is for.
+struct WritingOptions {
+  CostOptions cost;
+  bool hide_recipients = false;
+};
+
 void add_passphrase_options(CommandLine& command, PassphraseOptions& options);
 // The passphrase options and --allow-costly-kdf, which is all that a locked key file needs.
 void add_unlocking_options(CommandLine& command, KeyOptions& options);
@@ -66,6 +85,14 @@ void add_secret_key_options(CommandLine& command, KeyOptions& options);
 void add_public_key_options(CommandLine& command, KeyList& list, const std::string& purpose);
 void add_new_key_options(CommandLine& command, NewKeyOptions& options);
 void add_cost_options(CommandLine& command, CostOptions& options);
+void add_writing_options(CommandLine& command, WritingOptions& options);
+// --from, --from-file, --max-age and --trust-readers.
+void add_trust_options(CommandLine& command, TrustOptions& options);
+// All that a command needs to read: the secret keys, those above, and -r and -R for the trusted readers.
+void add_reading_options(CommandLine& command, KeyOptions& options);
+void add_sender_option(CommandLine& command, KeyOptions& options);
+// --sender and --trust-unsigned, for those who write a file again.
+void add_vouching_options(CommandLine& command, KeyOptions& options);
 
 // Warns if readers will need --allow-costly-kdf.
 keys::Argon2Cost parse_cost(const CostOptions& options);

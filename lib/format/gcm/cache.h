@@ -18,7 +18,8 @@ class Cache {
   std::optional<Value> find(const Like& key) const {
     const std::lock_guard lock(mutex_);
     const auto found = values_.find(key);
-    return found == values_.end() ? std::nullopt : std::optional(found->second);
+    if (found == values_.end()) return std::nullopt;
+    return std::optional<Value>(std::in_place, found->second);
   }
 
   // Returns the value that `key` then has, which is the earlier one if two threads raced.

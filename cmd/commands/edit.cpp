@@ -1,0 +1,140 @@
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cmd/batch/output.h"
+#include "cmd/commands/subcommands.h"
+#include "cmd/console.h"
+#include "cmd/edit/session.h"
+#include "cmd/keys/audience.h"
+#include "cmd/keys/keyring.h"
+#include "cmd/readers/rewrite.h"
+#include "format/gcm/whole_file.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+constexpr const char* kDetails = R"(
+It opens the data in $VISUAL or $EDITOR, from a folder in memory, and encrypts it again for the
+same readers. With -R, it refuses a file that lists any other. A new FILE is made for KEYS.
+An edit that cannot be stored goes to FILE.edit-N.gcm.
+
+Examples:
+  gcmcrypt edit -k my.key -R team.pub secrets.env.gcm
+)";
+
+struct EditOptions {
+  KeyOptions keys;
+  WritingOptions writing;
+  Words dropped;
+  bool armor = false;
+  bool quiet = false;
+};
+
+Content content_for(bool armor) { return armor ? Content::kArmor : Content::kCiphertext; }
+
+// Before the user spends time on an edit.
+void require_writable_directory(const std::string& path) {
+  const std::string directory = directory_of(path);
+  if (faccessat(AT_FDCWD, directory.c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+    throw file_error(directory, "cannot write there");
+  }
+}
+
+void name_readers(const std::string& path, const format::Audience& audience, const Names& names) {
+  std::string text = printable(path) + " will be encrypted for:";
+  for (const keys::AnyKey& key : audience.keys()) {
+    text += "\n  " + (key.is(keys::kSharedKey) ? "a shared key" : names.in_brief(key));
+  }
+  inform(audience.has_passphrase() ? text + "\n  the passphrase" : text);
+}
+
+bool edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions& options) {
+  if (options.keys.trust.names_senders()) {
+    throw Error(Failure::kSender, printable(path) + ": there is no such file, so it came from no sender",
+                "leave out --from to make a new one");
+  }
+  require_writable_directory(path);
+  const format::Audience audience = load_audience(loader, options.writing);
+  name_readers(path, audience, Names(loader.public_keys(options.keys.list)));
+  const auto store = [&](io::FileSource& text) {
+    Output output = Output::new_file(path, content_for(options.armor));
+    format::encrypt(text, output.open(), audience, 1, {.armor = options.armor});
+    output.commit();
+  };
+  return edit_data({path, audience, options.armor, [](io::Sink&) {}, store});
+}
+
+File open_to_edit(const std::string& path, const KeySources& sources) {
+  File file = File::open(path, O_RDONLY | O_NONBLOCK);
+  if (!S_ISREG(file.status().st_mode))
+    throw Error(Failure::kUsage, file.name() + ": it is not a regular file");
+  if (sources.contains(file.status())) {
+    throw Error(Failure::kUsage, file.name() + ": this run's keys come from it, so it is never replaced");
+  }
+  return file;
+}
+
+bool edit_file(const std::string& path, KeyLoader& loader, const EditOptions& options, Dropped dropped) {
+  const format::Keyring keyring = load_keyring(loader);
+  format::Audience vouching = load_audience(loader, KeyList{});
+  vouching.hide_recipients = options.writing.hide_recipients;
+  Rewrite rewrite(loader, keyring, std::move(vouching), std::move(dropped));
+
+  io::FileSource input(open_to_edit(path, loader.sources()));
+  require_writable_directory(real_path(path));
+  format::Reader reader(input);
+  const format::UnlockedFile file = unlock(reader, keyring, options.keys);
+  const format::Audience audience = rewrite.for_present_readers(file);
+  name_readers(path, audience, rewrite.names());
+
+  const bool armor = reader.is_armored();
+  const auto load = [&](io::Sink& out) {
+    format::decrypt(file, out, 1);
+    reader.refuse_text_outside_armor();
+  };
+  const auto store = [&](io::FileSource& text) {
+    Output output = Output::in_place(path, input, content_for(armor));
+    format::encrypt(text, output.open(), audience, 1, {armor, output.min_header_size(&text)});
+    output.commit();
+    if (input.status().st_nlink > 1) warn(input.name() + ": its other hard links still hold the old data");
+  };
+  return edit_data({path, audience, armor, load, store});
+}
+
+}  // namespace
+
+Exit edit(CommandLine& command) {
+  command.describe("KEYS [OPTION...] FILE", kDetails);
+  EditOptions options;
+  add_secret_key_options(command, options.keys);
+  add_public_key_options(command, options.keys.list, "that may read it");
+  add_trust_options(command, options.keys.trust);
+  add_vouching_options(command, options.keys);
+  command.repeatable("--drop", "WHAT", options.dropped, "`sender`, or `unknown` slots, may be lost");
+  command.group("For a new FILE");
+  add_writing_options(command, options.writing);
+  command.flag("-a,--armor", options.armor, "write text, for mail or a ticket");
+  command.group("Other");
+  command.flag("-q,--quiet", options.quiet, "print nothing on standard error but errors");
+  const Words operands = command.parse(1);
+
+  if (operands.empty() || operands[0].empty() || operands[0] == "-")
+    throw command.usage_error("edit needs a named file");
+  Dropped dropped = parse_dropped(options.dropped);
+  if (!dropped.keys.empty()) {
+    throw Error(Failure::kUsage, "edit keeps every reader", "`gcmcrypt rekey --drop` removes one");
+  }
+  if (options.quiet) be_quiet();
+  const std::string& path = operands[0];
+  KeyLoader loader(command, options.keys);
+  if (!status_of(path, Links::kKeep)) {
+    if (!edit_new_file(path, loader, options))
+      inform(printable(path) + ": nothing was saved, so it was not made");
+  } else if (!edit_file(path, loader, options, std::move(dropped))) {
+    inform(printable(path) + ": unchanged");
+  }
+  return Exit::kOk;
+}
+
+}  // namespace gcmcrypt::cmd

@@ -1,0 +1,234 @@
+#include "cmd/readers/rewrite.h"
+
+#include "base/text.h"
+#include "cmd/console.h"
+#include "cmd/keys/audience.h"
+#include "cmd/refusal.h"
+#include "keys/kinds/plugin.h"
+
+namespace gcmcrypt::cmd {
+namespace {
+
+using format::FileReader;
+using format::SlotType;
+
+constexpr const char* kNameTheNewSet = "or name the whole new set, with `gcmcrypt rekey --new-...`";
+
+bool is_bare_plugin(const FileReader& reader) { return reader.key && keys::is_bare_plugin_name(*reader.key); }
+
+bool opens_slot(const format::Keyring& keyring, const format::UnlockedHeader& file, size_t slot) try {
+  return keyring.open_slot(file.header(), slot, file.name()).has_value();
+} catch (const Error&) {
+  return false;  // a passphrase that costs too much to try
+}
+
+void warn_of_own_loss(const std::string& name, const keys::AnyKey& key, const Names& names) {
+  warn_once(name, "the key that opened it loses access: " + names.in_brief(key.public_half()));
+}
+
+// Without -R, -r alone names keys and checks nothing.
+bool checks_readers(const KeyList& list) { return !list.recipient_files.empty(); }
+
+}  // namespace
+
+Dropped parse_dropped(const Words& words) {
+  Dropped dropped;
+  for (const std::string& word : words) {
+    if (word == "sender") {
+      dropped.sender = true;
+    } else if (word == "unknown") {
+      dropped.unknown = true;
+    } else {
+      dropped.keys.insert(keys::parse_listed_key(word, "--drop"));
+    }
+  }
+  return dropped;
+}
+
+Rewrite::Rewrite(KeyLoader& loader, const format::Keyring& keyring, format::Audience added, Dropped dropped)
+    : keyring_(keyring),
+      added_(std::move(added)),
+      dropped_(std::move(dropped)),
+      names_(loader.public_keys(loader.options().list)),
+      has_reader_list_(checks_readers(loader.options().list)) {
+  const CommandLine& command = loader.command();
+  if (added_.has_sender() && !keyring.senders) {
+    throw Error(
+        Failure::kUsage, "--sender would vouch for a file that nobody has checked",
+        "say whom it must come from with --from, or admit files with no sender with --trust-unsigned");
+  }
+  if (loader.options().trust.unsigned_files && !added_.has_sender()) {
+    throw command.usage_error("--trust-unsigned goes with --sender");
+  }
+  if (added_.has_sender() && dropped_.sender)
+    throw command.usage_error("give either --sender or --drop sender");
+  for (const keys::AnyKey& key : dropped_.keys) {
+    // One token may replace another of its kind.
+    if (!added_.contains(key) || keys::is_bare_plugin_name(key)) continue;
+    throw Error(Failure::kUsage, names_.in_brief(key) + " is dropped, yet is among the new keys",
+                "take it out of the new set");
+  }
+  for (const keys::AnyKey& key : loader.secret_keys(loader.options().list)) {
+    if (key.is(keys::kPluginKey)) plugins_with_identity_.insert(keys::plugin_name(key));
+  }
+}
+
+void Rewrite::refuse_unasked_losses(const format::UnlockedHeader& file) const {
+  const format::Header& header = file.header();
+  if (header.find(SlotType::kSender) != nullptr && !added_.has_sender() && !dropped_.sender) {
+    throw Refusal(file.name(), "it would lose its sender",
+                  "vouch for it again with --from and --sender, or give --drop sender");
+  }
+  const auto is_unknown = [](const format::Slot& slot) { return !format::is_known(slot.type); };
+  if (!dropped_.unknown && std::ranges::any_of(header.slots(), is_unknown)) {
+    throw Refusal(file.name(), "it has a slot of an unknown type, whose reader would lose access",
+                  "a newer gcmcrypt may know it; or give --drop unknown");
+  }
+}
+
+bool Rewrite::drops(const FileReader& reader, const std::string& name) {
+  if (!format::is_known(reader.type)) return true;
+  if (!reader.key || !dropped_.keys.contains(*reader.key)) return false;
+  if (reader.opened && !added_.contains(*reader.key)) warn_of_own_loss(name, *reader.key, names_);
+  const std::lock_guard lock(mutex_);
+  seen_dropped_.insert(*reader.key);
+  return true;
+}
+
+const keys::AnyKey& Rewrite::key_to_keep(const FileReader& reader, const format::UnlockedHeader& file) const {
+  const std::string& name = file.name();
+  if (reader.type == SlotType::kPlugin && reader.opened && (reader.is_hidden || is_bare_plugin(reader))) {
+    return *file.opened_with();
+  }
+  if (!reader.key && reader.type == SlotType::kShared) {
+    throw Refusal(name, "it has a shared key that was not given, and would lose access",
+                  std::string("give that too with -k, ") + kNameTheNewSet);
+  }
+  if (!reader.key || is_bare_plugin(reader)) {
+    throw Refusal(name, "it has a hidden recipient, which cannot be kept",
+                  "name the whole new set, with `gcmcrypt rekey --new-...`");
+  }
+  const keys::AnyKey& key = *reader.key;
+  const bool is_named = names_.contains(key) || added_.contains(key);
+  // A header must never choose a program for us to run.
+  if (key.is(keys::kPluginKey) && !is_named && !plugins_with_identity_.contains(keys::plugin_name(key))) {
+    throw Refusal(name,
+                  "it lists a plugin's recipient, which is kept only if you name it: " + names_.in_brief(key),
+                  "if you trust age-plugin-" + keys::plugin_name(key) + ", give that recipient with -r");
+  }
+  if (has_reader_list_ && !is_named && !reader.is_own) {
+    throw Refusal(name, "it lists a reader that -R lacks: " + names_.in_brief(key),
+                  "if that reader is right, add it to the list; if not, use `gcmcrypt rekey --drop`");
+  }
+  return key;
+}
+
+// One Argon2 for each cost, however many files have it.
+format::Audience Rewrite::with_passphrase_of(const format::UnlockedHeader& file) {
+  const keys::Argon2Cost cost = format::argon2_parameters_of(*file.header().find(SlotType::kPassphrase)).cost;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [known, audience] : with_passphrase_) {
+    if (known == cost) return audience;
+  }
+  format::Audience audience = added_;
+  audience.set_passphrase(keyring_.passphrase(), cost);
+  return with_passphrase_.emplace_back(cost, std::move(audience)).second;
+}
+
+format::Audience Rewrite::for_present_readers(const format::UnlockedHeader& file) {
+  refuse_unasked_losses(file);
+  Keys kept;
+  bool keeps_passphrase = false;
+  bool is_hidden = false;
+  for (const FileReader& reader : file.identify_readers(true)) {
+    is_hidden |= reader.is_hidden;
+    if (drops(reader, file.name())) continue;
+    if (reader.type != SlotType::kPassphrase) {
+      kept.push_back(key_to_keep(reader, file));
+    } else if (reader.is_own) {
+      keeps_passphrase = true;
+    } else {
+      throw Refusal(file.name(), "it has a passphrase that was not given, and would lose access",
+                    std::string("give that too with -p, ") + kNameTheNewSet);
+    }
+  }
+  format::Audience audience = keeps_passphrase ? with_passphrase_of(file) : added_;
+  for (const keys::AnyKey& key : kept) audience.add(key);
+  audience.hide_recipients |= is_hidden;
+  try {
+    check_audience(audience);
+  } catch (const Error& error) {
+    throw Refusal(file.name(), error.what(), hint_for(error));
+  }
+  return audience;
+}
+
+// For a reader that the file does not name, and so --drop cannot.
+void Rewrite::warn_unless_kept(const FileReader& reader, const format::UnlockedHeader& file,
+                               const format::Keyring& successors) {
+  const auto warn_of = [&](const char* which) {
+    warn_once(file.name(),
+              std::string("a shared key, passphrase or hidden recipient loses access to it: ") + which);
+  };
+  if (reader.type == SlotType::kPassphrase) {
+    // Each salt costs an Argon2, and after one warning there is nothing to learn.
+    const std::lock_guard lock(mutex_);
+    has_lost_passphrase_ = has_lost_passphrase_ || !opens_slot(successors, file, reader.slot);
+    if (has_lost_passphrase_) warn_of("its old passphrase");
+    return;
+  }
+  if (reader.opened) {
+    const keys::AnyKey& key = *file.opened_with();
+    const keys::AnyKey* successor = successors.find(key.public_half());
+    const bool is_kept =
+        key.is(keys::kPluginKey) ? successor != nullptr && *successor == key : added_.contains(key);
+    if (is_kept) return;
+  } else if ((reader.key && !is_bare_plugin(reader) && added_.contains(*reader.key)) ||
+             opens_slot(successors, file, reader.slot)) {
+    return;
+  }
+  if (reader.type == SlotType::kShared) {
+    warn_of(reader.opened ? "the shared key that opened it" : "a shared key");
+  } else {
+    warn_of(reader.opened && reader.type != SlotType::kPlugin
+                ? "the key that opened it"
+                : "each hidden recipient who is not among the new keys");
+  }
+}
+
+format::Audience Rewrite::for_new_readers(const format::UnlockedHeader& file,
+                                          const format::Keyring& successors) {
+  refuse_unasked_losses(file);
+  const std::vector<FileReader> readers = file.identify_readers(false);
+  std::string losers;
+  for (const FileReader& reader : readers) {
+    if (!reader.is_listed || reader.opened || added_.contains(*reader.key) ||
+        dropped_.keys.contains(*reader.key))
+      continue;
+    losers += (losers.empty() ? "" : ", ") + names_.in_brief(*reader.key);
+  }
+  if (!losers.empty()) {
+    throw Refusal(file.name(), "these recipients would lose access: " + losers,
+                  "keep each with --new-recipient, or name it with --drop");
+  }
+
+  format::Audience audience = added_;
+  for (const FileReader& reader : readers) {
+    audience.hide_recipients |= reader.is_hidden;
+    if (drops(reader, file.name())) continue;
+    if (!reader.is_listed || is_bare_plugin(reader)) {
+      warn_unless_kept(reader, file, successors);
+    } else if (!added_.contains(*reader.key)) {
+      warn_of_own_loss(file.name(), *reader.key, names_);
+    }
+  }
+  return audience;
+}
+
+void Rewrite::warn_of_idle_drops() const {
+  for (const keys::AnyKey& key : dropped_.keys) {
+    if (!seen_dropped_.contains(key)) warn("--drop: no file listed " + names_.in_brief(key));
+  }
+}
+
+}  // namespace gcmcrypt::cmd
