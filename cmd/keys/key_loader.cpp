@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cmd/console.h"
+#include "cmd/keys/plugins.h"
 #include "cmd/keys/prompt.h"
 #include "cmd/keys/ssh_unlock.h"
 #include "cmd/process/environment.h"
@@ -45,7 +46,7 @@ KeyLoader::KeyLoader(const CommandLine& command, const KeyOptions& options)
     : command_(command),
       options_(options),
       passphrase_(command, options.passphrase, sources_),
-      plugins_(nullptr) {
+      plugins_(installed_plugins()) {
   for (const std::string& name : options.list.key_variables) withhold_key_variable(name);
 }
 

@@ -1,0 +1,88 @@
+#include "keys/stanza.h"
+
+#include <sodium.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace gcmcrypt::keys {
+namespace {
+
+constexpr std::string_view kArrow = "-> ";
+constexpr size_t kLineBytes = 48;
+constexpr size_t kLineCharacters = 64;
+constexpr int kVariant = sodium_base64_VARIANT_ORIGINAL_NO_PADDING;
+
+bool are_words(std::string_view text) {
+  return !text.empty() && text.front() != ' ' && text.back() != ' ' && text.find("  ") == text.npos &&
+         std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
+
+}  // namespace
+
+std::string_view Stanza::word(size_t index) const {
+  std::string_view rest = as_text(words_from(index));
+  return take_until(rest, ' ');
+}
+
+ByteView Stanza::words_from(size_t count) const {
+  std::string_view rest = as_text(words);
+  for (size_t i = 0; i < count; ++i) take_until(rest, ' ');
+  return as_bytes(rest);
+}
+
+void append_stanza(SecretBytes& text, ByteView words, ByteView body) {
+  append(text, as_bytes(kArrow));
+  append(text, words);
+  text.push_back('\n');
+  for (size_t size = kLineBytes; size == kLineBytes; body = body.subspan(size)) {
+    size = std::min(body.size(), kLineBytes);
+    Secret<kLineCharacters + 1> line;
+    sodium_bin2base64(reinterpret_cast<char*>(line.data()), line.size(), body.data(), size, kVariant);
+    append(text, ByteView(line).first(sodium_base64_encoded_len(size, kVariant) - 1));
+    text.push_back('\n');
+  }
+}
+
+StanzaParser::Result StanzaParser::add_line(std::string_view line) {
+  if (stanza_.words.empty()) {
+    if (!line.starts_with(kArrow) || !are_words(line.substr(kArrow.size()))) return Result::kInvalid;
+    append(stanza_.words, as_bytes(line.substr(kArrow.size())));
+    return Result::kIncomplete;
+  }
+  const auto bytes = from_unpadded_base64(line);
+  if (!bytes || line.size() > kLineCharacters) return Result::kInvalid;
+  append(stanza_.body, *bytes);
+  return line.size() < kLineCharacters ? Result::kComplete : Result::kIncomplete;
+}
+
+std::optional<std::vector<Stanza>> parse_stanzas(ByteView text) {
+  std::string_view rest = as_text(text);
+  if (!rest.ends_with('\n')) return std::nullopt;
+  std::vector<Stanza> stanzas;
+  StanzaParser parser;
+  auto result = StanzaParser::Result::kIncomplete;
+  while (!rest.empty() && result != StanzaParser::Result::kInvalid) {
+    result = parser.add_line(take_until(rest, '\n'));
+    if (result == StanzaParser::Result::kComplete) stanzas.push_back(parser.take());
+  }
+  if (result != StanzaParser::Result::kComplete) return std::nullopt;
+  return stanzas;
+}
+
+std::optional<SecretBytes> from_unpadded_base64(std::string_view text) {
+  if (text.empty()) return SecretBytes();
+  // libsodium 1.0.18 takes any byte above 127 for a slash.
+  if (std::ranges::any_of(as_bytes(text), [](uint8_t c) { return c > 127; })) return std::nullopt;
+  SecretBytes bytes(text.size());
+  size_t size = 0;
+  if (sodium_base642bin(bytes.data(), bytes.size(), text.data(), text.size(), nullptr, &size, nullptr,
+                        kVariant) != 0) {
+    return std::nullopt;
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace gcmcrypt::keys
