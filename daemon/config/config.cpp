@@ -247,12 +247,7 @@ class Parser {
     if (const auto value = table.find("peers_file")) config.peers_file = file_name(*value);
     if (const auto list = table.find("peers")) {
       auto& peers = config.peers.emplace();
-      for (const Value& value : list->list()) {
-        const std::string text(trim(value.text()));
-        const std::string key = text.substr(0, text.find_first_of(" \t"));
-        peers.push_back(
-            {keys::parse_public_key(key, value.where()), std::string(trim(text.substr(key.size())))});
-      }
+      for (const Value& value : list->list()) peers.push_back(keys::parse_peer(value.text(), value.where()));
     }
     if (const auto value = table.find("service")) config.service = value->text();
     if (const auto value = table.find("post_quantum"))

@@ -84,7 +84,7 @@ class Loader {
     }
     if (file.is_readable_by_anyone())
       warnings_.push_back(file.name + ": any user can read this secret key; chmod o-r it");
-    return key_files_[FileId(file.status)] = keys::parse_secret_keys(file);
+    return key_files_[FileId(file.status)] = keys::parse_secret_keys(file, &warnings_);
   }
 
   void add_keys(const std::string& source, Tunnel& tunnel, std::vector<TunnelKey>& loaded) {
@@ -122,7 +122,7 @@ class Loader {
   const PeerList& peers_in(const std::string& source) {
     const keys::KeyFile& file = files_.key_file(path_of(source));
     const auto [entry, is_new] = peers_files_.try_emplace(FileId(file.status));
-    if (is_new) add_to(entry->second, keys::parse_public_keys(file), file.name);
+    if (is_new) add_to(entry->second, keys::parse_public_keys(file, &warnings_), file.name);
     return entry->second;
   }
 

@@ -44,19 +44,17 @@ void hide_from(std::string& text, size_t start) {
 }
 
 void hide_secret_keys(std::string& text) {
-  constexpr std::string_view kPlugin = "AGE-PLUGIN-";
-  constexpr size_t kLongestPluginName = 255;
+  constexpr size_t kLongestPrefix = 255;
   for (size_t at = 0; at < text.size(); ++at) {
-    const auto is_here = [&](std::string_view marker) {
-      return strncasecmp(&text[at], marker.data(), marker.size()) == 0;
-    };
-    for (const std::string_view marker : {"SECRET-KEY-1", "SECRET-KEY-PQ-1", "SHARED-KEY-1"}) {
-      if (is_here(marker)) hide_from(text, at + marker.size());
+    for (const std::string_view marker : {"SECRET-KEY-", "SHARED-KEY-", "AGE-PLUGIN-"}) {
+      if (strncasecmp(&text[at], marker.data(), marker.size()) != 0) continue;
+      // A kind's or a plugin's name may come before the separator.
+      const std::string_view rest = std::string_view(text).substr(at, kLongestPrefix);
+      const size_t end = at + std::min(rest.find_first_of(" /:"), rest.size());
+      for (size_t dash = at; dash < end && dash + 2 < text.size(); ++dash) {
+        if (text[dash] == '-' && text[dash + 1] == '1') hide_from(text, dash + 2);
+      }
     }
-    if (!is_here(kPlugin)) continue;
-    const std::string_view rest = std::string_view(text).substr(at, kLongestPluginName);
-    const size_t separator = rest.substr(0, rest.find_first_of(" /:")).rfind("-1");
-    if (separator != std::string_view::npos) hide_from(text, at + separator + 2);
   }
 }
 

@@ -8,6 +8,8 @@
 namespace gcmcrypt::keys {
 namespace {
 
+constexpr size_t kMostWarnings = 100;
+
 enum class Use { kFiles, kTunnels };
 
 Error as_usage_error(const Error& error) { return error.restated(Failure::kUsage, error.what()); }
@@ -32,11 +34,18 @@ class Parser {
       parse_line(take_line(rest_));
     }
     if (parsed_.entries.empty()) refuse_no_keys();
+    if (warning_count_ > kMostWarnings)
+      parsed_.warnings.push_back(file_.name + ": " +
+                                 counted(warning_count_ - kMostWarnings, "more such warning"));
     return std::move(parsed_);
   }
 
  private:
   std::string where() const { return file_.name + ": line " + std::to_string(number_); }
+
+  void warn(std::string warning) {
+    if (++warning_count_ <= kMostWarnings) parsed_.warnings.push_back(std::move(warning));
+  }
 
   void refuse_other_forms(KeyFileForm form) const {
     if (form == KeyFileForm::kLocked) {
@@ -133,25 +142,25 @@ class Parser {
     if (use_ == Use::kTunnels && !key.is(kX25519Key) && !key.is(kSharedKey))
       return pass_over(not_for_tunnels(key, where()));
 
-    if (const auto [first, is_new] = lines_.emplace(key, number_); !is_new)
-      parsed_.warnings.push_back(where() + ": this key is listed twice, first on line " +
-                                 std::to_string(first->second));
+    // The daemon finds repeats itself, across all of a tunnel's lists.
+    if (const auto [first, is_new] = lines_.emplace(key, number_); !is_new && use_ == Use::kFiles)
+      warn(where() + ": this key is listed twice, first on line " + std::to_string(first->second));
     parsed_.entries.push_back({key, std::string(name)});
   }
 
   // An error only if the file has nothing usable.
   void pass_over(const Error& unusable) {
     if (!first_unusable_) first_unusable_ = unusable;
-    parsed_.warnings.push_back(std::string(unusable.what()) + "; it is passed over");
+    warn(std::string(unusable.what()) + "; it is passed over");
   }
 
   // `text` follows `key`, whose own public half may well stand there.
   void warn_of_second_key(std::string_view text, const std::optional<AnyKey>& key) {
     const auto is_another = [&](const AnyKey& found) { return !key || found != key->public_half(); };
     if (!holds_ssh_key(text) && std::ranges::none_of(find_keys(text), is_another)) return;
-    parsed_.warnings.push_back(where() +
-                               ": a second key stands in the name or comment, and is not used: were two "
-                               "lines joined?");
+    warn(where() +
+         ": a second key stands in the name or comment, and is not used: were two "
+         "lines joined?");
   }
 
   const KeyFile& file_;
@@ -160,6 +169,7 @@ class Parser {
   std::string_view rest_;
   size_t number_ = 0;
   ParsedKeys parsed_;
+  size_t warning_count_ = 0;
   std::map<AnyKey, size_t> lines_;
   std::optional<Error> first_unusable_;
   size_t secret_in_comment_ = 0;  // its line
