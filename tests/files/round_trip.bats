@@ -133,8 +133,10 @@ boundaries() {
     folder=$(dirname "$sample")
     size=${sample##*-}
     python3 -c "import sys; sys.stdout.buffer.write(bytes(i % 251 for i in range(${size%.gcm})))" >expected
-    for kind in shared x25519 passphrase; do
-      [[ ${sample##*/} =~ ^($kind|mixed|armored|hidden)- ]] || continue
+    for kind in shared x25519 passphrase xwing; do
+      names='mixed|armored|hidden'
+      [[ $kind != xwing ]] || names=sender
+      [[ ${sample##*/} =~ ^($kind|$names)- ]] || continue
       keys=(-k "$folder/$kind.key")
       [[ $kind != passphrase ]] || keys=(--passphrase-file "$folder/passphrase.txt")
       gcmcrypt decrypt -q "${keys[@]}" -f -o actual "$sample"
@@ -142,7 +144,7 @@ boundaries() {
       opened=$((opened + 1))
     done
   done
-  assert [ "$opened" -ge 25 ]
+  assert [ "$opened" -ge 27 ]
   cd "$samples/release-1.0.0"
   gcmcrypt verify -k locked.key --passphrase-file passphrase.txt x25519-16384.gcm
 }

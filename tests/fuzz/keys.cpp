@@ -73,6 +73,24 @@ void check_key_files(ByteView input, std::string_view text) {
           "a key file means the same in UTF-16 and with CRLF");
 }
 
+// Keys of every kind, and the search that keeps a key file from being removed.
+void check_every_kind(ByteView input) {
+  const std::vector<keys::AnyKey> secrets = keys::find_secrets(input);
+  keys::ParsedKeys parsed;
+  const keys::KeyFile file{"keys", {}, {input.begin(), input.end()}};
+  if (failure_of({Failure::kUsage}, [&] { parsed = keys::parse_keys(file, keys::Wanted::kAny); })) return;
+  for (const std::string& warning : parsed.warnings) require_safe_to_show(warning);
+  for (const auto& [key, name] : parsed.entries) {
+    require(keys::parse_key(as_text(keys::to_text(key)), "key") == key, "a key's text reads back");
+    require_safe_to_show(keys::public_text(key));
+    const auto is_it = [half = key.public_half()](const keys::AnyKey& found) {
+      return found.public_half() == half;
+    };
+    require(key.is_public() || std::ranges::any_of(secrets, is_it),
+            "a secret that can be used is also found");
+  }
+}
+
 void check_foreign_key(ByteView input, std::string_view text) {
   const auto key = keys::parse_foreign_key(input);
   if (!key || same(key->bytes, input)) return;
@@ -116,6 +134,7 @@ void check_keys(ByteView input) {
   require(Encoding::of(input).form == Encoding::Form::kUtf8 || is_utf8(text), "UTF-16 becomes valid UTF-8");
 
   check_key_files(input, text);
+  check_every_kind(input);
   check_foreign_key(input, text);
   check_passphrase(input, text);
   check_showing(as_text(input));
