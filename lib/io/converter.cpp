@@ -1,6 +1,7 @@
 #include "io/converter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace gcmcrypt::io {
 namespace {

@@ -1,6 +1,7 @@
 #include "format/gcm/header.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "format/gcm/slots/sender.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <utility>
 
 #include "base/text.h"
 #include "format/gcm/slots/passphrase.h"

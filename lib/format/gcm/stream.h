@@ -4,6 +4,8 @@
 // further call is Failure::kUsage. `out` must outlive the stream, and is never given zero bytes.
 #pragma once
 
+#include <utility>
+
 #include "format/detect.h"
 #include "format/gcm/unlocked_header.h"
 #include "format/gcm/writer.h"
