@@ -17,6 +17,8 @@ std::optional<SharedKey> raw_key(ByteView content) {
 }
 
 std::optional<SharedKey> key_in_digits(std::string_view lines) {
+  constexpr size_t kLongest = 1 * kKiB;
+  if (trim(lines).size() > kLongest) return std::nullopt;
   // xxd -p and its like wrap their lines.
   SecretBytes digits;
   std::ranges::copy_if(as_bytes(trim(lines)), std::back_inserter(digits),

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "keys/hashes.h"
+#include "keys/shani.h"
 
 namespace gcmcrypt::keys {
 namespace {
@@ -22,11 +23,24 @@ void expand(ByteView prk, Parts info, MutableBytes out) {
   }
 }
 
+void sha256_update(crypto_hash_sha256_state* state, const uint8_t* bytes, size_t size) {
+  size_t done = 0;
+#if defined(__x86_64__)
+  static const bool is_faster = has_shani();
+  if (is_faster && state->count == 0) {
+    done = size - size % sizeof state->buf;
+    compress_on_shani(state->state, {bytes, done});
+    state->count = 8 * done;
+  }
+#endif
+  crypto_hash_sha256_update(state, bytes + done, size - done);
+}
+
 }  // namespace
 
 Secret<32> sha256(Parts message) {
-  return hash<crypto_hash_sha256_state, 32, crypto_hash_sha256_init, crypto_hash_sha256_update,
-              crypto_hash_sha256_final>(message);
+  return hash<crypto_hash_sha256_state, 32, crypto_hash_sha256_init, sha256_update, crypto_hash_sha256_final>(
+      message);
 }
 
 Secret<64> sha512(Parts message) {

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "keys/hashes.h"
-#include "keys/pbkdf2_shani.h"
+#include "keys/shani.h"
 
 namespace gcmcrypt::keys {
 namespace {

@@ -31,7 +31,7 @@ MUTANTS = [
         "if (!SlotKey(SlotType::kSender, file_key, {}).open(sender_slot, content, header))",
         "if (!SlotKey(SlotType::kSender, file_key, {}).open(sender_slot, content, header) && false)",
     ),
-    refusal("wrong-proof", SLOT, "if (!agreed ||", "if (!agreed || false &&"),
+    refusal("wrong-proof", SLOT, "if (!agreed ||", "if (!agreed &&"),
     refusal(
         "low-order",
         SLOT,

@@ -1,4 +1,4 @@
-#include "keys/pbkdf2_shani.h"
+#include "keys/shani.h"
 
 #if defined(__x86_64__)
 
@@ -64,17 +64,14 @@ Words words_of(__m128i abef, __m128i cdgh) {
           _mm_shuffle_epi32(_mm_unpacklo_epi64(cdgh, abef), kReverseWords)};
 }
 
-// Replaces each digest with the hash of a padded key, already absorbed into `start`, and that digest.
-[[GCMCRYPT_SHANI, gnu::always_inline]] inline void hash_after(const State& start, Words (&digests)[kChains]) {
-  const __m128i end_mark = _mm_setr_epi32(INT32_MIN, 0, 0, 0);
-  const __m128i size_in_bits = _mm_setr_epi32(0, 0, 0, 8 * (64 + 32));
-  __m128i schedules[kChains][4] = {{digests[0].abcd, digests[0].efgh, end_mark, size_in_bits},
-                                   {digests[1].abcd, digests[1].efgh, end_mark, size_in_bits}};
-  State states[kChains] = {start, start};
+// The 64 rounds, on N independent blocks at once. It uses up the schedules.
+template <size_t N>
+[[GCMCRYPT_SHANI, gnu::always_inline]] inline void run_rounds(State (&states)[N],
+                                                              __m128i (&schedules)[N][4]) {
 #pragma GCC unroll 16
   for (size_t quad = 0; quad < 16; ++quad) {
 #pragma GCC unroll 2
-    for (size_t chain = 0; chain < kChains; ++chain) {
+    for (size_t chain = 0; chain < N; ++chain) {
       State& state = states[chain];
       __m128i& oldest = schedules[chain][quad % 4];
       const __m128i addends = _mm_add_epi32(oldest, load(&kRoundConstants[4 * quad]));
@@ -88,6 +85,16 @@ Words words_of(__m128i abef, __m128i cdgh) {
       oldest = _mm_sha256msg2_epu32(_mm_add_epi32(early_terms, seven_back), newest);
     }
   }
+}
+
+// Replaces each digest with the hash of a padded key, already absorbed into `start`, and that digest.
+[[GCMCRYPT_SHANI, gnu::always_inline]] inline void hash_after(const State& start, Words (&digests)[kChains]) {
+  const __m128i end_mark = _mm_setr_epi32(INT32_MIN, 0, 0, 0);
+  const __m128i size_in_bits = _mm_setr_epi32(0, 0, 0, 8 * (64 + 32));
+  __m128i schedules[kChains][4] = {{digests[0].abcd, digests[0].efgh, end_mark, size_in_bits},
+                                   {digests[1].abcd, digests[1].efgh, end_mark, size_in_bits}};
+  State states[kChains] = {start, start};
+  run_rounds(states, schedules);
   for (size_t chain = 0; chain < kChains; ++chain) {
     digests[chain] = words_of(_mm_add_epi32(states[chain].abef, start.abef),
                               _mm_add_epi32(states[chain].cdgh, start.cdgh));
@@ -116,6 +123,20 @@ Words words_of(__m128i abef, __m128i cdgh) {
   }
 }
 
+[[GCMCRYPT_SHANI, gnu::noinline]] void compress(std::span<uint32_t, 8> words, ByteView blocks) {
+  State state = state_of(words);
+  for (; !blocks.empty(); blocks = blocks.subspan(64)) {
+    __m128i schedule[1][4];
+    for (size_t quad = 0; quad < 4; ++quad) schedule[0][quad] = swap_bytes(load(&blocks[16 * quad]));
+    State next[] = {state};
+    run_rounds(next, schedule);
+    state = {_mm_add_epi32(state.abef, next[0].abef), _mm_add_epi32(state.cdgh, next[0].cdgh)};
+  }
+  const Words result = words_of(state.abef, state.cdgh);
+  store(&words[0], result.abcd);
+  store(&words[4], result.efgh);
+}
+
 }  // namespace
 
 bool has_shani() {
@@ -125,6 +146,11 @@ bool has_shani() {
   unsigned edx = 0;
   return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (ebx & bit_SHA) != 0 &&
          __builtin_cpu_supports("ssse3");
+}
+
+void compress_on_shani(std::span<uint32_t, 8> state, ByteView blocks) {
+  compress(state, blocks);
+  sodium_stackzero(kMostStack);
 }
 
 void iterate_on_shani(PadState inner, PadState outer, std::span<uint8_t, 64> blocks, uint32_t iterations) {
