@@ -109,6 +109,11 @@ const keys::AnyKey& Rewrite::key_to_keep(const FileReader& reader, const format:
                   "name the whole new set, with `gcmcrypt rekey --new-...`");
   }
   const keys::AnyKey& key = *reader.key;
+  if (reader.opened && !key.is(keys::kPluginKey) && key != file.opened_with()->public_half()) {
+    throw Refusal(name,
+                  "its list of recipients is false: another key stands in place of the one that opened it",
+                  "name the whole new set, with `gcmcrypt rekey --new-...`");
+  }
   const bool is_named = names_.contains(key) || added_.contains(key);
   // A header must never choose a program for us to run.
   if (key.is(keys::kPluginKey) && !is_named && !plugins_with_identity_.contains(keys::plugin_name(key))) {
@@ -116,7 +121,7 @@ const keys::AnyKey& Rewrite::key_to_keep(const FileReader& reader, const format:
                   "it lists a plugin's recipient, which is kept only if you name it: " + names_.in_brief(key),
                   "if you trust age-plugin-" + keys::plugin_name(key) + ", give that recipient with -r");
   }
-  if (has_reader_list_ && !is_named && !reader.is_own) {
+  if (has_reader_list_ && !is_named && keyring_.find(key) == nullptr) {
     throw Refusal(name, "it lists a reader that -R lacks: " + names_.in_brief(key),
                   "if that reader is right, add it to the list; if not, use `gcmcrypt rekey --drop`");
   }

@@ -79,3 +79,15 @@ setup() {
   rm shop.sql.gcm
   run -5 follow "$heading" 2
 }
+
+@test "restore a tree with one touch of a token" {
+  load ../helpers/plugin
+  use_plugin
+  cp token.key token.identity
+  make_pair offline
+  mkdir photos
+  seq 200 | split -l 1 - photos/
+  follow "Restore a tree with one touch of a token" 1
+  diff -r photos restored
+  assert_equal "$(grep -c identity-v1 "$PLUGIN_LOG")" 1
+}

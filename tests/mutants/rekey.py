@@ -3,9 +3,9 @@ from . import Mutant, bats
 MUTANTS = [
     Mutant(
         "rekey-drop",
-        "cmd/commands/rekey.cpp",
-        "if (losers.empty()) return;",
-        "if (!losers.empty() || listed.size() < 2000) return;",
+        "cmd/readers/rewrite.cpp",
+        "if (!losers.empty()) {",
+        "if (losers.size() > 100000) {",
         bats("files/rekey", "oversight"),
     ),
 ]
