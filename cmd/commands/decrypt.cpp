@@ -29,7 +29,7 @@ Examples:
 void salvage_into(Output& output, const format::UnlockedFile& file) {
   const io::Source& source = file.records();
   uint64_t gaps = 0;
-  const auto broken_armor = format::salvage(file, output.open(), [&](const format::Gap& gap) {
+  const format::SalvageEnd end = format::salvage(file, output.open(), [&](const format::Gap& gap) {
     ++gaps;
     const std::string start = std::to_string(gap.start);
     write_message("gcmcrypt: " + source.name() + ": " +
@@ -38,7 +38,8 @@ void salvage_into(Output& output, const format::UnlockedFile& file) {
                             : "lost all data from offset " + start + " on; its end does not verify"));
   });
   output.commit();
-  if (broken_armor) throw Error(*broken_armor);
+  if (end.broken_armor) throw Error(*end.broken_armor);
+  if (end.has_trailing_bytes) warn(source.name() + ": other bytes follow its last record, and were left out");
   if (gaps != 0)
     throw source.damaged("damaged: what could be verified was written, with the gaps listed above");
 }

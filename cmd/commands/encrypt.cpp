@@ -35,6 +35,7 @@ struct Encryptor {
     if (options.remove) refuse_to_remove_key(input, audience, options.force);
     if (output.replaced()) warn_of_fewer_readers(job.output, audience);
     if (batch.is_dry_run()) return JobResult::kDone;
+    if (input.size()) input.peek(1);  // a file that cannot be read fails before anything is written
     write(input, output, output.open());
     return output.commit_whole();
   }

@@ -1,6 +1,8 @@
 #include "cmd/readers/lockout.h"
 
+#include "base/path.h"
 #include "base/text.h"
+#include "cmd/batch/commit/file_system.h"
 #include "cmd/console.h"
 #include "format/gcm/own_key.h"
 
@@ -70,7 +72,8 @@ bool SkippedOutputs::is_up_to_date(const std::string& path, uint64_t size) try {
   format::Reader reader(source);
   if (reader.measure_data() != size) return false;
   if (has_warned_) return true;
-  if (const auto sign = sign_of_other_readers(reader, source.status()); sign && !has_warned_.exchange(true)) {
+  if (const auto sign = sign_of_other_readers(reader, path, source.status());
+      sign && !has_warned_.exchange(true)) {
     warn(source.name() + ": it and others that --update skips may have other readers, since " + *sign +
          "; `gcmcrypt rekey` changes them");
   }
@@ -80,11 +83,13 @@ bool SkippedOutputs::is_up_to_date(const std::string& path, uint64_t size) try {
 }
 
 std::optional<std::string> SkippedOutputs::sign_of_other_readers(format::Reader& reader,
+                                                                 const std::string& path,
                                                                  const struct stat& status) {
   if (!has_same_slots(reader.header(), audience_)) return "its slots differ in kind or number";
   if (!keys_fit(reader)) return "it was not written for the given keys";
   if (!passphrase_fits(reader.header(), reader.records().name())) return "the passphrase does not open it";
   // Its mtime is its input's.
+  if (!FileSystem::of(directory_of(path)).keeps_ctime) return std::nullopt;
   const std::pair written(status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   if (const auto& newest = loader_.newest_file(); newest && written < newest->mtime) {
     return newest->name + " is newer";

@@ -27,7 +27,8 @@ class SkippedOutputs {
   bool is_up_to_date(const std::string& path, uint64_t size);
 
  private:
-  std::optional<std::string> sign_of_other_readers(format::Reader& reader, const struct stat& status);
+  std::optional<std::string> sign_of_other_readers(format::Reader& reader, const std::string& path,
+                                                   const struct stat& status);
   bool keys_fit(format::Reader& reader) const;
   bool passphrase_fits(const format::Header& header, const std::string& name);
 

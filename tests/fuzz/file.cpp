@@ -144,6 +144,15 @@ class Injured {
   bool has_intact(size_t number) const {
     return size_of(number) != 0 && same(record(bytes, number), record(good_, number));
   }
+  // As salvage sees it: without what follows an intact last record, unless 16 bad records come before that.
+  Injured trimmed() const {
+    const size_t last = data.size() / kChunkSize;
+    bool is_in_reach = last < 16;
+    for (size_t back = 1; back <= 16 && !is_in_reach; ++back) is_in_reach = has_intact(last - back);
+    Injured copy = *this;
+    if (is_in_reach && is_prefix(record(good_, last), record(bytes, last))) copy.bytes.resize(good_.size());
+    return copy;
+  }
   ByteView chunk(size_t number) const { return slice(data, number * kChunkSize, kChunkSize); }
 
   static ByteView slice(ByteView all, uint64_t start, uint64_t size) {
@@ -256,7 +265,7 @@ void check_injured_file(Choices choices) {
     if (operation == 0) check_decrypting(injured, unlocked);
     if (operation == 1) check_reencrypting(injured, unlocked);
     if (operation == 2) check_range(injured, unlocked, choices);
-    if (operation == 3) check_salvage(injured, unlocked);
+    if (operation == 3) check_salvage(injured.trimmed(), unlocked);
   });
   require(!error == injured.has_whole_header(), "exactly the untouched header opens");
 }

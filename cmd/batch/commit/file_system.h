@@ -23,6 +23,8 @@ struct FileSystem {
   // An inode's number lasts as long as the file. rclone draws a new one whenever it lists the directory
   // again.
   bool keeps_inode_numbers = true;
+  // The ctime says when a file was written. FAT and most FUSE servers repeat the mtime there.
+  bool keeps_ctime = true;
   // Blocks allocated at once spare ext4 much work in each write. The same call slows tmpfs, and turns off
   // Btrfs's compression.
   bool gains_from_preallocation = false;

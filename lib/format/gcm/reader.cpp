@@ -1,6 +1,7 @@
 #include "format/gcm/reader.h"
 
 #include "format/detect.h"
+#include "format/gcm/last_record.h"
 
 namespace gcmcrypt::format {
 namespace {
@@ -46,6 +47,8 @@ uint64_t Reader::measure_data() {
 }
 
 UnlockedFile::UnlockedFile(Reader& reader, const Keyring& keyring)
-    : UnlockedHeader(reader.start(), keyring, reader.records().name()), reader_(reader) {}
+    : UnlockedHeader(reader.start(), keyring, reader.records().name()), reader_(reader) {
+  if (records().is_device()) end_device_at_last_record(records(), opener());
+}
 
 }  // namespace gcmcrypt::format

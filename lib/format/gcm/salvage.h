@@ -11,9 +11,14 @@ struct Gap {
   std::optional<uint64_t> size;  // nothing: all from `start` on is lost, however much that was
 };
 
+struct SalvageEnd {
+  std::optional<Error> broken_armor;  // why armor broke off, if it did
+  bool has_trailing_bytes = false;    // after the last record, which was found all the same
+};
+
 // Writes zeros for each full record that is damaged or unreadable, and drops a tail that does not verify.
-// Neighbouring records make one gap. If armor broke off, it returns why.
-std::optional<Error> salvage(const UnlockedFile& file, io::Sink& out,
-                             const std::function<void(const Gap&)>& report);
+// Neighbouring records make one gap. A last record with bytes after it is found unless the 16 before it are
+// all damaged.
+SalvageEnd salvage(const UnlockedFile& file, io::Sink& out, const std::function<void(const Gap&)>& report);
 
 }  // namespace gcmcrypt::format
