@@ -56,7 +56,7 @@ def ssh_key(name, *options):
 
 
 def test_python_reads_each_kind(plugin):
-    keys = f"-r {TOKEN} -R quinn.pub -R alice.pub -r {bech32('age1pq', PAT.public)}"
+    keys = f"-r {TOKEN} -r {QUINN.text} -R alice.pub -r {bech32('age1pq', PAT.public)}"
     file = Reader(run(f"encrypt {keys}", b"text").stdout)
     assert [kind for kind, _ in file.slots] == [
         X25519,

@@ -16,7 +16,9 @@ through() { echo hello | gcmcrypt connect -k "$1" --peer "$(<host.pub)" "$SERVER
 @test "a server admits clients by their SSH keys" {
   { cat ecdsa.pub && sed 's/^/no-pty,command="a b" /' alice.pub; } >authorized_keys
   start_target echo
-  start_server 'keys = ["host"]' 'peers_file = "authorized_keys"' "peers = [\"$(<bob.pub)\"]"
+  tunnel t server "$SERVER" "$TARGET" 'keys = ["host"]' 'peers_file = "authorized_keys"' "peers = [\"$(<bob.pub)\"]" |
+    configure server 'log_connections = true'
+  start_daemon server
   logged server 'authorized_keys: line 1: .*ecdsa-sha2-nistp256'
   assert_equal "$(through alice)" hello
   assert_equal "$(through bob)" hello
