@@ -1,6 +1,7 @@
-# What `cmake --install` and the Debian package hold.
+# What `cmake --install` and the Debian packages hold.
 
 install(TARGETS gcmcrypt gcmcryptd)
+include(cmake/InstallLibrary.cmake)
 
 install(FILES docs/man/gcmcrypt.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES docs/man/gcmcryptd.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2030,SC2031 # each test exports its own script
 
 load ../helpers/files
+load ../helpers/guide
 load ../helpers/plugin
 
 setup() {
@@ -120,7 +121,7 @@ log(ask("request-secret", b"PIN:"))'
 
 @test "a plugin sees neither our passphrase nor our descriptors" {
   export PLUGIN_SCRIPT='log(os.environ.get("PHRASE"), os.path.exists("/proc/self/fd/7"))'
-  PHRASE=secret gcmcrypt encrypt -R token.pub --passphrase-env PHRASE "${CHEAP[@]}" data 7<token.pub
+  PHRASE=secret gcmcrypt encrypt -R token.pub --passphrase-env PHRASE "${CHEAP[@]}" data 7<token.key
   assert_plugin_log recipient-v1 "None False"
 }
 
@@ -138,7 +139,8 @@ log(ask("request-secret", b"PIN:"))'
   make_pair offline
   mkdir photos
   cp data photos
-  bash -e <(awk '/^```/ { inside = $0 == "```sh"; next } inside' "$PROJECT/docs/plugins.md")
+  cp token.key token.identity
+  GUIDE=$PROJECT/docs/key-recipes.md follow "Restore a tree with one touch of a token" 1
   cmp data restored/data
   assert_plugin_log recipient-v1 identity-v1
 }

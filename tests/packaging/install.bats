@@ -62,19 +62,20 @@ verify_units() {
   grep -x User=gcmcrypt stage/usr/lib/systemd/system/gcmcryptd.service
 }
 
-@test "the package holds what cmake installs, and nothing under /etc" {
+@test "the packages hold what cmake installs, and nothing under /etc" {
   DESTDIR=$PWD/stage install_to /usr
-  dpkg-deb --extract "$DEB" package
-  list() { find "$1" -type f -printf '%P\n' | sed 's/\.gz$//; s/vendor-completions/site-functions/' | sort; }
+  for deb in "${DEB%/*}"/*.deb; do dpkg-deb --extract "$deb" package; done
+  list() { find "$1" -type f -printf '%P\n' | sed 's/\.gz$//; s/vendor-completions/site-functions/; s|/[^/]*-linux-gnu[^/]*||' | sort; }
   assert_equal "$(comm -3 <(list stage) <(list package) | xargs)" \
-    "usr/share/doc/gcmcrypt/changelog usr/share/doc/gcmcrypt/copyright"
+    "$(printf '%s\n' usr/share/doc/{gcmcrypt,libgcmcrypt1,libgcmcrypt-dev}/{changelog,copyright} | sort | xargs)"
   assert_equal "$(ls package)" usr
   assert [ -f package/usr/share/doc/gcmcrypt/examples/server.toml ]
   assert_equal "$(dpkg-deb --field "$DEB" Version)" "$(gcmcrypt --version | sed -n 's/^gcmcrypt //p')"
 }
 
-@test "lintian finds no error in the package" {
-  run -0 lintian --fail-on error "$DEB"
+@test "lintian finds no error in the packages" {
+  run -0 lintian --fail-on error "${DEB%/*}"/*.deb
+  refute_line --regexp '^W: libgcmcrypt'
 }
 
 @test "both programs work from the package" {

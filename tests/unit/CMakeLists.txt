@@ -19,4 +19,10 @@ add_unit_tests(ghash_methods ghash_methods OpenSSL::Crypto)
 add_unit_tests(file gcmcrypt_format)
 add_unit_tests(tunnel gcmcrypt_tunnel)
 add_unit_tests(daemon gcmcrypt_daemon)
+add_unit_tests(api gcmcrypt_api OpenSSL::Crypto)
+# operator new and delete, for api/memory_test.cpp.
+foreach(symbol _Znwm _Znam _ZnwmSt11align_val_t _ZnwmRKSt9nothrow_t
+               _ZdlPv _ZdlPvm _ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t)
+  target_link_options(unit_api PRIVATE LINKER:--wrap=${symbol})
+endforeach()
 add_unit_tests(pq gcmcrypt_keys gcmcrypt_kernels)
