@@ -185,20 +185,22 @@ class Client {
 
 Exit connect(CommandLine& command) {
   command.describe("-k FILE [--peer PUBLIC] [--service NAME] [--probe] ADDRESS", kDetails);
-  std::optional<std::string> key_file;
+  KeyOptions key_options;
+  KeyList& key = key_options.list;
   std::optional<std::string> peer;
   std::optional<std::string> service;
   bool probe = false;
-  command.option("-k,--key", "FILE", key_file, "A shared key, or this client's secret key");
+  command.repeatable("-k,--key", "FILE", key.key_files, "A shared key, or this client's secret key");
+  command.repeatable("-i,--identity", "FILE", key.identity_files, "The same as -k");
+  command.repeatable("--key-env", "NAME", key.key_variables, "The same from an environment variable");
   command.option("--peer", "PUBLIC", peer, "With a secret key: the server's public key");
   command.option("--service", "NAME", service, "The server's service, if it has one");
   command.flag("--probe", probe, "Print each stage of connecting, and carry no data");
   command.group("For a locked key file");
-  KeyOptions key_options;
   add_unlocking_options(command, key_options);
   const Words operands = command.parse(1);
   if (operands.empty()) throw command.usage_error("the server's address is missing");
-  if (!key_file) throw command.usage_error("no key was given; use -k FILE");
+  if (!key.has_secrets()) throw command.usage_error("no key was given; use -k FILE");
   const net::Endpoint server = net::parse_endpoint(operands.front());
   if (server.kind == net::Endpoint::Kind::kSystemd)
     throw command.usage_error("systemd: addresses are only for listening");
@@ -208,7 +210,7 @@ Exit connect(CommandLine& command) {
   if (peer) server_keys.push_back(keys::parse_public_key(*peer, "--peer"));
   KeyLoader loader(command, key_options);
   {
-    const keys::SecretKeys found = loader.tunnel_keys(*key_file);
+    const keys::SecretKeys found = loader.tunnel_keys(key);
     if (peer && found.secret.empty())
       throw command.usage_error("--peer goes with a secret key, and this is a shared one");
     if (!peer && found.shared.empty())

@@ -58,8 +58,14 @@ keys::KeyFile KeyLoader::read(const std::string& path) {
   return file;
 }
 
-keys::SecretKeys KeyLoader::tunnel_keys(const std::string& path) {
-  const keys::KeyFile file = unlock(read(path));
+keys::SecretKeys KeyLoader::tunnel_keys(const KeyList& list) {
+  Words paths = list.key_files;
+  extend(paths, list.identity_files);
+  if (paths.size() + list.key_variables.size() != 1) {
+    throw command_.usage_error("give -k, -i or --key-env only once");
+  }
+  const keys::KeyFile file = unlock(paths.empty() ? read_key_variable(list.key_variables.front(), "--key-env")
+                                                  : read(paths.front()));
   Words warnings;
   keys::SecretKeys found = keys::parse_secret_keys(file, &warnings);
   for (const std::string& warning : warnings) warn(warning);

@@ -26,10 +26,10 @@ class KeyLoader {
 
   // A locked file takes the passphrase option, or else a prompt of its own.
   const Keys& secret_keys(const std::string& path);
-  // The same, for only the kinds that a tunnel takes.
-  keys::SecretKeys tunnel_keys(const std::string& path);
   // All that -k, -i and --key-env name.
   Keys secret_keys(const KeyList& list);
+  // The same for a tunnel, which takes one file or variable, and fewer kinds of key.
+  keys::SecretKeys tunnel_keys(const KeyList& list);
 
   // The keys that `option` was given as `texts`, and those in `files`, which the option `file_option` takes.
   NamedKeys public_keys(const Words& texts, const std::string& option, const Words& files,

@@ -26,9 +26,6 @@ void warn_of_own_loss(const std::string& name, const keys::AnyKey& key, const Na
   warn_once(name, "the key that opened it loses access: " + names.in_brief(key.public_half()));
 }
 
-// Without -R, -r alone names keys and checks nothing.
-bool checks_readers(const KeyList& list) { return !list.recipient_files.empty(); }
-
 }  // namespace
 
 Dropped parse_dropped(const Words& words) {
@@ -50,7 +47,7 @@ Rewrite::Rewrite(KeyLoader& loader, const format::Keyring& keyring, format::Audi
       added_(std::move(added)),
       dropped_(std::move(dropped)),
       names_(loader.public_keys(loader.options().list)),
-      has_reader_list_(checks_readers(loader.options().list)) {
+      has_reader_list_(!loader.options().list.recipient_files.empty()) {
   const CommandLine& command = loader.command();
   if (added_.has_sender() && !keyring.senders) {
     throw Error(
@@ -68,6 +65,8 @@ Rewrite::Rewrite(KeyLoader& loader, const format::Keyring& keyring, format::Audi
     throw Error(Failure::kUsage, names_.in_brief(key) + " is dropped, yet is among the new keys",
                 "take it out of the new set");
   }
+  if (!keyring.senders)
+    expected_ = loader.public_keys(KeyList{.recipients = loader.options().list.recipients});
   for (const keys::AnyKey& key : loader.secret_keys(loader.options().list)) {
     if (key.is(keys::kPluginKey)) plugins_with_identity_.insert(keys::plugin_name(key));
   }
@@ -160,6 +159,11 @@ format::Audience Rewrite::for_present_readers(const format::UnlockedHeader& file
   format::Audience audience = keeps_passphrase ? with_passphrase_of(file) : added_;
   for (const keys::AnyKey& key : kept) audience.add(key);
   audience.hide_recipients |= is_hidden;
+  for (const auto& entry : expected_) {
+    if (audience.contains(entry.key)) continue;
+    warn_once(file.name(),
+              "-r adds no reader here: use `gcmcrypt rekey --add` for " + names_.in_brief(entry.key));
+  }
   try {
     check_audience(audience);
   } catch (const Error& error) {

@@ -50,6 +50,7 @@ class Rewrite {
   Dropped dropped_;
   Names names_;
   bool has_reader_list_;
+  NamedKeys expected_;  // by -r, which looks as if it adds a reader
   std::set<std::string> plugins_with_identity_;
 
   std::mutex mutex_;

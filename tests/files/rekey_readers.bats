@@ -49,6 +49,8 @@ load ../helpers/readers
 
   echo text | gcmcrypt encrypt -R me.pub -R you.pub >data.gcm
   refuses 2 "-R lacks: $(<you.pub)" gcmcrypt rekey -k me.key -R me.pub --add-file new.pub data.gcm
+  run -0 env VISUAL=true gcmcrypt edit -k me.key -r "$(<new.pub)" data.gcm
+  assert_output --partial "-r adds no reader here"
   gcmcrypt rekey -k me.key -R you.pub --add-file new.pub data.gcm
 }
 
