@@ -38,11 +38,18 @@ async def make_key(path, shared):
 
 
 class Route:
-    """A tunnel in each daemon: caller -> client -> [wire ->] server -> target."""
+    """A tunnel in each daemon: caller -> client -> [wire ->] server -> target.
 
-    def __init__(self, name, shared, has_wire=False):
+    In a reverse one, the client is an agent and the server a relay: caller -> server -> client -> target.
+    With failover, each end prefers an address at which nobody listens.
+    """
+
+    def __init__(self, name, shared, has_wire=False, spares=0, reverse=False, failover=False):
         self.name = name
         self.shared = shared
+        self.spares = spares
+        self.reverse = reverse
+        self.dead = reserve() if failover else None
         self.client, self.server, self.target = reserve(), reserve(), reserve()
         self.wire = reserve() if has_wire else None
         self.keys = {}  # the client's or the shared ones, newest first: each file, and its public key
@@ -59,9 +66,23 @@ class Route:
         self.keys = dict([next(iter(self.keys.items()))])
 
     def table(self, mode):
-        ends = (self.server, self.target) if mode == "server" else (self.client, self.wire or self.server)
-        listen, connect = ("{}:{}".format(*end.getsockname()) for end in ends)
-        values = {"name": self.name, "mode": mode, "listen": listen, "connect": connect}
+        def text(end):
+            return "{}:{}".format(*end.getsockname())
+
+        def choice(end):
+            return [text(self.dead), text(end)] if self.dead else text(end)
+
+        if mode == "server" and self.reverse:
+            values = {"mode": "relay", "listen": text(self.server), "expose": text(self.client)}
+        elif mode == "server":
+            values = {"mode": mode, "listen": text(self.server), "connect": choice(self.target)}
+        elif self.reverse:
+            values = {"mode": "agent", "relay": choice(self.server), "connect": choice(self.target)}
+        else:
+            values = {"mode": mode, "listen": text(self.client), "connect": choice(self.wire or self.server)}
+        if mode == "client":
+            values |= {"spare_connections": self.spares}
+        values |= {"name": self.name}
         values |= {"heartbeat": HEARTBEAT, "keys": list(self.keys)}
         if not self.shared and mode == "server":
             values |= {"keys": [f"{self.name}-server.key"], "peers": list(self.keys.values())}
@@ -77,13 +98,15 @@ class Daemon:
         self.routes = routes
         self.log = Path(f"{mode}.log")
         self.process = None
+        self.threads = 2
+        self.changing = asyncio.Lock()
         self.idle_descriptors = 0
         self.memory_samples = []
 
     def configure(self, extra=""):
         tables = "".join(route.table(self.mode) for route in self.routes)
         Path("next.toml").write_text(
-            f'[daemon]\nthreads = 2\ncontrol = "{self.mode}.control"\n{tables}{extra}'
+            f'[daemon]\nthreads = {self.threads}\ncontrol = "{self.mode}.control"\n{tables}{extra}'
         )
         os.replace("next.toml", f"{self.mode}.toml")
 
@@ -93,12 +116,31 @@ class Daemon:
             self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *self.command], stderr=log)
         await comes_true(lambda: "ready: " in self.log.read_text() or not self.is_running(), PATIENCE)
         assert "ready: " in self.log.read_text(), f"the {self.mode} did not start: {self.log.read_text()}"
+
+    async def count_idle_descriptors(self):
+        """Once its spares are there."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            tunnels = json.loads((await run(*self.command, "status", "--json"))[1])["tunnels"]
+            if [tunnel["spares"] for tunnel in tunnels] == [route.spares for route in self.routes]:
+                break
+            assert time.monotonic() < deadline, f"the {self.mode} lacks spares"
         self.idle_descriptors = self.descriptors()
 
     async def reload(self, extra=""):
         """Returns the command's exit code."""
-        self.configure(extra)
-        return (await run(*self.command, "reload"))[0]
+        async with self.changing:
+            self.configure(extra)
+            code = (await run(*self.command, "reload"))[0]
+            self.configure()
+            return code
+
+    async def upgrade(self, threads):
+        """Returns the command's exit code."""
+        async with self.changing:
+            self.threads = threads
+            self.configure()
+            return (await run(*self.command, "upgrade"))[0]
 
     async def stop(self):
         """Returns the exit code, or None if it would not go."""

@@ -40,13 +40,19 @@ class Soak:
         self.restarted = Route("restarted", shared=True)
         self.rotated = [Route("rotated-shared", shared=True), Route("rotated-public", shared=False)]
         self.wired = [Route("wired-shared", True, has_wire=True), Route("wired-public", False, has_wire=True)]
-        self.routes = [self.calm, self.restarted, *self.rotated, *self.wired]
+        spared = [
+            Route("spared", shared=False, spares=2),
+            Route("failover", shared=True, spares=1, failover=True),
+            Route("reverse", shared=False, spares=4, reverse=True, failover=True),
+        ]
+        self.routes = [self.calm, self.restarted, *self.rotated, *self.wired, *spared]
         # The server is first, so that it has a new key before the client uses it.
         self.daemons = [Daemon(options.daemon, mode, self.routes) for mode in ("server", "client")]
         self.faults = itertools.cycle(FAULTS)
         self.wire_arrivals = {route: asyncio.Queue() for route in self.wired}
         self.tasks = set()
         self.target_is_down = False
+        self.is_upgrading = True
         self.deadline = 0
 
     def spawn(self, job):
@@ -104,6 +110,9 @@ class Soak:
             if len(self.tasks) > MOST_TASKS:
                 continue
             route = random.choice(self.routes)
+            # An upgrade dials again for a handshake that is under way, and a wire expects one arrival a call.
+            if route.wire and self.is_upgrading:
+                continue
             exchange = self.plan(route)
             self.spawn(call(route.client, exchange, self.ledger))
             if route.wire:
@@ -166,6 +175,21 @@ class Soak:
             self.ledger.events["SIGHUP"] += 1
             random.choice(self.daemons).process.send_signal(signal.SIGHUP)
 
+    async def upgrade(self):
+        """Only in the first quarter, since a new program would hide what the old one had leaked."""
+        while (
+            await self.pause(self.options.duration / 80) and self.time_left() > self.options.duration * 3 / 4
+        ):
+            await self.upgrade_one(random.choice(self.daemons), random.randint(1, 3))
+        for daemon in self.daemons:
+            await self.upgrade_one(daemon, threads=2)
+        self.is_upgrading = False
+
+    async def upgrade_one(self, daemon, threads):
+        self.ledger.events["upgrade"] += 1
+        if (code := await daemon.upgrade(threads)) != 0:
+            self.ledger.fail("an upgrade went wrong", f"the {daemon.mode}'s exited with {code}")
+
     async def watch(self):
         next_line = time.monotonic() + 60
         while self.time_left() > 0:
@@ -187,8 +211,10 @@ class Soak:
         wires = [asyncio.create_task(serve(r.wire, self.wire_arrivals[r].put_nowait)) for r in self.wired]
         for daemon in self.daemons:
             await daemon.start()
+        for daemon in self.daemons:
+            await daemon.count_idle_descriptors()
         self.deadline = time.monotonic() + self.options.duration
-        for job in self.watch, self.make_calls, self.make_junk, self.rotate_keys:
+        for job in self.watch, self.make_calls, self.make_junk, self.rotate_keys, self.upgrade:
             self.spawn(job())
         self.spawn(self.restart_target(targets))
         while self.time_left() > 0:
@@ -203,8 +229,8 @@ class Soak:
         fail = self.ledger.fail
         if not daemon.is_running():
             return fail("a daemon died", f"the {daemon.mode}, with {daemon.process.returncode}")
-        # An abort may take five seconds after both applications have gone.
-        await comes_true(lambda: daemon.descriptors() <= daemon.idle_descriptors, LONGEST_WAIT + 3)
+        # An abort may take five seconds after both applications have gone, and a spare too many lasts ten.
+        await comes_true(lambda: daemon.descriptors() <= daemon.idle_descriptors, LONGEST_WAIT + 8)
         before, after = daemon.idle_descriptors, daemon.descriptors()
         quarters = daemon.memory_by_quarter()
         memory = ", ".join(f"{mib:.1f}" for mib in quarters) + " MiB by quarter"
