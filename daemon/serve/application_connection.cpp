@@ -86,6 +86,9 @@ void ApplicationConnection::note_ready(const Search& search) {
 // Learns from a link that failed before READY. False if its far end is worth another try.
 bool ApplicationConnection::rules_out_link(Search& search, const Outcome& outcome) {
   if (outcome.cause == Cause::kAbortedHere || outcome.cause == Cause::kInternalError) return true;
+  // These say nothing about the far end's health, and allow no retry.
+  if (is_peers_abort(outcome, AbortReason::kApplicationReset) || is_peers_abort(outcome, AbortReason::kIdle))
+    return true;
   if (is_peers_abort(outcome, AbortReason::kRetired) || (search.has_spare && !flow().is_open())) {
     search.uses_spares = false;  // the others may be on their way out too
     return false;
