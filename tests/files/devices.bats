@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Block devices as outputs and inputs. Each is a loop device that the test makes.
+# shellcheck disable=SC2154 # make_device sets $device
 
 load ../helpers/mounts
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # File systems that lack something, and mirrors that see only size and mtime.
+# shellcheck disable=SC2154 # make_device sets $device
 
 load ../helpers/mounts
 
