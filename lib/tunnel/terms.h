@@ -32,9 +32,10 @@ class TunnelKey {
 };
 
 struct Credentials {
-  std::vector<TunnelKey> keys;            // at least one; a client uses the first
-  std::optional<keys::PublicKey> server;  // for a client with a secret key, unless its Offer names another
-  std::string service;
+  std::vector<TunnelKey> keys;  // at least one; a client uses the first
+  std::optional<keys::PublicKey> server =
+      {};  // for a client with a secret key, unless its Offer names another
+  std::string service = {};
 };
 
 enum class PostQuantum { kPrefer, kRequire, kOff };

@@ -8,6 +8,6 @@ namespace gcmcrypt::fuzz {
 using Check = void(ByteView input);
 
 Check check_armor, check_cbc, check_config, check_file, check_handover, check_handshake, check_kernels,
-    check_keys, check_proxy, check_records, check_requests, check_values;
+    check_keys, check_proxy, check_records, check_requests, check_state, check_values;
 
 }  // namespace gcmcrypt::fuzz

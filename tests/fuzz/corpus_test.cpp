@@ -32,6 +32,7 @@ TEST(Corpus, Keys) { replay("keys", check_keys); }
 TEST(Corpus, Proxy) { replay("proxy", check_proxy); }
 TEST(Corpus, Records) { replay("records", check_records); }
 TEST(Corpus, Requests) { replay("requests", check_requests); }
+TEST(Corpus, State) { replay("state", check_state); }
 TEST(Corpus, Values) { replay("values", check_values); }
 
 }  // namespace

@@ -58,29 +58,38 @@ tunnel::Readiness FakeStream::ready_for(tunnel::Readiness interest) {
           interest.write && (room != 0 || write_error != 0)};
 }
 
-End::End(Role role, tunnel::Credentials credentials, const tunnel::Timeouts& timeouts) : flow(workspace()) {
-  const tunnel::Terms terms{std::make_shared<tunnel::Credentials>(std::move(credentials)), timeouts,
-                            tunnel::PostQuantum::kOff};
-  if (role == Role::kClient) {
-    flow.open(application, {}, now);
-    flow.attach(std::make_unique<tunnel::Link>(tunnel::Offer{terms}, wire, workspace(), now), now);
-  } else {
-    const auto services = std::make_shared<const std::vector<tunnel::Terms>>(1, terms);
-    flow.attach(std::make_unique<tunnel::Link>(services, wire, workspace(), now), now);
+End::End() : flow(std::make_unique<tunnel::Flow>(workspace())) {}
+
+End::End(Role role, const tunnel::Terms& terms, bool is_spare) : End() {
+  if (role == Role::kServer) {
+    services = std::make_shared<const std::vector<tunnel::Terms>>(1, terms);
+    flow->attach(std::make_unique<tunnel::Link>(services, wire, workspace(), now), now);
+    return;
   }
+  if (!is_spare) flow->open(application, {}, now);
+  flow->attach(std::make_unique<tunnel::Link>(tunnel::Offer{terms, secret_key(0).public_key(), is_spare},
+                                              wire, workspace(), now),
+               now);
 }
+
+void End::restore(ByteView state, bool has_wire, bool has_application) {
+  flow = std::make_unique<tunnel::Flow>(workspace());
+  flow->restore(state, has_wire ? &wire : nullptr, has_application ? &application : nullptr, services, now);
+}
+
+void End::hand_over() { restore(flow->save(now), flow->saves_wire(), flow->saves_application()); }
 
 void End::run() {
   const auto moved = [&] {
     return wire.taken + wire.written.size() + application.taken + application.written.size();
   };
-  for (size_t idle_turns = 0; !flow.is_finished();) {
-    const tunnel::Events interest = flow.interest();
+  for (size_t idle_turns = 0; !flow->is_finished();) {
+    const tunnel::Events interest = flow->interest();
     const tunnel::Events ready{wire.ready_for(interest.wire), application.ready_for(interest.application)};
     const tunnel::Readiness neither;
-    if (ready.wire == neither && ready.application == neither && flow.deadline() > now) return;
+    if (ready.wire == neither && ready.application == neither && flow->deadline() > now) return;
     const size_t before = moved();
-    flow.advance(ready, now);
+    flow->advance(ready, now);
     idle_turns = moved() == before ? idle_turns + 1 : 0;
     require(idle_turns < 10, "a flow does not spin");
   }
@@ -93,12 +102,19 @@ void End::wait(tunnel::Duration duration) {
 
 void End::finish() {
   run();
-  for (int turn = 0; turn < 20 && !flow.is_finished(); ++turn) {
-    require(flow.deadline() != tunnel::kNever, "a flow that cannot go on has a deadline");
-    wait(std::max<tunnel::Duration>(flow.deadline() - now, std::chrono::seconds(10)));
+  for (int turn = 0; turn < 20 && !flow->is_finished(); ++turn) {
+    require(flow->deadline() != tunnel::kNever, "a flow that cannot go on has a deadline");
+    wait(std::max<tunnel::Duration>(flow->deadline() - now, std::chrono::seconds(10)));
   }
-  require(flow.is_finished() && wire.closed_whole.has_value(), "a flow ends, and closes its wire");
-  require_safe_to_show(describe(flow.outcome()));
+  require(flow->is_finished() && wire.closed_whole.has_value(), "a flow ends, and closes its wire");
+  require_safe_to_show(describe(flow->outcome()));
+}
+
+tunnel::Terms terms_of(tunnel::Credentials credentials, tunnel::Features features) {
+  return {.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials)),
+          .post_quantum = features.hybrid ? tunnel::PostQuantum::kPrefer : tunnel::PostQuantum::kOff,
+          .standby = features.standby,
+          .reverse = features.reverse};
 }
 
 const keys::SecretKey& secret_key(size_t number) {

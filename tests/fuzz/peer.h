@@ -43,7 +43,13 @@ class FakeStream : public tunnel::Stream {
 // The flow under test.
 class End {
  public:
-  End(Role role, tunnel::Credentials credentials, const tunnel::Timeouts& timeouts = {});
+  End();
+  // A client that is no spare has its application from the start. Its server has secret_key(0).
+  End(Role role, const tunnel::Terms& terms, bool is_spare = false);
+
+  // These replace the flow.
+  void restore(ByteView state, bool has_wire, bool has_application);
+  void hand_over();
 
   // Runs the flow until it waits.
   void run();
@@ -53,8 +59,12 @@ class End {
 
   FakeStream wire, application;
   tunnel::Time now{};
-  tunnel::Flow flow;
+  tunnel::Services services;
+  std::unique_ptr<tunnel::Flow> flow;
 };
+
+// Those of an end that supports `features` and no others.
+tunnel::Terms terms_of(tunnel::Credentials credentials, tunnel::Features features = {});
 
 // Fixed keys, which differ for each number up to 3.
 const keys::SecretKey& secret_key(size_t number);

@@ -1,5 +1,5 @@
 // A tunnel after its handshake. The input is a list of events: authentic records of any content, forgeries,
-// an application's bytes, ends, errors, full buffers, aborts and the passing of time.
+// an application's bytes, ends, errors, full buffers, aborts, hand-overs and the passing of time.
 #include "peer.h"
 
 namespace gcmcrypt::fuzz {
@@ -9,12 +9,13 @@ using std::chrono::seconds;
 using tunnel::Mode;
 
 // As on the wire.
-enum Type : uint8_t { kData, kOpen, kEnd, kAbort, kPing, kReady, kDone };
+enum Type : uint8_t { kData, kOpen, kEnd, kAbort, kPing, kReady, kDone, kKey, kStandby };
 
 // The records of one direction, judged by the protocol's text and not by the product's code.
 class Direction {
  public:
-  explicit Direction(Role sender) : start_(sender == Role::kClient ? kOpen : kReady) {}
+  Direction(bool sender_opens, bool was_spare)
+      : start_(sender_opens ? kOpen : kReady), was_spare_(was_spare) {}
 
   // False, now and from then on, if the record breaks the rules or follows the last.
   bool add(ByteView record) {
@@ -39,7 +40,7 @@ class Direction {
       if (has_started() || type == kReady) return !has_started() && body.empty();
       return !body.empty() && body.size() > (body[0] == 4 ? 12U : body[0] == 6 ? 36U : 0U);
     }
-    if (!has_started() && start_ == kOpen) return false;
+    if (!has_started() && start_ == kOpen && !was_spare_) return false;
     if (type == kAbort) return body.size() == 1;
     if (type == kData) return !body.empty() && has_started() && !has(kEnd);
     return body.empty() &&
@@ -47,33 +48,30 @@ class Direction {
   }
 
   Type start_;
+  bool was_spare_;
   std::bitset<kDone + 1> seen_;
 };
 
-Role opposite(Role role) { return role == Role::kClient ? Role::kServer : Role::kClient; }
-
 class Conversation {
  public:
-  Conversation(Role role, const tunnel::Timeouts& timeouts, uint16_t peer_heartbeat)
-      : role_(role),
-        end_(role, {{tunnel_key(Mode::kShared, 0)}, {}, {}}, timeouts),
-        from_peer_(opposite(role)),
-        to_peer_(role),
-        has_application_(role == Role::kClient) {
-    tunnel::Handshake peer = tunnel_key(Mode::kShared, 0).begin(preamble(Mode::kShared), std::nullopt);
-    const auto payload = big_endian(peer_heartbeat);
-    FakeStream& wire = end_.wire;
+  Conversation(Role role, tunnel::Features features, const tunnel::Timeouts& timeouts,
+               uint16_t peer_heartbeat)
+      : opens_((role == Role::kClient) != features.reverse),
+        was_spare_(features.standby),
+        end_(role, terms(features, timeouts), was_spare_),
+        from_peer_(!opens_, was_spare_),
+        to_peer_(opens_, was_spare_),
+        has_application_(opens_) {
+    Bytes payload;
+    append(payload, big_endian(peer_heartbeat));
+    payload.push_back(features.byte());
     if (role == Role::kServer) {
-      wire.incoming = preamble(Mode::kShared);
-      append(wire.incoming, framed(peer.write_first(secret_key(1), payload).value()));
-      end_.run();
-      peer.read_second(ByteView(wire.written).subspan(2)).value();
+      shake_hands_as_client(features, payload);
     } else {
-      peer.read_first(ByteView(wire.written).subspan(tunnel::kPreambleSize + 2)).value();
-      append(wire.incoming, framed(peer.write_second(secret_key(1), payload).value()));
+      shake_hands_as_server(features, payload);
     }
-    judged_ = wire.written.size();
-    keys_ = peer.split(opposite(role));
+    if (was_spare_) become_spare(role);
+    if (was_spare_ && opens_) end_.flow->open(end_.application, {}, end_.now);
   }
 
   void play(Choices& choices) {
@@ -108,9 +106,12 @@ class Conversation {
         return end_.wait(tunnel::Duration(choices.below(65536)));
       case 8:
         is_troubled_ = true;
-        return end_.flow.abort(static_cast<tunnel::AbortReason>(choices.below(8)), end_.now);
+        return end_.flow->abort(static_cast<tunnel::AbortReason>(choices.below(tunnel::kAbortReasons)),
+                                end_.now);
       case 9:
         return connect_target();
+      case 10:
+        return end_.hand_over();
       default:
         return run();
     }
@@ -130,7 +131,7 @@ class Conversation {
     run();
     // An emptied send queue is found only by polling.
     end_.wait(tunnel::Duration(500));
-    require(is_troubled_ || (end_.flow.is_finished() && !end_.flow.has_failed()),
+    require(is_troubled_ || (end_.flow->is_finished() && !end_.flow->has_failed()),
             "a conversation without a fault ends cleanly");
   }
 
@@ -146,21 +147,74 @@ class Conversation {
     end_.finish();
     judge();
     require(!has_application_ || end_.application.closed_whole.has_value(), "the application is closed");
-    if (end_.flow.has_failed()) return;
+    if (end_.flow->has_failed()) return;
     require(from_peer_.has(kDone) && to_peer_.has(kDone) && end_.application.closed_whole == true,
             "a clean outcome means that all arrived, both ways");
   }
 
  private:
+  static tunnel::Terms terms(tunnel::Features features, const tunnel::Timeouts& timeouts) {
+    tunnel::Terms terms = terms_of({{tunnel_key(Mode::kShared, 0)}}, features);
+    terms.timeouts = timeouts;
+    return terms;
+  }
+
+  static tunnel::Handshake begin() {
+    return tunnel_key(Mode::kShared, 0).begin(preamble(Mode::kShared), std::nullopt);
+  }
+
+  void shake_hands_as_client(tunnel::Features features, ByteView payload) {
+    tunnel::Handshake peer = begin();
+    FakeStream& wire = end_.wire;
+    wire.incoming = preamble(Mode::kShared);
+    append(wire.incoming, framed(peer.write_first(secret_key(1), payload).value()));
+    end_.run();
+    const Bytes answer = peer.read_second(ByteView(wire.written).subspan(2)).value();
+    judged_ = wire.written.size();
+    keys_ = peer.split(Role::kClient);
+    if (!features.hybrid) return;
+    const auto hybrid = tunnel::HybridClient::encapsulate(peer, ByteView(answer).subspan(3)).value();
+    Bytes key{kKey};
+    append(key, hybrid.ciphertext);
+    append(wire.incoming, sealed_frame(keys_.sending, 0, key));
+    keys_ = hybrid.keys;
+  }
+
+  void shake_hands_as_server(tunnel::Features features, Bytes payload) {
+    tunnel::Handshake peer = begin();
+    FakeStream& wire = end_.wire;
+    peer.read_first(ByteView(wire.written).subspan(tunnel::kPreambleSize + 2)).value();
+    static tunnel::HybridServer hybrid;
+    if (features.hybrid) append(payload, hybrid.encapsulation_key());
+    append(wire.incoming, framed(peer.write_second(secret_key(1), payload).value()));
+    judged_ = wire.written.size();
+    keys_ = peer.split(Role::kServer);
+    if (!features.hybrid) return;
+    end_.run();
+    const Bytes key = next_record().value();
+    require(key.size() == 1 + keys::ml_kem::kCiphertextSize && key[0] == kKey, "KEY comes first");
+    hybrid.bind(peer);
+    keys_ = hybrid.decapsulate(ByteView(key).last<keys::ml_kem::kCiphertextSize>());
+    received_ = 0;
+  }
+
+  void become_spare(Role role) {
+    if (role == Role::kClient) end_.run();
+    append(end_.wire.incoming, sealed_frame(keys_.sending, sent_++, Bytes{kStandby}));
+    end_.run();
+    end_.flow->grant_standby(end_.now);
+    require(next_record() == Bytes{kStandby} && end_.flow->is_spare(), "STANDBY passes both ways");
+  }
+
   void run() {
     end_.run();
     judge();
   }
 
   void connect_target() {
-    if (!end_.flow.is_open() || !end_.flow.wants_target()) return;
+    if (!end_.flow->is_open() || !end_.flow->wants_target()) return;
     has_application_ = true;
-    end_.flow.answer(end_.application, end_.now);
+    end_.flow->answer(end_.application, end_.now);
   }
 
   void application_writes(size_t size) {
@@ -178,7 +232,7 @@ class Conversation {
   }
 
   void send_chosen_record(Choices& choices) {
-    Bytes record{static_cast<uint8_t>(choices.below(8))};
+    Bytes record{static_cast<uint8_t>(choices.below(kStandby + 2))};
     if (choices.flag()) append(record, choices.bytes(choices.below(48)));
     send(record);
   }
@@ -207,24 +261,25 @@ class Conversation {
   }
 
   // Counter mode is its own inverse, so sealing twice both decrypts and checks the tag.
-  void receive() {
-    for (ByteView rest; (rest = ByteView(end_.wire.written).subspan(judged_)).size() >= 2; ++received_) {
-      const size_t size = 2 + size_t{load_big_endian<uint16_t>(rest.data())};
-      require(size > 2 + cipher::kTagSize, "our frames are long enough");
-      if (rest.size() < size) return;
-      const auto text_of = [&](ByteView frame) { return frame.subspan(2, size - 2 - cipher::kTagSize); };
-      const Bytes opened = sealed_frame(keys_.receiving, received_, text_of(rest));
-      require(same(sealed_frame(keys_.receiving, received_, text_of(opened)), rest.first(size)),
-              "our records verify");
-      require(to_peer_.add(text_of(opened)), "our records keep the rules");
-      judged_ += size;
-    }
+  std::optional<Bytes> next_record() {
+    const ByteView rest = ByteView(end_.wire.written).subspan(judged_);
+    if (rest.size() < 2) return std::nullopt;
+    const size_t size = 2 + size_t{load_big_endian<uint16_t>(rest.data())};
+    require(size > 2 + cipher::kTagSize, "our frames are long enough");
+    if (rest.size() < size) return std::nullopt;
+    const auto text_of = [&](ByteView frame) { return frame.subspan(2, size - 2 - cipher::kTagSize); };
+    const Bytes opened = sealed_frame(keys_.receiving, received_, text_of(rest));
+    require(same(sealed_frame(keys_.receiving, received_, text_of(opened)), rest.first(size)),
+            "our records verify");
+    judged_ += size;
+    ++received_;
+    return Bytes(text_of(opened).begin(), text_of(opened).end());
   }
 
   void judge() {
-    receive();
+    while (const auto record = next_record()) require(to_peer_.add(*record), "our records keep the rules");
     const FakeStream& application = end_.application;
-    require(role_ == Role::kClient || from_peer_.has_started() || received_ == 0, "no record precedes OPEN");
+    require(opens_ || was_spare_ || from_peer_.has_started() || received_ == 0, "no record precedes OPEN");
     require(is_prefix(application.written, from_peer_.data), "the application gets only true data, in order");
     require(is_prefix(to_peer_.data, application.incoming), "the peer gets only true data, in order");
     const bool is_delivered = from_peer_.has(kEnd) && application.written == from_peer_.data;
@@ -236,7 +291,8 @@ class Conversation {
     }
   }
 
-  Role role_;
+  bool opens_;
+  bool was_spare_;
   End end_;
   tunnel::TransportKeys keys_;
   Direction from_peer_, to_peer_;
@@ -250,12 +306,15 @@ class Conversation {
 
 void check_records(ByteView input) {
   Choices choices(input);
-  const Role role = choices.flag() ? Role::kServer : Role::kClient;
+  const uint64_t setup = choices.below(16);
+  const Role role = setup % 2 != 0 ? Role::kServer : Role::kClient;
+  tunnel::Features features = tunnel::Features::from_byte(static_cast<uint8_t>(setup / 2));
+  if (features.reverse) features.standby = true;
   const bool is_polite = choices.flag();
   tunnel::Timeouts timeouts;
   timeouts.heartbeat_seconds = static_cast<uint16_t>(choices.below(16));
   timeouts.idle = seconds(choices.below(16));
-  Conversation conversation(role, timeouts, static_cast<uint16_t>(choices.below(16)));
+  Conversation conversation(role, features, timeouts, static_cast<uint16_t>(choices.below(16)));
   for (int step = 0; step < 60 && choices.are_left(); ++step) conversation.play(choices);
   if (is_polite) conversation.close_politely();
   conversation.cut();

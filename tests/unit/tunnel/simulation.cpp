@@ -1,0 +1,292 @@
+#include "simulation.h"
+
+namespace gcmcrypt::tunnel {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kActionsOfAnEnd = 5;
+
+}  // namespace
+
+Simulation::Simulation(uint64_t seed, Scenario scenario, Workspace& workspace)
+    : fault(static_cast<Fault>(seed % 2 == 0 ? 0 : seed / 2 % kFaults)),
+      random_(seed),
+      scenario_(scenario),
+      workspace_(workspace),
+      scale_(std::array<size_t, 4>{3, 100, 5'000, 400'000}[random_.below(4)]) {
+  prepare(caller);
+  for (size_t more = scenario.has_spares ? 1 + random_.below(3) : 1; more > 0; --more) add_route(more == 1);
+  // Only one may wait for the other.
+  if (random_.below(2) == 0)
+    (random_.below(2) == 0 ? caller : routes.back().answerer).application.speaks_after = 3 * some();
+  steps_to_fault_ = random_.below(random_.below(2) == 0 ? 150 : 1500);
+  target_delay_ = Duration(random_.below(3) * 4000);
+
+  caller.is_connected = true;
+  caller.flow->open(caller.local.near, {}, now_);
+  actors_.emplace_back([this] { return find_link(); });
+}
+
+void Simulation::prepare(End& end) {
+  end.flow = std::make_unique<Flow>(workspace_);
+  end.application.to_send = random_.bytes(random_.below(5) == 0 ? 0 : 2 * some());
+  end.local.near.limit = end.local.far.limit = [this] { return some(); };
+  for (Pipe* pipe : {&end.local.forth, &end.local.back}) pipe->capacity = scale_ / 8 + some();
+  for (size_t action = 0; action < kActionsOfAnEnd; ++action)
+    actors_.emplace_back([this, &end, action] { return act(end, action); });
+}
+
+// HYBRID is rare, since its thousands of bytes take many steps.
+Terms Simulation::terms(bool reverse) {
+  return {
+      .credentials = shared_credentials(),
+      .timeouts = {.heartbeat_seconds = static_cast<uint16_t>(5 + random_.below(20))},
+      .post_quantum = random_.below(scale_ < 1000 ? 8 : 3) == 0 ? PostQuantum::kPrefer : PostQuantum::kOff,
+      .standby = true,
+      .reverse = reverse};
+}
+
+void Simulation::add_route(bool is_last) {
+  Route& route = routes.emplace_back();
+  route.is_spare = scenario_.has_spares && random_.below(4) != 0;
+  route.is_reversed = route.is_spare && random_.below(2) == 0;
+  route.near_terms = terms(route.is_reversed);
+  route.services = one_service(terms(route.is_reversed));
+  prepare(route.answerer);
+  route.answerer.wire = &route.wire.far;
+  route.wire.near.limit = route.wire.far.limit = [this] { return some(); };
+  for (Pipe* pipe : {&route.wire.forth, &route.wire.back}) {
+    pipe->capacity = scale_ / 8 + some();
+    actors_.emplace_back([this, &route, pipe] { return carry_wire(route, *pipe); });
+  }
+  actors_.emplace_back([this, &route] { return act_as_owner(route.answerer, route); });
+
+  constexpr std::array kRefusals = {AbortReason::kTargetUnreachable, AbortReason::kNotAuthorised,
+                                    AbortReason::kOverloaded};
+  if (!is_last && route.is_spare && random_.below(3) != 0) {
+    route.retires_once_taken = random_.below(2) == 0;
+    route.steps_to_retirement = random_.below(route.retires_once_taken ? 4 : 30);
+  } else if (!is_last && random_.below(5) != 0) {
+    route.refusal = kRefusals[random_.below(kRefusals.size())];
+  }
+  if (is_last && fault == Fault::kNoTarget) route.refusal = AbortReason::kTargetUnreachable;
+  if (!route.is_spare) return;
+
+  route.spare.flow = std::make_unique<Flow>(workspace_);
+  route.spare.wire = &route.wire.near;
+  actors_.emplace_back([this, &route] { return advance(route.spare); });
+  actors_.emplace_back([this, &route] { return act_as_owner(route.spare, route); });
+  start(route, *route.spare.flow);
+}
+
+void Simulation::start(Route& route, Flow& near) {
+  route.is_started = true;
+  FakeStream& dialled = route.is_reversed ? route.wire.far : route.wire.near;
+  FakeStream& accepted = route.is_reversed ? route.wire.near : route.wire.far;
+  auto client =
+      std::make_unique<Link>(Offer{route.near_terms, {}, route.is_spare}, dialled, workspace_, now_);
+  auto server = std::make_unique<Link>(route.services, accepted, workspace_, now_);
+  if (route.is_reversed) std::swap(client, server);
+  near.attach(std::move(client), now_,
+              &near == caller.flow.get() && routes_tried < routes.size() ? Retry::kIfSafe : Retry::kNo);
+  route.answerer.flow->attach(std::move(server), now_);
+}
+
+bool Simulation::run() {
+  for (size_t steps = 0; steps < 5'000'000 && now_ < 24h; ++steps) {
+    if (steps == steps_to_fault_) strike();
+    count_down_retirements();
+    if (scenario_.hands_over && random_.below(steps < 300 ? 5 : 50) == 0) {
+      Route& any = routes[random_.below(routes.size())];
+      const size_t which = random_.below(3);
+      hand_over(which == 0 ? caller : which == 1 ? any.answerer : any.spare, any);
+    }
+    // The first that can act, starting anywhere.
+    const size_t first = random_.below(actors_.size());
+    bool acted = false;
+    for (size_t i = 0; i < actors_.size() && !acted; ++i) acted = actors_[(first + i) % actors_.size()]();
+    if (acted) continue;
+    if (is_over()) return true;
+    now_ = next_time();
+  }
+  return false;
+}
+
+bool Simulation::is_over() const {
+  const auto is_done = [](const End& end) {
+    return !end.flow || (end.flow->is_finished() && (!end.is_connected || end.application.is_done()));
+  };
+  return is_done(caller) && std::ranges::all_of(routes, [&](const Route& route) {
+           return !route.is_started || (is_done(route.spare) && is_done(route.answerer));
+         });
+}
+
+Time Simulation::next_time() const {
+  Time next = target_delay_ > now_ ? Time(target_delay_) : kNever;
+  const auto consider = [&](const End& end) {
+    if (end.flow) next = std::min(next, end.flow->deadline());
+    if (end.application.stalled_until > now_) next = std::min(next, end.application.stalled_until);
+  };
+  consider(caller);
+  for (const Route& route : routes) {
+    consider(route.spare);
+    consider(route.answerer);
+  }
+  return next;
+}
+
+bool Simulation::act(End& end, size_t action) {
+  const bool runs = now_ >= end.application.stalled_until && end.is_connected;
+  switch (action) {
+    case 0:
+      return advance(end);
+    case 1:
+      return runs && application_reads(end);
+    case 2:
+      return runs && application_writes(end);
+    case 3:
+      return carry(end.local.forth);
+    default:
+      return carry(end.local.back);
+  }
+}
+
+// What a daemon does for a flow that it accepted, or keeps as a spare.
+bool Simulation::act_as_owner(End& end, Route& route) {
+  Flow& flow = *end.flow;
+  if (flow.asks_standby()) {
+    flow.grant_standby(now_);
+  } else if (flow.is_spare() && caller.flow->is_finished()) {
+    flow.abort(AbortReason::kRetired, now_);
+  } else if (!flow.wants_target() || now_ < target_delay_) {
+    return false;
+  } else if (route.refusal) {
+    flow.abort(*route.refusal, now_);
+  } else {
+    end.is_connected = true;
+    flow.answer(end.local.near, now_);
+  }
+  return true;
+}
+
+// What a daemon does for an application: it tries each route in turn.
+bool Simulation::find_link() {
+  Flow& flow = *caller.flow;
+  if (!flow.needs_link()) return false;
+  if (routes_tried == routes.size()) {
+    flow.drop({Cause::kUnreachable});
+    return true;
+  }
+  Route& next = routes[routes_tried];
+  if (next.is_spare && !next.spare.flow->is_spare() && !next.spare.flow->has_failed()) return false;
+  if (flow.is_open() && flow.link()->outcome().reason == AbortReason::kRetired) ++crossings;
+  if (flow.is_open() && caller.local.back.taken != 0) ++resent;
+  ++routes_tried;
+  if (next.is_spare && !next.spare.flow->is_spare()) return true;
+  caller.wire = &next.wire.near;
+  if (next.is_spare) {
+    flow.attach(next.spare.flow->release_link(), now_,
+                routes_tried < routes.size() ? Retry::kIfSafe : Retry::kNo);
+  } else {
+    start(next, flow);
+  }
+  return true;
+}
+
+void Simulation::count_down_retirements() {
+  for (Route& route : routes) {
+    if (route.steps_to_retirement == SIZE_MAX || !route.answerer.flow->is_spare()) continue;
+    if (route.retires_once_taken && !route.spare.flow->is_finished()) continue;
+    if (route.steps_to_retirement-- != 0) continue;
+    End& end = route.retires_once_taken || random_.below(2) == 0 ? route.answerer : route.spare;
+    end.flow->abort(AbortReason::kRetired, now_);
+  }
+}
+
+void Simulation::hand_over(End& end, const Route& route) {
+  if (!end.flow) return;
+  const Link* link = end.flow->link();
+  // That would take another wire.
+  if (link != nullptr && link->role() == Role::kClient && link->phase() == Link::Phase::kHandshaking) return;
+  auto successor = std::make_unique<Flow>(workspace_);
+  successor->restore(end.flow->save(now_), end.flow->saves_wire() ? end.wire : nullptr,
+                     end.flow->saves_application() ? &end.local.near : nullptr, route.services, now_);
+  end.flow = std::move(successor);
+  ++hand_overs;
+}
+
+bool Simulation::advance(End& end) {
+  Events events = ready_events(*end.flow, end.wire != nullptr ? *end.wire : end.local.near, end.local.near);
+  if (!any(events) && now_ < end.flow->deadline()) return false;
+  // A loop reports one stream at a time.
+  (random_.below(2) == 0 ? events.wire : events.application) = {};
+  end.flow->advance(events, now_, (1 + random_.below(Workspace::kMostFrames)) * kMaxFrame);
+  return true;
+}
+
+bool Simulation::carry(Pipe& pipe) {
+  if (pipe.in_flight() == 0) return false;
+  pipe.arrived += random_.below(2) == 0 ? pipe.in_flight() : 1 + random_.below(pipe.in_flight());
+  return true;
+}
+
+bool Simulation::carry_wire(const Route& route, Pipe& pipe) {
+  if (!route.is_black_hole) return carry(pipe);
+  pipe.written.resize(pipe.arrived);
+  pipe.shut_down = pipe.was_reset = pipe.refuses_writes = false;
+  return false;
+}
+
+bool Simulation::application_reads(End& end) {
+  Application& application = end.application;
+  if (application.saw_end || application.saw_reset || !end.local.far.readiness().read) return false;
+  const size_t size = application.received.size();
+  application.received.resize(size + end.local.far.unread());
+  const MutableBytes room = MutableBytes(application.received).subspan(size);
+  const Transfer got = end.local.far.read({&room, 1});
+  application.received.resize(size + got.size);
+  application.saw_end = got.end;
+  application.saw_reset = got.error != 0;
+  // Often far longer than four heartbeats.
+  if (random_.below(12) == 0) application.stalled_until = now_ + Duration(random_.below(300'000));
+  return true;
+}
+
+bool Simulation::application_writes(End& end) {
+  Application& application = end.application;
+  const bool may_speak = application.saw_end || application.received.size() >= application.speaks_after;
+  if (application.ended || application.saw_reset || !may_speak || !end.local.far.readiness().write)
+    return false;
+  const ByteView rest = ByteView(application.to_send).subspan(application.sent);
+  const Transfer done =
+      rest.empty() ? Transfer{.error = end.local.far.shut_down()} : end.local.far.write({&rest, 1});
+  application.sent += done.size;
+  application.ended = rest.empty() && done.error == 0;
+  application.saw_reset = done.error != 0;
+  return true;
+}
+
+void Simulation::strike() {
+  Route& struck = route();
+  const bool at_caller = random_.below(2) == 0;
+  End& end = at_caller ? caller : struck.answerer;
+  Pipe& pipe = at_caller ? struck.wire.forth : struck.wire.back;
+  if (fault == Fault::kCut || fault == Fault::kReset) {
+    for (Pipe* each : {&struck.wire.forth, &struck.wire.back}) {
+      each->destroy();
+      each->shut_down = true;
+      each->was_reset = fault == Fault::kReset;
+    }
+  }
+  if (fault == Fault::kFlip && pipe.written.size() > pipe.taken) pipe.written.back() ^= 1;
+  if (fault == Fault::kBlackHole) struck.is_black_hole = true;
+  if (fault == Fault::kAbort && (at_caller || struck.is_started))
+    end.flow->abort(static_cast<AbortReason>(random_.below(kAbortReasons)), now_);
+  if (fault == Fault::kApplicationReset) {
+    end.local.far.reset();
+    end.application.saw_reset = true;
+  }
+}
+
+}  // namespace gcmcrypt::tunnel

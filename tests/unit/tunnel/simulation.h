@@ -1,0 +1,106 @@
+// An application, and the routes that may carry it to a target, under a seeded random schedule of splits,
+// stalls, closes, cuts, refusals, retirements and hand-overs.
+#pragma once
+
+#include <deque>
+
+#include "fake_stream.h"
+#include "support/samples.h"
+
+namespace gcmcrypt::tunnel {
+
+enum class Fault { kNone, kCut, kReset, kFlip, kBlackHole, kAbort, kApplicationReset, kNoTarget };
+inline constexpr size_t kFaults = 8;
+
+struct Application {
+  bool is_done() const { return saw_reset || (saw_end && ended); }
+
+  Bytes to_send;
+  size_t sent = 0;
+  Bytes received;
+  size_t speaks_after = 0;  // so many bytes, or the end
+  Time stalled_until{};
+  bool ended = false;
+  bool saw_end = false;
+  bool saw_reset = false;
+};
+
+struct End {
+  std::unique_ptr<Flow> flow;
+  FakeStream* wire = nullptr;
+  StreamPair local;  // the flow has the near end
+  Application application;
+  bool is_connected = false;  // to its application
+};
+
+// One wire, and the end beyond it.
+struct Route {
+  WirePair wire;
+  End spare;  // the near end, until the caller takes it
+  End answerer;
+  Terms near_terms;
+  Services services;
+  bool is_spare = false;
+  bool is_reversed = false;
+  bool is_started = false;
+  bool is_black_hole = false;
+  std::optional<AbortReason> refusal;  // of OPEN
+  // Retirement, counted in steps from when it is a spare, or from when the caller takes it.
+  size_t steps_to_retirement = SIZE_MAX;
+  bool retires_once_taken = false;
+};
+
+struct Scenario {
+  bool has_spares = false;  // and retries, and reversed routes
+  bool hands_over = false;  // each end is saved and restored at random moments
+};
+
+class Simulation {
+ public:
+  Simulation(uint64_t seed, Scenario scenario, Workspace& workspace);
+
+  // False if it deadlocked.
+  bool run();
+
+  // The one that the caller tried last.
+  Route& route() { return routes[routes_tried == 0 ? 0 : routes_tried - 1]; }
+
+  Fault fault;
+  End caller;
+  std::deque<Route> routes;  // the last one serves, unless the fault prevents it
+  size_t routes_tried = 0;
+  size_t crossings = 0;  // of OPEN and a retirement
+  size_t resent = 0;     // retries after the application was read
+  size_t hand_overs = 0;
+
+ private:
+  size_t some() { return 1 + random_.below(scale_); }
+  void prepare(End& end);
+  void add_route(bool is_last);
+  Terms terms(bool reverse);
+  void start(Route& route, Flow& near);
+  bool is_over() const;
+  Time next_time() const;
+  bool act(End& end, size_t action);
+  bool act_as_owner(End& end, Route& route);
+  bool find_link();
+  void count_down_retirements();
+  void hand_over(End& end, const Route& route);
+  bool advance(End& end);
+  bool carry(Pipe& pipe);
+  bool carry_wire(const Route& route, Pipe& pipe);
+  bool application_reads(End& end);
+  static bool application_writes(End& end);
+  void strike();
+
+  test::Samples random_;
+  Scenario scenario_;
+  Workspace& workspace_;
+  size_t scale_;
+  Time now_{};
+  size_t steps_to_fault_ = 0;
+  Duration target_delay_{};
+  std::vector<std::function<bool()>> actors_;
+};
+
+}  // namespace gcmcrypt::tunnel
