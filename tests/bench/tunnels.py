@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""Measures a pair of gcmcryptd against stunnel, spiped and two plain socat relays, on loopback.
+"""Measures a pair of gcmcryptd against release 1.0.0, HAProxy, stunnel, spiped and socat, on loopback.
 
-Usage: tunnels.py [--rounds N] [--seconds N] [--only PROXY,...] [throughput] [latency] [connections] [idle]
-It needs iperf3, redis-server, redis-tools, socat, spiped and stunnel4, and 20,000 descriptors.
+Usage: tunnels.py [--rounds N] [--seconds N] [--only PROXY,...] [CASE...]
+The cases are throughput, requests, connections, fairness, stalls and idle; each takes under 2 minutes.
+It needs the packages of tests/packages.txt and tests/bench/packages.txt, and 20,000 descriptors.
 """
 
 import argparse
@@ -19,61 +20,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-BUILD = Path(os.environ.get("GCMCRYPT_BUILD", Path(__file__).resolve().parents[2] / "build/release"))
-HOST = "127.0.0.1"
+from proxies import BUILD, HOST, PROXIES, make_keys
+
+__all__ = ["BUILD", "HOST", "make_keys"]  # for the other benchmarks
+
 IDLE_CONNECTIONS = 9000
+STALLED_READERS = 2000
+MIB = 2**20
 
 Process = subprocess.Popen[bytes]
 Figures = dict[str, float]
-
-
-def gcmcryptd(role: str, port: int, target: int, keys: str = 'keys = ["shared.key"]') -> list[str]:
-    Path(f"{port}.toml").write_text(
-        f'[[tunnel]]\nname = "t"\nmode = "{role}"\nlisten = "{HOST}:{port}"\n'
-        f'connect = "{HOST}:{target}"\n{keys}'
-    )
-    return [f"{BUILD}/bin/gcmcryptd", "-c", f"{port}.toml"]
-
-
-def gcmcryptd_public(role: str, port: int, target: int) -> list[str]:
-    other = "client" if role == "server" else "server"
-    return gcmcryptd(role, port, target, f'keys = ["{role}.key"]\npeers_file = "{other}.pub"')
-
-
-def stunnel(role: str, port: int, target: int) -> list[str]:
-    Path(f"{port}.conf").write_text(
-        f"foreground = quiet\nsyslog = no\ndebug = 3\npid =\n[t]\n"
-        f"client = {'yes' if role == 'client' else 'no'}\n"
-        f"accept = {HOST}:{port}\nconnect = {HOST}:{target}\nPSKsecrets = {Path('psk').resolve()}\n"
-    )
-    return ["stunnel", f"{port}.conf"]
-
-
-def spiped(role: str, port: int, target: int) -> list[str]:
-    direction = "-e" if role == "client" else "-d"
-    return ["spiped", "-F", direction, "-s", f"[{HOST}]:{port}", "-t", f"[{HOST}]:{target}", "-k", "psk"]
-
-
-def socat(_: str, port: int, target: int) -> list[str]:
-    listen = f"TCP-LISTEN:{port},bind={HOST},fork,reuseaddr,backlog=1024"
-    return ["socat", "-b", "262144", listen, f"TCP:{HOST}:{target}"]
-
-
-PROXIES: dict[str, Callable[[str, int, int], list[str]]] = {
-    "gcmcryptd": gcmcryptd,
-    "gcmcryptd-public": gcmcryptd_public,
-    "stunnel": stunnel,
-    "spiped": spiped,
-    "socat": socat,
-}
-
-
-def make_keys() -> None:
-    os.umask(0o077)
-    Path("psk").write_text(f"bench:{os.urandom(32).hex()}\n")
-    script = """$0 keygen --shared -o shared.key
-        for end in client server; do $0 keygen -o $end.key; $0 pubkey $end.key >$end.pub; done"""
-    subprocess.run(["sh", "-ec", script, f"{BUILD}/bin/gcmcrypt"], check=True, capture_output=True)
 
 
 def free_port() -> int:
@@ -100,13 +56,16 @@ def serving(command: list[str], port: int) -> Iterator[Process]:
             process.kill()
 
 
-def start_pair(stack: contextlib.ExitStack, name: str, target: int) -> tuple[int, list[Process]]:
+def start_pair(stack: contextlib.ExitStack, name: str, targets: list[int]) -> tuple[list[int], list[Process]]:
+    """Returns the client's port for each target, and the server's processes and then the client's."""
     processes = []
     for role in "server", "client":
-        port = free_port()
-        processes.append(stack.enter_context(serving(PROXIES[name](role, port, target), port)))
-        target = port
-    return target, processes
+        ports = [free_port() for _ in targets]
+        commands = PROXIES[name](role, dict(zip(ports, targets, strict=True)))
+        for command, port in zip(reversed(commands), reversed(ports), strict=False):
+            processes.append(stack.enter_context(serving(command, port)))
+        targets = ports
+    return targets, processes
 
 
 def dial(port: int) -> socket.socket:
@@ -115,44 +74,75 @@ def dial(port: int) -> socket.socket:
     return connection
 
 
-def throughput(port: int, seconds: int) -> Figures:
-    command = ["iperf3", "-c", HOST, "-p", str(port), "-t", str(seconds), "--json"]
-    report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+def iperf(port: int, streams: int, seconds: int) -> list[str]:
+    return ["iperf3", "-c", HOST, "-p", str(port), "-P", str(streams), "-t", str(seconds), "--json"]
+
+
+def throughput(port: int, seconds: int, streams: int = 1) -> Figures:
+    report = json.loads(subprocess.run(iperf(port, streams, seconds), check=True, capture_output=True).stdout)
     time.sleep(0.2)  # iperf3's server listens anew after each test
-    return {"iperf3, Gbit/s": report["end"]["sum_received"]["bits_per_second"] / 1e9}
+    name = "iperf3" if streams == 1 else f"iperf3, {streams} streams"
+    return {f"{name}, Gbit/s": report["end"]["sum_received"]["bits_per_second"] / 1e9}
 
 
-def latency(port: int, _: int) -> Figures:
-    times = []
+def ping(connection: socket.socket) -> None:
+    connection.sendall(b"PING\r\n")
+    assert connection.recv(7, socket.MSG_WAITALL) == b"+PONG\r\n"
+
+
+def timed(action: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def redis_rate(port: int, *arguments: str) -> float:
+    command = ["redis-benchmark", "-h", HOST, "-p", str(port), "--csv", *arguments]
+    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    return float(lines[-1].split(",")[1].strip('"'))
+
+
+def requests(port: int) -> Figures:
     with dial(port) as connection:
-        for _ in range(3100):
-            start = time.perf_counter()
-            connection.sendall(b"PING\r\n")
-            assert connection.recv(7, socket.MSG_WAITALL) == b"+PONG\r\n"
-            times.append((time.perf_counter() - start) * 1e6)
+        times = [timed(lambda: ping(connection)) * 1e6 for _ in range(3100)]
     percentiles = statistics.quantiles(times[100:], n=100)
-    return {"round trip, median, µs": percentiles[49], "round trip, 99th percentile, µs": percentiles[98]}
+    return {
+        "round trip, median, µs": percentiles[49],
+        "round trip, 99th percentile, µs": percentiles[98],
+        "Redis GET, 50 clients, a second": redis_rate(port, "-c", "50", "-n", "30000", "get", "x"),
+    }
 
 
 def connections(port: int, _: int) -> Figures:
     """Eight callers, each of which connects, makes one request and closes."""
-    command = [
-        "redis-benchmark",
-        "-h",
-        HOST,
-        "-p",
-        str(port),
-        "-k",
-        "0",
-        "-c",
-        "8",
-        "-n",
-        "600",
-        "--csv",
-        "ping",
-    ]
-    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
-    return {"new connections a second": float(lines[-1].split(",")[1].strip('"'))}
+    return {"new connections a second": redis_rate(port, "-k", "0", "-c", "8", "-n", "1000", "ping")}
+
+
+def fairness(bulk_port: int, redis_port: int, streams: int, seconds: int) -> Figures:
+    def call() -> None:
+        with dial(redis_port) as newcomer:
+            ping(newcomer)
+
+    round_trips, calls = [], []
+    command = [*iperf(bulk_port, streams, seconds), "--interval", "0"]
+    with dial(redis_port) as connection, subprocess.Popen(command, stdout=subprocess.PIPE) as load:
+        time.sleep(0.7)
+        end = time.monotonic() + seconds - 0.8
+        while time.monotonic() < end:
+            time.sleep(0.005)
+            round_trips.append(timed(lambda: ping(connection)) * 1e3)
+            if len(round_trips) % 4 == 1:
+                calls.append(timed(call) * 1e3)
+        report = json.loads(load.communicate()[0])["end"]
+    time.sleep(0.3)
+    shares = [stream["receiver"]["bytes"] for stream in report["streams"]]
+    beside = f"beside {streams} streams"
+    return {
+        f"round trip {beside}, ms": statistics.median(round_trips),
+        f"new connection and reply {beside}, ms": statistics.median(calls),
+        f"those {streams} streams, Gbit/s": report["sum_received"]["bits_per_second"] / 1e9,
+        f"the slowest of {streams}, % of the mean": 100 * min(shares) / statistics.mean(shares),
+    }
 
 
 def usage(process: Process) -> tuple[int, int]:
@@ -165,7 +155,7 @@ def idle(target: int) -> None:
     """Each connection first carries more than one full record each way."""
     reply = b"$70000\r\n" + bytes(70000) + b"\r\n"
     with contextlib.ExitStack() as stack:
-        port, daemons = start_pair(stack, "gcmcryptd", target)
+        (port,), daemons = start_pair(stack, "gcmcryptd", [target])
         before = [usage(daemon) for daemon in daemons]
         with contextlib.ExitStack() as held:
             for _ in range(IDLE_CONNECTIONS):
@@ -176,47 +166,108 @@ def idle(target: int) -> None:
         for role, daemon, old, new in zip(["server", "client"], daemons, before, during, strict=True):
             wait_until(lambda d=daemon, count=old[1]: usage(d)[1] == count, "descriptors were not returned")
             each = (new[0] - old[0]) / IDLE_CONNECTIONS / 1024
-            print(f"{role}: {each:.1f} KiB for each idle connection, {new[0] / 2**20:.0f} MiB in all;")
+            print(f"{role}: {each:.1f} KiB for each idle connection, {new[0] / MIB:.0f} MiB in all;")
             print(f"  descriptors: {old[1]}, then {new[1]}, then {usage(daemon)[1]}")
 
 
-def compare(measure: Callable[[int, int], Figures], target: int, options: argparse.Namespace) -> None:
+def stalls(name: str) -> None:
+    """Each caller sends until it can send no more, to a target that reads nothing."""
+    with contextlib.ExitStack() as stack:
+        target = stack.enter_context(socket.create_server((HOST, 0)))
+        (port,), daemons = start_pair(stack, name, [target.getsockname()[1]])
+
+        def memory() -> str:
+            return " and ".join(f"{usage(daemon)[0] / MIB:.0f}" for daemon in daemons)
+
+        before = memory()
+        with contextlib.ExitStack() as held:
+            data = bytes(MIB)
+            callers = []
+            for _ in range(STALLED_READERS):
+                callers.append(held.enter_context(dial(port)))
+                held.enter_context(target.accept()[0])
+                callers[-1].setblocking(False)
+            for _ in range(8):
+                for caller in callers:
+                    with contextlib.suppress(BlockingIOError):
+                        caller.send(data)
+                time.sleep(0.3)
+            during = memory()
+        time.sleep(10)
+        print(f"{name}, MiB in its server and its client: {before} at first,", end=" ")
+        print(f"{during} with {STALLED_READERS} stalled readers, {memory()} 10 s after they left", flush=True)
+
+
+def compare(measure: Callable[..., Figures], targets: list[int], names: list[str], rounds: int) -> None:
     """The proxies take turns within each round, and each figure is the median of the rounds."""
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with contextlib.ExitStack() as stack:
-        ports = {name: start_pair(stack, name, target)[0] for name in options.only}
-        for _ in range(options.rounds):
-            for name, port in ports.items():
-                for figure, value in measure(port, options.seconds).items():
+        ports = {name: start_pair(stack, name, targets)[0] for name in names}
+        for _ in range(rounds):
+            for name in names:
+                for figure, value in measure(*ports[name]).items():
                     results[figure][name].append(value)
+    print(f"\n| median ({names[0]} as a multiple of it) |", " | ".join(names), "|")
     for figure, by_proxy in results.items():
-        cells = [f"{statistics.median(v):.1f} ({min(v):.1f}-{max(v):.1f})" for v in by_proxy.values()]
-        print("|", " | ".join([figure, *cells]), "|", flush=True)
+        first, *others = map(statistics.median, by_proxy.values())
+        cells = [f"{other:.1f} ({first / other:.2f})" if other else "0" for other in others]
+        print("|", " | ".join([figure, f"{first:.1f}", *cells]), "|", flush=True)
+
+
+# Whom each case measures, unless --only says.
+CASES = {
+    "throughput": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel spiped socat",
+    "requests": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel spiped socat",
+    "connections": "gcmcryptd classical public 1.0.0 haproxy haproxy-tls stunnel spiped socat",
+    "fairness": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel",
+    "stalls": "gcmcryptd 1.0.0",
+    "idle": "gcmcryptd",
+}
+
+
+def run_case(case: str, bulk: int, redis: int, options: argparse.Namespace) -> None:
+    names, rounds, seconds = options.only or CASES[case].split(), options.rounds, options.seconds
+    if case == "throughput":
+        compare(lambda port: throughput(port, seconds) | throughput(port, seconds, 8), [bulk], names, rounds)
+    elif case == "requests":
+        compare(requests, [redis], names, rounds)
+    elif case == "connections":
+        compare(lambda port: connections(port, seconds), [redis], names, rounds)
+    elif case == "fairness":
+        compare(
+            lambda *ports: fairness(*ports, 10, seconds) | fairness(*ports, 50, seconds),
+            [bulk, redis],
+            names,
+            rounds,
+        )
+    elif case == "stalls":
+        for name in names:
+            stalls(name)
+    else:
+        idle(redis)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=2)
-    parser.add_argument("--only", type=lambda text: text.split(","), default=list(PROXIES))
-    parser.add_argument("cases", nargs="*", default=["throughput", "latency", "connections", "idle"])
+    parser.add_argument("--only", type=lambda text: text.split(","))
+    parser.add_argument("cases", nargs="*", default=list(CASES))
     options = parser.parse_args()
+    if unknown := {*options.cases} - {*CASES} | {*(options.only or [])} - {*PROXIES}:
+        parser.error(f"unknown: {', '.join(unknown)}; the proxies are {', '.join(PROXIES)}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         os.chdir(scratch)
         make_keys()
-        iperf, redis = free_port(), free_port()
-        stack.enter_context(serving(["iperf3", "-s", "-B", HOST, "-p", str(iperf)], iperf))
+        bulk, redis = free_port(), free_port()
+        stack.enter_context(serving(["iperf3", "-s", "-B", HOST, "-p", str(bulk)], bulk))
         stack.enter_context(
             serving(["redis-server", "--bind", HOST, "--port", str(redis), "--save", ""], redis)
         )
-        print("| median (range) |", " | ".join(options.only), "|")
-        for measure, target in (throughput, iperf), (latency, redis), (connections, redis):
-            if measure.__name__ in options.cases:
-                compare(measure, target, options)
-        if "idle" in options.cases:
-            idle(redis)
+        for case in options.cases:
+            run_case(case, bulk, redis, options)
 
 
 if __name__ == "__main__":

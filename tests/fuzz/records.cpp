@@ -111,7 +111,8 @@ class Conversation {
       case 9:
         return connect_target();
       case 10:
-        return end_.hand_over();
+        // A handshake would start again, on another wire.
+        return end_.flow->link()->is_authentic() || !opens_ ? end_.hand_over() : run();
       default:
         return run();
     }

@@ -1,12 +1,15 @@
 """docs/tunnel-protocol.md on top of the noiseprotocol package. It shares no code with gcmcrypt."""
 
+import hashlib
+
 from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey, MLKEM768PublicKey
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from noise.connection import Keypair, NoiseConnection
 
-DATA, OPEN, END, ABORT, PING, READY, DONE = range(7)
+DATA, OPEN, END, ABORT, PING, READY, DONE, KEY, STANDBY = range(9)
 SHARED, PUBLIC = 1, 2
-HYBRID = 1
+HYBRID, SPARES, REVERSE = 1, 2, 4  # the second is the feature STANDBY
 PROTOCOLS = {SHARED: b"Noise_NNpsk0_25519_AESGCM_SHA256", PUBLIC: b"Noise_IK_25519_AESGCM_SHA256"}
 REKEY_INTERVAL = 65536
 
@@ -44,6 +47,40 @@ class Peer:
         self.connection.sendall(frame(self.noise.write_message(payload)))
         return self
 
+    def connect_with(self, features, server=None, heartbeat=0):
+        """Offers features, and sends KEY if HYBRID is agreed."""
+        self.connect(server, payload_of(heartbeat, features))
+        if self.their_features() & HYBRID:
+            key = MLKEM768PublicKey.from_public_bytes(bytes(self.their_payload[3:]))
+            secret, ciphertext = key.encapsulate()
+            self.send(KEY, ciphertext)
+            self.mix_in(secret, ciphertext, is_client=True)
+        return self
+
+    def accept_with(self, features, heartbeat=0, kem_key=None):
+        """Agrees to features, whatever was offered, and with HYBRID waits for KEY."""
+        if not features & HYBRID:
+            return self.accept(payload_of(heartbeat, features))
+        key = kem_key or MLKEM768PrivateKey.generate()
+        self.accept(payload_of(heartbeat, features) + key.public_key().public_bytes_raw())
+        kind, ciphertext = self.receive()
+        assert kind == KEY
+        self.mix_in(key.decapsulate(bytes(ciphertext)), ciphertext, is_client=False)
+        return self
+
+    def their_features(self):
+        return self.their_payload[2] if len(self.their_payload) > 2 else 0
+
+    def mix_in(self, secret, ciphertext, is_client):
+        protocol = self.noise.noise_protocol
+        states = [protocol.cipher_state_encrypt, protocol.cipher_state_decrypt]
+        up, down = states if is_client else reversed(states)
+        info = b"gcmcrypt/v1/hybrid" + hashlib.sha256(ciphertext).digest()
+        keys = HKDF(hashes.SHA256(), 64, self.noise.get_handshake_hash(), info).derive(up.k + down.k + secret)
+        up.initialize_key(keys[:32])
+        down.initialize_key(keys[32:])
+        self.sent = self.received = 0
+
     def read_frame(self):
         length = self.input.read(2)
         if not length:
@@ -80,6 +117,10 @@ class Peer:
     def close(self):
         self.input.close()
         self.connection.close()
+
+
+def payload_of(heartbeat, features):
+    return heartbeat.to_bytes(2, "big") + (bytes([features]) if features else b"")
 
 
 def frame(message):

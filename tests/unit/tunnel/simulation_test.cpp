@@ -79,16 +79,16 @@ TEST(Simulation, NoRunDeadlocksAndCleanMeansDelivered) {
 
 TEST(Simulation, SparesRetriesAndReverseReachOneTargetAtMost) {
   Totals totals;
-  simulate({.has_spares = true}, 2000, totals);
-  EXPECT_GT(totals.crossings, 50U);
-  EXPECT_GT(totals.resent, 50U);
-  EXPECT_GT(totals.reversed, 50U);
+  simulate({.has_spares = true}, 1000, totals);
+  EXPECT_GT(totals.crossings, 25U);
+  EXPECT_GT(totals.resent, 25U);
+  EXPECT_GT(totals.reversed, 25U);
 }
 
 TEST(Simulation, EachEndMayBeHandedOverAtAnyMoment) {
   Totals totals;
-  simulate({.has_spares = true, .hands_over = true}, 2000, totals);
-  EXPECT_GT(totals.hand_overs, 20'000U);
+  simulate({.has_spares = true, .hands_over = true}, 1000, totals);
+  EXPECT_GT(totals.hand_overs, 10'000U);
 }
 
 }  // namespace

@@ -36,6 +36,18 @@ void pass(Channel& from, Channel& to, RecordType type, ByteView body, std::istre
   ASSERT_TRUE(record.type == type && as_text(record.body) == as_text(body));
 }
 
+// From READY on. The answerer sends `first_ping` records before the PINGs that lead up to a rekey.
+void converse(Channel& opener, Channel& answerer, int first_ping, std::istream& file) {
+  pass(answerer, opener, RecordType::kReady, {}, &file);
+  pass(opener, answerer, RecordType::kData, as_bytes("hello"), &file);
+  for (int i = first_ping; i < 65536; ++i) pass(answerer, opener, RecordType::kPing, {}, nullptr);
+  pass(answerer, opener, RecordType::kData, as_bytes("rekeyed"), &file);
+  for (const RecordType type : {RecordType::kEnd, RecordType::kDone}) {
+    pass(opener, answerer, type, {}, &file);
+    pass(answerer, opener, type, {}, &file);
+  }
+}
+
 void replay(const std::string& name, const TunnelKey& client_key, const TunnelKey& server_key) {
   std::ifstream file(SOURCE_DIR "/tests/samples/tunnel-v1/" + name + ".hex");
   Bytes first = next_line(file);
@@ -64,14 +76,7 @@ void replay(const std::string& name, const TunnelKey& client_key, const TunnelKe
   Channel down(Role::kServer, server.split(Role::kServer), cache);
   pass(up, down, RecordType::kOpen,
        Origin{Origin::Family::kIpv4, {192, 0, 2, 1, 192, 0, 2, 2, 0x30, 0x39, 0, 80}}.body(), &file);
-  pass(down, up, RecordType::kReady, {}, &file);
-  pass(up, down, RecordType::kData, as_bytes("hello"), &file);
-  for (int i = 1; i < 65536; ++i) pass(down, up, RecordType::kPing, {}, nullptr);
-  pass(down, up, RecordType::kData, as_bytes("rekeyed"), &file);
-  for (const RecordType type : {RecordType::kEnd, RecordType::kDone}) {
-    pass(up, down, type, {}, &file);
-    pass(down, up, type, {}, &file);
-  }
+  converse(up, down, 1, file);
 }
 
 TEST(Transcript, Shared) {
@@ -81,6 +86,62 @@ TEST(Transcript, Shared) {
 
 TEST(Transcript, Public) {
   replay("public", TunnelKey(keys::SecretKey(filled(1))), TunnelKey(keys::SecretKey(filled(2))));
+}
+
+// The server's ML-KEM seed is 64 bytes of 5.
+void replay_with_features(const std::string& name, const TunnelKey& client_key, const TunnelKey& server_key,
+                          Features features) {
+  std::ifstream file(SOURCE_DIR "/tests/samples/tunnel-v1/" + name + ".hex");
+  Bytes first = next_line(file);
+  const Bytes second = next_line(file);
+  Bytes key_frame = next_line(file);
+  ASSERT_FALSE(key_frame.empty());
+
+  MutableBytes input = first;
+  ServerOpening opening(one_service(
+      {.credentials = std::make_shared<const Credentials>(Credentials{.keys = {server_key}, .service = "db"}),
+       .standby = true,
+       .reverse = features.reverse}));
+  EXPECT_EQ(opening.receive(input).established.value_or(Established()).agreed.byte(), features.byte());
+
+  Bytes prologue(first.begin(), first.begin() + kPreambleSize);
+  append(prologue, as_bytes("db"));
+  Handshake client = client_key.begin(prologue, keys::SecretKey(filled(2)).public_key());
+  Secret<keys::ml_kem::kSeedSize> seed;
+  seed.fill(5);
+  const keys::ml_kem::SecretKey kem_key(seed);
+  Bytes payload{0, 15, features.byte()};
+  EXPECT_EQ(client.write_first(keys::SecretKey(filled(3)), payload),
+            Bytes(first.begin() + kPreambleSize + kLengthSize, first.end()));
+  append(payload, kem_key.public_key().bytes());
+  ASSERT_EQ(client.read_second(ByteView(second).subspan(kLengthSize)), payload);
+
+  CipherCache cache;
+  Channel up(Role::kClient, client.split(Role::kClient), cache, features);
+  Channel down(Role::kServer, client.split(Role::kServer), cache, features);
+  const Record key = down.open(MutableBytes(key_frame).subspan(kLengthSize));
+  ASSERT_TRUE(key.violation.empty() && key.type == RecordType::kKey);
+  const auto secret = kem_key.decapsulate(key.body.first<keys::ml_kem::kCiphertextSize>());
+  up.replace_keys(hybrid_keys(Role::kClient, client.split(Role::kClient), client.hash(), secret, key.body));
+  down.replace_keys(hybrid_keys(Role::kServer, client.split(Role::kServer), client.hash(), secret, key.body));
+
+  pass(up, down, RecordType::kStandby, {}, &file);
+  pass(down, up, RecordType::kStandby, {}, &file);
+  Channel& opener = features.reverse ? down : up;
+  Channel& answerer = features.reverse ? up : down;
+  pass(opener, answerer, RecordType::kOpen, Origin().body(), &file);
+  converse(opener, answerer, 2, file);
+}
+
+TEST(Transcript, SharedWithHybridAndASpare) {
+  const TunnelKey key(keys::SharedKey{filled(1)});
+  replay_with_features("shared-hybrid-spare", key, key, {.hybrid = true, .standby = true});
+}
+
+TEST(Transcript, PublicWithHybridInReverse) {
+  replay_with_features("public-hybrid-reverse", TunnelKey(keys::SecretKey(filled(1))),
+                       TunnelKey(keys::SecretKey(filled(2))),
+                       {.hybrid = true, .standby = true, .reverse = true});
 }
 
 TEST(Opening, UsesAFreshEphemeralKeyEachTime) {
