@@ -122,10 +122,11 @@ void Relay::on_ready(PolledStream& stream, Readiness ready) {
     if (scheduler_.is_crowded()) is_parked_ = true;
     if (!ready.write) return follow_flow();
   }
-  if (ready.read) scheduler_.note_light_work();
   Events events;
   events.*side = ready;
   advance(events, tunnel::kMaxFrame);
+  // Neither a PING nor the start of a burst is worth shorter turns.
+  if (ready.read && !(flow_.bulk().*side).read && flow_.last_data() == now()) scheduler_.note_light_work();
 }
 
 void Relay::take_turn(size_t size) {

@@ -39,7 +39,7 @@ class Scheduler {
   void enqueue(Client& client);
   // Whether the queue is so long that its members should stop polling until their turn.
   bool is_crowded() const;
-  // Something was served outside the queue, so turns should be short for a while.
+  // A small request was served outside the queue, so turns should be short for a while.
   void note_light_work() { last_light_work_ = loop_.now(); }
   // After memory may have been taken or freed. What a burst has left goes back to the system soon after.
   void note_memory();
@@ -56,7 +56,7 @@ class Scheduler {
   Client* last_ = nullptr;
   size_t queued_ = 0;
   size_t clients_ = 0;
-  Time last_light_work_{};
+  Time last_light_work_ = Time::min();
   Repeater turns_;
   size_t most_held_ = 0;  // since memory was last returned
   bool is_returning_memory_ = false;

@@ -62,6 +62,8 @@ class Flow {
   // The streams whose latest read was a large one, so that their next can wait for its turn.
   Events bulk() const { return {{.read = wire_is_bulk_}, {.read = application_is_bulk_}}; }
   Time deadline() const;
+  // When OPEN or data last moved.
+  Time last_data() const { return last_data_; }
 
   Phase phase() const { return phase_; }
   // The latest, even if it has closed: a stranded flow's tells why. Null before the first.

@@ -1,11 +1,24 @@
 #include "tunnel/record_keys.h"
 
+#include <utility>
+
 namespace gcmcrypt::tunnel {
 
 CipherCache::Slot& CipherCache::lend() {
-  Slot& slot = slots_[++loans_ % slots_.size()];
-  slot.loan = loans_;
-  return slot;
+  Slot* slot = free_;
+  if (slot != nullptr) {
+    free_ = slot->next_free;
+  } else {
+    slot = slots_.size() < most_slots_ ? &slots_.emplace_back() : &slots_[loans_ % slots_.size()];
+  }
+  slot->loan = ++loans_;
+  return *slot;
+}
+
+// Wipes the expansion now: it must not outlive the key.
+void CipherCache::take_back(Slot& slot) {
+  slot.cipher.reset();
+  slot.next_free = std::exchange(free_, &slot);
 }
 
 void RecordKey::seal(MutableBytes message) {
@@ -39,9 +52,8 @@ cipher::RecordCipher& RecordKey::cipher() {
   return slot_->cipher.emplace(key_, kZeroIv);
 }
 
-// Wipes the expansion now: it must not outlive the key.
 void RecordKey::give_back() {
-  if (has_slot()) slot_->cipher.reset();
+  if (has_slot()) cache_.take_back(*slot_);
   slot_ = nullptr;
 }
 

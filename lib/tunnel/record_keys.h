@@ -1,6 +1,8 @@
 // The key and counter of one direction, and the expanded keys that directions borrow.
 #pragma once
 
+#include <deque>
+
 #include "cipher/record_cipher.h"
 #include "tunnel/archive.h"
 #include "tunnel/noise.h"
@@ -11,16 +13,26 @@ inline constexpr uint64_t kRekeyInterval = 65536;
 
 // One thread's expanded keys. They take some KiB each, so only recently active directions have one.
 class CipherCache {
+ public:
+  // Two for each connection that is busy at once. With more than that, every record pays for an expansion.
+  static constexpr size_t kSlots = 256;
+
+  explicit CipherCache(size_t slots = kSlots) : most_slots_(slots) {}
+
  private:
   friend class RecordKey;
 
   struct Slot {
     uint64_t loan = 0;  // never repeats, so a borrower can tell that the slot is still its own
     std::optional<cipher::RecordCipher> cipher;
+    Slot* next_free = nullptr;
   };
   Slot& lend();
+  void take_back(Slot& slot);
 
-  std::array<Slot, 32> slots_;
+  size_t most_slots_;
+  std::deque<Slot> slots_;
+  Slot* free_ = nullptr;
   uint64_t loans_ = 0;
 };
 

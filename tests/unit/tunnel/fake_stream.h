@@ -75,6 +75,7 @@ class FakeStream final : public Stream {
   size_t unread() override { return in.unread(); }
   bool is_sending() override { return out.in_flight() != 0; }
 
+  size_t room() override { return out.capacity - std::min(out.capacity, out.written.size() - out.taken); }
   size_t unsent() override { return out.in_flight(); }
   bool was_reset() override { return in.was_reset; }
   void mark_whole() override { whole = true; }

@@ -125,7 +125,7 @@ TEST(Noise, AKeyOfLowOrderFailsTheHandshake) {
 // With more directions than slots, each keeps losing its expanded key to the others.
 TEST(RecordKeys, ASharedCacheGivesTheSameRecordsAsPlainGcm) {
   test::Samples samples(1);
-  CipherCache cache;
+  CipherCache cache(32);
   struct Direction {
     Key key;
     uint8_t next = 0;

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "tunnel/flow.h"
