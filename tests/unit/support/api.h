@@ -1,6 +1,7 @@
 // The C API with owners that free, and callbacks on memory.
 #pragma once
 
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <stdexcept>
