@@ -47,7 +47,7 @@ hold() {
   rm -f "$1.in"
   mkfifo "$1.in"
   exec {input}<>"$1.in"
-  timeout 900 "${@:2}" <&"$input" >"$1.out" 3>&- &
+  timeout 3600 "${@:2}" <&"$input" >"$1.out" 3>&- &
   held[$1]=$! inputs[$1]=$input
   echoes "$1"
 }

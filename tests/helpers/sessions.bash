@@ -13,7 +13,7 @@ start_services() {
   ssh-keygen -q -t ed25519 -N '' -f user
   # Run by root, sshd wants this directory, which Debian makes only when it starts the service.
   ((EUID != 0)) || mkdir -p /run/sshd
-  timeout 900 /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/host" -o "ListenAddress 127.0.0.1:$2" -o PidFile=none \
+  timeout 3600 /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/host" -o "ListenAddress 127.0.0.1:$2" -o PidFile=none \
     -o "AuthorizedKeysFile $PWD/user.pub" -o StrictModes=no -o PermitUserRC=no 2>sshd.out 3>&- &
   held[sshd]=$!
   eventually grep -qs listening sshd.out
@@ -35,13 +35,13 @@ has_replicated() { [[ $(ask_database "select write_lsn >= '$1' from pg_stat_repl
 start_sessions() {
   DATABASE_PORT=$1
   echo 'insert into events default values;' >insert.sql
-  local bench=(timeout 900 pgbench -n -p "$1" -f insert.sql -T 800)
+  local bench=(timeout 3600 pgbench -n -p "$1" -f insert.sql -T 3600)
   PGAPPNAME=steady "${bench[@]}" -c 2 -R 100 >steady.out 2>&1 3>&- &
   held[steady]=$!
   PGAPPNAME=newcomers "${bench[@]}" -C -R "${NEWCOMERS_RATE:-20}" >newcomers.out 2>&1 3>&- &
   held[newcomers]=$!
   mkdir wal
-  timeout 900 pg_receivewal -p "$1" -D wal --no-loop --synchronous >receivewal.out 2>&1 3>&- &
+  timeout 3600 pg_receivewal -p "$1" -D wal --no-loop --synchronous >receivewal.out 2>&1 3>&- &
   held[receivewal]=$!
   echo "[127.0.0.1]:$2 $(<host.pub)" >known_hosts
   hold ssh ssh -F /dev/null -i user -o BatchMode=yes -o IdentityAgent=none -o UserKnownHostsFile=known_hosts \

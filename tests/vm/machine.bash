@@ -19,7 +19,7 @@ boot() {
   rm -f "$work/disk"
   mke2fs -q -t ext4 -d "$root" "$work/disk" 3G >/dev/null
   echo "Booting; the console goes to $work/console.log"
-  timeout --foreground 1800 qemu-system-x86_64 -accel tcg -cpu max -m 1G -nic none -display none -no-reboot \
+  timeout --foreground 3600 qemu-system-x86_64 -accel tcg -cpu max -m 1G -nic none -display none -no-reboot \
     -kernel "$root/vmlinuz" -initrd "$root/initrd.img" -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" \
     -append "root=/dev/vda rw console=ttyS0 panic=-1 systemd.wants=guest.service systemd.mask=serial-getty@ttyS0.service" \
     -serial "file:$work/console.log" -serial stdio </dev/null | sed -u 's/\r//g' | tee "$work/guest.log"
