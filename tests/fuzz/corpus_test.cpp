@@ -21,6 +21,7 @@ void replay(const char* name, Check& check) {
   EXPECT_GT(count, 0U);
 }
 
+TEST(Corpus, Api) { replay("api", check_api); }
 TEST(Corpus, Armor) { replay("armor", check_armor); }
 TEST(Corpus, Cbc) { replay("cbc", check_cbc); }
 TEST(Corpus, Config) { replay("config", check_config); }
@@ -33,6 +34,7 @@ TEST(Corpus, Proxy) { replay("proxy", check_proxy); }
 TEST(Corpus, Records) { replay("records", check_records); }
 TEST(Corpus, Requests) { replay("requests", check_requests); }
 TEST(Corpus, State) { replay("state", check_state); }
+TEST(Corpus, Stanzas) { replay("stanzas", check_stanzas); }
 TEST(Corpus, Values) { replay("values", check_values); }
 
 }  // namespace
