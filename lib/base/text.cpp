@@ -77,20 +77,6 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  while (!text.empty()) {
-    const auto [code, bytes] = take_character(text);
-    if (disturbs_display(code)) {
-      json += "\\u" + to_hex(big_endian(static_cast<uint16_t>(code == kInvalid ? 0xfffd : code)));
-    } else {
-      if (code == '"' || code == '\\') json += '\\';
-      json += bytes;
-    }
-  }
-  return json + '"';
-}
-
 std::string counted(uint64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }

@@ -13,20 +13,11 @@ namespace gcmcrypt {
 // people paste keys where file names belong. Applying it twice changes nothing more.
 std::string printable(std::string_view text);
 
-// A JSON string with its quotes. Bytes that are not UTF-8 become U+FFFD.
-std::string json_string(std::string_view text);
-
 template <class List, class Format>
 std::string joined(const List& list, std::string_view separator, Format format) {
   std::string text;
   for (const auto& item : list) text.append(text.empty() ? "" : separator).append(format(item));
   return text;
-}
-
-// `format` gives each item's JSON.
-template <class List, class Format>
-std::string json_array(const List& list, Format format) {
-  return "[" + joined(list, ",", format) + "]";
 }
 
 // "1 file", "2 files".

@@ -42,7 +42,7 @@ load ../helpers/files
   gcmcrypt encrypt -k key -R alice.pub -R bob.pub --passphrase-file pass "${CHEAP[@]}" -a data
   run -0 gcmcrypt inspect --json data.gcm
   assert_equal "$(jq -c '.slots |= map(.type)' <<<"$output")" \
-    '{"file":"data.gcm","version":1,"armored":true,"data_size":40000,"slots":["shared","passphrase","x25519","x25519","recipients"]}'
+    '{"file":"data.gcm","version":1,"armored":true,"data_size":40000,"slots":["shared","passphrase","x25519","x25519","recipients"],"post_quantum":false}'
   assert_equal "$(gcmcrypt inspect -k bob.key --json <data.gcm | jq -r '.recipients[]')" "$(cat alice.pub bob.pub)"
   run -0 gcmcrypt inspect -k key data.gcm
   assert_line "  data size:  40000 bytes"

@@ -118,12 +118,6 @@ void check_showing(std::string_view text) {
   const std::string shown = printable(text);
   require_safe_to_show(shown);
   require(printable(shown) == shown, "printable() changes nothing a second time");
-
-  const std::string json = json_string(text);
-  require(is_plain_text(json), "a JSON string is plain text");
-  size_t end = 1;
-  while (end < json.size() && json[end] != '"') end += json[end] == '\\' ? 2U : 1U;
-  require(json[0] == '"' && end == json.size() - 1, "a JSON string ends at its last quote");
 }
 
 }  // namespace

@@ -24,10 +24,6 @@ TEST(Text, PrintableHidesSecretKeysButNotNamesLikeThem) {
   EXPECT_EQ(printable("shared-key-1.txt is not there at all"), "shared-key-1.txt is not there at all");
 }
 
-TEST(Text, JsonStringsAreValidWhateverTheBytes) {
-  EXPECT_EQ(json_string("\"ü\\\n\xff"), R"("\"ü\\\u000a\ufffd")");
-}
-
 TEST(Text, BrokenUtf16IsRefused) {
   for (const auto text : {"\xff\xfe\x3d\xd8"sv, "\xff\xfe\x0e\xdc\x0e\xdc"sv, "\xff\xfe\x3d\xd8x\0"sv}) {
     EXPECT_FALSE(decode_text(as_bytes(text)));
