@@ -52,6 +52,15 @@ Error error_of(const tunnel::Outcome& outcome, const std::string& server, const 
   return {damaged ? Failure::kDamaged : Failure::kSystem, message};
 }
 
+// ssh fills in "%h:7022" without brackets. The port is never optional, so it is what follows the last colon.
+net::Endpoint parse_server(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  const std::string host = text.substr(0, colon);
+  const auto address = net::Address::numeric(host.substr(0, host.find('%')), 1);
+  const bool is_bare_ipv6 = colon != std::string::npos && address && address->family() == AF_INET6;
+  return net::parse_endpoint(is_bare_ipv6 ? "[" + host + "]" + text.substr(colon) : text);
+}
+
 class Client {
  public:
   // `server_keys` are tried in order. A shared key has none.
@@ -187,13 +196,14 @@ Exit connect(CommandLine& command) {
   command.describe("-k FILE [--peer PUBLIC] [--service NAME] [--probe] ADDRESS", kDetails);
   KeyOptions key_options;
   KeyList& key = key_options.list;
-  std::optional<std::string> peer;
+  Words peers;
   std::optional<std::string> service;
   bool probe = false;
   command.repeatable("-k,--key", "FILE", key.key_files, "A shared key, or this client's secret key");
   command.repeatable("-i,--identity", "FILE", key.identity_files, "The same as -k");
   command.repeatable("--key-env", "NAME", key.key_variables, "The same from an environment variable");
-  command.option("--peer", "PUBLIC", peer, "With a secret key: the server's public key");
+  command.repeatable("--peer", "PUBLIC", peers,
+                     "With a secret key: the server's public key; several are tried in turn");
   command.option("--service", "NAME", service, "The server's service, if it has one");
   command.flag("--probe", probe, "Print each stage of connecting, and carry no data");
   command.group("For a locked key file");
@@ -201,22 +211,23 @@ Exit connect(CommandLine& command) {
   const Words operands = command.parse(1);
   if (operands.empty()) throw command.usage_error("the server's address is missing");
   if (!key.has_secrets()) throw command.usage_error("no key was given; use -k FILE");
-  const net::Endpoint server = net::parse_endpoint(operands.front());
+  const net::Endpoint server = parse_server(operands.front());
   if (server.kind == net::Endpoint::Kind::kSystemd)
     throw command.usage_error("systemd: addresses are only for listening");
 
-  tunnel::Credentials credentials{{}, {}, service.value_or("")};
+  tunnel::Credentials credentials{.keys = {}, .service = service.value_or("")};
   std::vector<keys::PublicKey> server_keys;
-  if (peer) server_keys.push_back(keys::parse_public_key(*peer, "--peer"));
+  for (const std::string& peer : peers) server_keys.push_back(keys::parse_peer(peer, "--peer").key);
+  const bool has_peer = !peers.empty();
   KeyLoader loader(command, key_options);
   {
     const keys::SecretKeys found = loader.tunnel_keys(key);
-    if (peer && found.secret.empty())
+    if (has_peer && found.secret.empty())
       throw command.usage_error("--peer goes with a secret key, and this is a shared one");
-    if (!peer && found.shared.empty())
+    if (!has_peer && found.shared.empty())
       throw command.usage_error("a secret key needs --peer, the server's public key");
-    credentials.keys.push_back(peer ? tunnel::TunnelKey(found.secret.front())
-                                    : tunnel::TunnelKey(found.shared.front()));
+    credentials.keys.push_back(has_peer ? tunnel::TunnelKey(found.secret.front())
+                                        : tunnel::TunnelKey(found.shared.front()));
   }
   if (!probe && loader.sources().has_drained(File::duplicate(STDIN_FILENO, "standard input").status())) {
     throw command.usage_error("standard input cannot carry both a key or passphrase and the data");

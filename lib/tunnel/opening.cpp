@@ -56,8 +56,7 @@ Identity identity_of(const Offer& offer) {
   const TunnelKey& key = credentials.keys.front();
   Identity identity{.key = key.id(), .service = credentials.service};
   // Without a server's key, TunnelKey::begin() would play the server. The zero key fails instead.
-  if (key.mode() == Mode::kPublic)
-    identity.peer = offer.server.value_or(credentials.server.value_or(keys::PublicKey{}));
+  if (key.mode() == Mode::kPublic) identity.peer = offer.server.value_or(keys::PublicKey{});
   return identity;
 }
 

@@ -33,8 +33,6 @@ class TunnelKey {
 
 struct Credentials {
   std::vector<TunnelKey> keys;  // at least one; a client uses the first
-  std::optional<keys::PublicKey> server =
-      {};  // for a client with a secret key, unless its Offer names another
   std::string service = {};
 };
 
@@ -54,7 +52,8 @@ using Services = std::shared_ptr<const std::vector<Terms>>;
 // One attempt by a client.
 struct Offer {
   Terms terms;
-  // A handshake names one server key. A client that lists several offers the next after Cause::kRefused.
+  // With a secret key. A handshake names one server key. A client that lists several offers the next after
+  // Cause::kRefused.
   std::optional<keys::PublicKey> server = {};
   bool spare = false;  // sends STANDBY in place of OPEN, as an agent always does
 };

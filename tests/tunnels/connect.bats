@@ -98,7 +98,7 @@ setup() {
   start_target send=1000 read=1 send=1000
   start_server
   start_relay --fault flip --direction down --frame 3
-  run -4 bash -c "(while [[ ! -s output ]]; do sleep 0.02; done; echo) | gcmcrypt connect -k shared.key $RELAY >output"
+  run -4 bash -c "(while [[ ! -s output ]]; do sleep 0.02; done; head -c 1 output) | gcmcrypt connect -k shared.key $RELAY >output"
   assert_output --partial "a record was altered"
   assert_equal "$(stat -c %s output)" 1000
 }
@@ -131,6 +131,35 @@ setup() {
   make_shared_key other
   run -3 --separate-stderr gcmcrypt connect -k other.key --probe "$SERVER"
   assert_equal "${#lines[@]}" 1
+}
+
+@test "--probe says whether the connection is post-quantum" {
+  start_target read
+  start_server
+  run -0 "${CONNECT[@]}" --probe
+  assert_line --index 1 --partial "is post-quantum"
+  kill_now server
+  start_server 'post_quantum = "off"'
+  run -0 "${CONNECT[@]}" --probe
+  assert_line --index 1 --partial "is not post-quantum"
+}
+
+@test "--peer takes a line with a name, and several are tried in turn" {
+  for name in old server alice; do make_key "$name"; done
+  start_target echo
+  start_server 'keys = ["server.key"]' 'peers_file = "alice.pub"'
+  run -0 gcmcrypt connect -k alice.key --peer "$(<old.pub)" --peer "$(<server.pub)" "$SERVER" <<<hello
+  assert_output hello
+  run -3 gcmcrypt connect -k alice.key --peer "$(<old.pub)" --peer "$(<alice.pub)" "$SERVER" <<<hello
+  assert_equal "$(grep -c accepted target.log)" 1
+}
+
+@test "both ends may have SSH keys" {
+  for name in host user; do ssh-keygen -q -t ed25519 -N '' -C "$name at home" -f "$name"; done
+  start_target echo
+  start_server 'keys = ["host"]' 'peers_file = "user.pub"'
+  run -0 gcmcrypt connect -k user --peer "$(<host.pub)" "$SERVER" <<<hello
+  assert_output hello
 }
 
 @test "a locked key file is unlocked" {

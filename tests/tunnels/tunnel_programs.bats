@@ -47,4 +47,12 @@ setup() {
   cmp data copy
   await_status server '.tunnels[0].connections' 0
   refute logged server 'warning: .*alice'
+
+  # As the manual writes it, for an IPv6 literal.
+  kill_now server
+  SERVER="[::1]:${SERVER##*:}" start_server 'keys = ["server.key"]' 'peers_file = "alice.pub"'
+  run -0 ssh -F /dev/null -i user -o BatchMode=yes -o IdentityAgent=none -o UserKnownHostsFile=known_hosts \
+    -o ProxyCommand="gcmcrypt connect -k alice.key --peer $(gcmcrypt pubkey server.key) %h:${SERVER##*:}" \
+    -o HostKeyAlias=box ::1 echo hello </dev/null
+  assert_line hello
 }

@@ -18,6 +18,8 @@ add_unit_tests(cipher gcmcrypt_cipher OpenSSL::Crypto)
 add_unit_tests(ghash_methods ghash_methods OpenSSL::Crypto)
 add_unit_tests(file gcmcrypt_format)
 add_unit_tests(tunnel gcmcrypt_tunnel)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
+add_unit_tests(net gcmcrypt_net PkgConfig::UV)
 add_unit_tests(daemon gcmcrypt_daemon)
 add_unit_tests(api gcmcrypt_api OpenSSL::Crypto)
 # operator new and delete, for api/memory_test.cpp.

@@ -121,7 +121,7 @@ inline Events ready_events(const Flow& flow, const FakeStream& wire, const FakeS
 inline bool any(Events events) { return events.wire != Readiness{} || events.application != Readiness{}; }
 
 inline std::shared_ptr<const Credentials> shared_credentials() {
-  return std::make_shared<const Credentials>(Credentials{{TunnelKey(keys::SharedKey{})}, {}, {}});
+  return std::make_shared<const Credentials>(Credentials{{TunnelKey(keys::SharedKey{})}});
 }
 
 inline Services one_service(const Terms& terms) {

@@ -67,8 +67,7 @@ void replay(const std::string& name, const TunnelKey& client_key, const TunnelKe
   ASSERT_TRUE(client.read_second(message2));
 
   MutableBytes input = first;
-  ServerOpening opening(
-      one_service({std::make_shared<const Credentials>(Credentials{{server_key}, {}, "db"})}));
+  ServerOpening opening(one_service({std::make_shared<const Credentials>(Credentials{{server_key}, "db"})}));
   EXPECT_EQ(opening.receive(input).established.value_or(Established()).peer_heartbeat, 15);
 
   CipherCache cache;
