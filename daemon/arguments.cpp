@@ -34,6 +34,18 @@ Assignment parse_assignment(std::string_view text, const CommandLine& command) {
   return {std::string(key), std::string(text), true};
 }
 
+// Scripts may shorten these options, and only these, to any start that is not another's too.
+Words with_full_names(Words words) {
+  constexpr std::string_view kNames[] = {"--config", "--control", "--help", "--json", "--version"};
+  for (std::string& word : words) {
+    const std::string typed = word.substr(0, word.find('='));
+    const auto fits = [&](std::string_view name) { return name.starts_with(typed); };
+    if (std::ranges::count_if(kNames, fits) == 1)
+      word.replace(0, typed.size(), *std::ranges::find_if(kNames, fits));
+  }
+  return words;
+}
+
 void take_operands(const Words& operands, Arguments& arguments, const CommandLine& command) {
   if (operands.empty()) return;
   arguments.command = operands.front();
@@ -51,7 +63,8 @@ void take_operands(const Words& operands, Arguments& arguments, const CommandLin
 }  // namespace
 
 Arguments parse_arguments(Words words) {
-  CommandLine command("gcmcryptd", "Encrypts and decrypts socket connections.", std::move(words));
+  CommandLine command("gcmcryptd", "Encrypts and decrypts socket connections.",
+                      with_full_names(std::move(words)));
   command.describe(kSynopsis, kDetails);
   Arguments arguments;
   std::map<std::string, Words> values;  // by the configuration's key

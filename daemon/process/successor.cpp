@@ -51,12 +51,16 @@ Json listeners_of(const Settings& settings) {
     if (own) listeners.push_back({{"address", exact_text(own->value)}});
   }
   for (const Tunnel& tunnel : settings.tunnels) {
-    for (const auto& list : {tunnel.config.listen, tunnel.config.expose}) {
-      for (const auto& address : list) {
+    const TunnelConfig& config = tunnel.config;
+    const auto add = [&](const auto& addresses, bool is_plaintext) {
+      for (const auto& address : addresses) {
         listeners.push_back({{"address", exact_text(address.value)}});
         if (tunnel.socket_group) listeners.back()["group"] = *tunnel.socket_group;
+        if (is_plaintext && !config.allow_remote_plaintext) listeners.back()["local_only"] = true;
       }
-    }
+    };
+    add(config.listen, config.mode == TunnelMode::kClient);
+    add(config.expose, true);
   }
   return listeners;
 }
@@ -130,6 +134,7 @@ std::vector<Successor::Listener> Successor::conclude(int wait_status) {
       Listener& listener = listeners.emplace_back();
       listener.endpoint = net::parse_endpoint(entry.at("address").get<std::string>());
       if (entry.contains("group")) listener.group = entry["group"].get<gid_t>();
+      listener.local_only = entry.value("local_only", false);
     }
     return listeners;
   } catch (const Json::exception&) {

@@ -24,6 +24,7 @@ class Successor {
   struct Listener {
     net::Endpoint endpoint;
     std::optional<gid_t> group;
+    bool local_only = false;
   };
 
   // Opens the program, and starts it with the question. Throws Failure::kUsage if there is none.

@@ -13,8 +13,6 @@
 namespace gcmcrypt::daemon {
 namespace {
 
-using Kind = net::Endpoint::Kind;
-
 // Traffic stands still meanwhile.
 constexpr auto kLogPatience = std::chrono::milliseconds(50);
 
@@ -39,19 +37,13 @@ void Daemon::reap_children() {
 
 // A program that cannot listen exits, and by then every connection would go with it.
 void Daemon::try_listening(const std::vector<Successor::Listener>& wanted) {
-  const std::vector<std::string> unused = listeners_.unused_activated();
   std::vector<ListenerSpec> specs;
-  std::vector<net::Endpoint> taken = listening_;
-  for (const auto& listener : wanted) {
-    const net::Endpoint& endpoint = listener.endpoint;
+  std::vector<net::Endpoint> taken;
+  for (const auto& [endpoint, group, local_only] : wanted) {
     if (std::ranges::count(taken, endpoint) != 0) continue;
     taken.push_back(endpoint);
-    if (endpoint.kind != Kind::kSystemd) {
-      specs.push_back({.endpoint = {endpoint, source_.name()}, .on_accept = {}, .group = listener.group});
-    } else if (std::ranges::count(unused, endpoint.name) == 0) {
-      throw Error(Failure::kUsage, endpoint.text() + ": systemd passed no socket of that name",
-                  "a new socket needs a restart");
-    }
+    specs.push_back(
+        {.endpoint = {endpoint, source_.name()}, .on_accept = {}, .local_only = local_only, .group = group});
   }
   listeners_.try_out(specs);
 }

@@ -90,15 +90,18 @@ class Listener {
     return path_id_ && lstat(endpoint().name.c_str(), &status) == 0 && FileId(status) == *path_id_;
   }
 
-  bool set_permissions(const ListenerSpec& spec) const {
+  bool set_permissions(const ListenerSpec& spec) {
     if (!owns_path()) return true;
     const char* path = endpoint().name.c_str();
     // A hardened unit may forbid chown, so it is called only where a group is or was named.
-    if ((spec.group || spec_.group) &&
-        lchown(path, static_cast<uid_t>(-1), spec.group.value_or(getegid())) != 0)
-      return false;
+    if (spec.group || has_group_) {
+      if (lchown(path, static_cast<uid_t>(-1), spec.group.value_or(getegid())) != 0) return false;
+      has_group_ = spec.group.has_value();
+    }
     return chmod(path, spec.mode) == 0;
   }
+
+  void restore_permissions() { set_permissions(spec_); }
 
   void serve(const ListenerSpec& spec) {
     spec_ = spec;
@@ -122,6 +125,10 @@ class Listener {
     status.st_dev = saved.device;
     status.st_ino = saved.inode;
     path_id_ = FileId(status);
+    // A group that is neither ours nor the directory's was named.
+    const auto own = status_of(saved.path, Links::kKeep);
+    const auto directory = status_of(directory_of(saved.path), Links::kFollow);
+    has_group_ = own && directory && own->st_gid != getegid() && own->st_gid != directory->st_gid;
   }
 
   bool accept_one() {
@@ -164,6 +171,7 @@ class Listener {
   ListenerSpec spec_;
   net::Task on_exhausted_;
   std::optional<FileId> path_id_;
+  bool has_group_ = false;
   bool is_paused_ = false;
   net::Poller poller_;
   net::Timer pause_;
@@ -174,7 +182,7 @@ Listeners::Listeners(net::Loop& loop, std::vector<ActivatedSocket> activated, ne
 
 Listeners::~Listeners() = default;
 
-void Listeners::replace(const std::vector<ListenerSpec>& specs) {
+Listeners::Plan Listeners::prepare(const std::vector<ListenerSpec>& specs) {
   const auto is_kept = [](const Listener& listener, const ListenerSpec& spec) {
     return listener.endpoint() == spec.endpoint.value &&
            (listener.endpoint().kind != Kind::kUnix || listener.owns_path());
@@ -183,7 +191,7 @@ void Listeners::replace(const std::vector<ListenerSpec>& specs) {
   for (const ListenerSpec& spec : specs)
     std::erase_if(retiring, [&](const auto& old) { return is_kept(*old, spec); });
 
-  std::vector<std::pair<std::shared_ptr<Listener>, const ListenerSpec*>> plan;
+  Plan plan;
   try {
     for (const ListenerSpec& spec : specs) {
       List found;
@@ -204,10 +212,14 @@ void Listeners::replace(const std::vector<ListenerSpec>& specs) {
       }
     }
   } catch (...) {
-    for (const auto& step : plan) step.first->set_permissions(step.first->spec());
+    for (const auto& step : plan) step.first->restore_permissions();
     throw;
   }
+  return plan;
+}
 
+void Listeners::replace(const std::vector<ListenerSpec>& specs) {
+  const Plan plan = prepare(specs);
   listeners_.clear();
   for (const auto& [listener, spec] : plan) {
     listener->serve(*spec);
@@ -273,9 +285,13 @@ void Listeners::close(const std::vector<net::Endpoint>& endpoints) {
   });
 }
 
-void Listeners::try_out(const std::vector<ListenerSpec>& specs) {
-  List opened;
-  for (const ListenerSpec& spec : specs) opened.push_back(open(spec, listeners_).front());
+void Listeners::try_out(std::vector<ListenerSpec> specs) {
+  // Those who use a socket meanwhile must not lose it to the default mode.
+  for (ListenerSpec& spec : specs) {
+    const auto kept = std::ranges::find(listeners_, spec.endpoint.value, &Listener::endpoint);
+    if (kept != listeners_.end()) spec.mode = (*kept)->spec().mode;
+  }
+  for (const auto& step : prepare(specs)) step.first->restore_permissions();
 }
 
 void Listeners::pause() {

@@ -34,7 +34,7 @@ class Listeners {
   std::vector<std::string> unused_activated() const;
 
   // For an upgrade. Throws as replace() would if it could not listen on these, and changes nothing.
-  void try_out(const std::vector<ListenerSpec>& specs);
+  void try_out(std::vector<ListenerSpec> specs);
   // Between these two, newcomers wait in the backlog.
   void pause();
   void resume();
@@ -45,6 +45,10 @@ class Listeners {
  private:
   using List = std::vector<std::shared_ptr<Listener>>;
 
+  using Plan = std::vector<std::pair<std::shared_ptr<Listener>, const ListenerSpec*>>;
+
+  // Finds or opens a socket for each, and gives it its permissions.
+  Plan prepare(const std::vector<ListenerSpec>& specs);
   List open(const ListenerSpec& spec, const List& retiring);
   List adopt(const ListenerSpec& spec);
 

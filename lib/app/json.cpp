@@ -8,13 +8,16 @@ namespace gcmcrypt {
 
 // JSON requires only the codes below a space to be escaped, and a terminal obeys more than those.
 std::string json_text(const Json& value) {
+  // Escaped too, so that a name with stray bytes stays ASCII.
+  constexpr std::string_view kReplacement = "\xef\xbf\xbd";
   const std::string json = value.dump(-1, ' ', false, Json::error_handler_t::replace);
   std::string text;
   for (auto next = json.begin(); next != json.end();) {
     const auto first = next;
     next = std::find_if(first + 1, json.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
     const std::string_view character(first, next);
-    if (static_cast<uint8_t>(*first) < 0x7f || printable(character) == character) {
+    if (static_cast<uint8_t>(*first) < 0x7f ||
+        (printable(character) == character && character != kReplacement)) {
       text += character;
     } else {
       const std::string escaped = Json(character).dump(-1, ' ', true);

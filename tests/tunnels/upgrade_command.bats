@@ -142,6 +142,23 @@ refused() {
   live_ends_whole
 }
 
+@test "a socket's group is tried before anything stops, and goes when it is no longer named" {
+  ((EUID == 0)) || skip "it takes root to give a socket any group"
+  configure_with() { tunnel t server unix:s.sock "$TARGET" "$@" | configure server; }
+  configure_with 'socket_group = "users"'
+  start_daemon server
+  configure_with
+  run -0 control server upgrade
+  assert_equal "$(stat -c %G s.sock)" root
+  kill_now server
+
+  start_daemon server setpriv --bounding-set -chown --inh-caps -chown
+  configure_with 'socket_group = "users"'
+  run -2 control server upgrade
+  assert_output --partial "cannot set the mode and group"
+  assert is_running server
+}
+
 @test "the program and the files that were checked are the ones that take over" {
   start_busy_server
   install_script "[[ \$1 == --upgrade-check* ]] || exec $REAL \"\$@\"" "$REAL \"\$@\"" \
