@@ -190,6 +190,8 @@ bool Flow::is_consistent() const {
   if (application_closed_ && (application_ != nullptr || !outbox_.empty() || deadline_ != kNever))
     return false;
   if (shut_down_ && (!outbox_.empty() || !received(RecordType::kEnd))) return false;
+  if (received(RecordType::kEnd) && !received(link_->opens() ? RecordType::kReady : RecordType::kOpen))
+    return false;
   const bool is_sound = !has_failed() && deadline_ == kNever && left_to_forward_ == 0 && write_error_ == 0;
   const bool link_is_sound = link_ && !link_->has_failed();
   switch (phase_) {
