@@ -1,6 +1,7 @@
 #include "net/scheduler.h"
 
 #include <malloc.h>
+#include <sched.h>
 
 #include <algorithm>
 
@@ -53,6 +54,8 @@ void Scheduler::run_turn() {
   dequeue(client);
   const bool others_wait = loop_.now() < last_light_work_ + kShortTurnsLast;
   client.take_turn(others_wait ? kShortTurn : tunnel::Workspace::kLongestTurn);
+  // Where cores are short, a request's next hop would otherwise wait for the end of this thread's time slice.
+  if (others_wait) sched_yield();
 }
 
 size_t Scheduler::memory_held() const { return workspace_.held() + clients_ * kMemoryOfARelay; }

@@ -14,6 +14,7 @@ import resource
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -24,6 +25,7 @@ from proxies import BUILD, HOST, PROXIES, make_keys
 
 __all__ = ["BUILD", "HOST", "make_keys"]  # for the other benchmarks
 
+BULK_STREAMS = Path(__file__).resolve().with_name("bulk_streams.py")
 IDLE_CONNECTIONS = 9000
 STALLED_READERS = 2000
 MIB = 2**20
@@ -74,12 +76,9 @@ def dial(port: int) -> socket.socket:
     return connection
 
 
-def iperf(port: int, streams: int, seconds: int) -> list[str]:
-    return ["iperf3", "-c", HOST, "-p", str(port), "-P", str(streams), "-t", str(seconds), "--json"]
-
-
 def throughput(port: int, seconds: int, streams: int = 1) -> Figures:
-    report = json.loads(subprocess.run(iperf(port, streams, seconds), check=True, capture_output=True).stdout)
+    command = ["iperf3", "-c", HOST, "-p", str(port), "-P", str(streams), "-t", str(seconds), "--json"]
+    report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     time.sleep(0.2)  # iperf3's server listens anew after each test
     name = "iperf3" if streams == 1 else f"iperf3, {streams} streams"
     return {f"{name}, Gbit/s": report["end"]["sum_received"]["bits_per_second"] / 1e9}
@@ -118,29 +117,28 @@ def connections(port: int, _: int) -> Figures:
     return {"new connections a second": redis_rate(port, "-k", "0", "-c", "8", "-n", "1000", "ping")}
 
 
-def fairness(bulk_port: int, redis_port: int, streams: int, seconds: int) -> Figures:
+def fairness(bulk_port: int, redis_port: int, sink: int, streams: int, seconds: int) -> Figures:
     def call() -> None:
         with dial(redis_port) as newcomer:
             ping(newcomer)
 
     round_trips, calls = [], []
-    command = [*iperf(bulk_port, streams, seconds), "--interval", "0"]
+    command = [sys.executable, BULK_STREAMS, *map(str, (sink, bulk_port, streams, seconds))]
     with dial(redis_port) as connection, subprocess.Popen(command, stdout=subprocess.PIPE) as load:
-        time.sleep(0.7)
-        end = time.monotonic() + seconds - 0.8
+        assert load.stdout and load.stdout.readline()
+        end = time.monotonic() + seconds - 0.2
         while time.monotonic() < end:
             time.sleep(0.005)
             round_trips.append(timed(lambda: ping(connection)) * 1e3)
             if len(round_trips) % 4 == 1:
                 calls.append(timed(call) * 1e3)
-        report = json.loads(load.communicate()[0])["end"]
+        shares = [float(rate) for rate in load.stdout.read().split()]
     time.sleep(0.3)
-    shares = [stream["receiver"]["bytes"] for stream in report["streams"]]
     beside = f"beside {streams} streams"
     return {
         f"round trip {beside}, ms": statistics.median(round_trips),
         f"new connection and reply {beside}, ms": statistics.median(calls),
-        f"those {streams} streams, Gbit/s": report["sum_received"]["bits_per_second"] / 1e9,
+        f"those {streams} streams, Gbit/s": 8 * sum(shares) / 1e9,
         f"the slowest of {streams}, % of the mean": 100 * min(shares) / statistics.mean(shares),
     }
 
@@ -219,7 +217,7 @@ CASES = {
     "throughput": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel spiped socat",
     "requests": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel spiped socat",
     "connections": "gcmcryptd classical public 1.0.0 haproxy haproxy-tls stunnel spiped socat",
-    "fairness": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel",
+    "fairness": "gcmcryptd 1.0.0 haproxy stunnel",
     "stalls": "gcmcryptd 1.0.0",
     "idle": "gcmcryptd",
 }
@@ -234,9 +232,10 @@ def run_case(case: str, bulk: int, redis: int, options: argparse.Namespace) -> N
     elif case == "connections":
         compare(lambda port: connections(port, seconds), [redis], names, rounds)
     elif case == "fairness":
+        sink = free_port()
         compare(
-            lambda *ports: fairness(*ports, 10, seconds) | fairness(*ports, 50, seconds),
-            [bulk, redis],
+            lambda *ports: fairness(*ports, sink, 10, seconds) | fairness(*ports, sink, 50, seconds),
+            [sink, redis],
             names,
             rounds,
         )
