@@ -90,7 +90,9 @@ std::optional<std::string> SkippedOutputs::sign_of_other_readers(format::Reader&
   if (!passphrase_fits(reader.header(), reader.records().name())) return "the passphrase does not open it";
   // Its mtime is its input's.
   if (!FileSystem::of(directory_of(path)).keeps_ctime) return std::nullopt;
-  const std::pair written(status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  // A file system that keeps whole seconds has rounded it down.
+  const std::pair written(status.st_ctim.tv_sec + (status.st_ctim.tv_nsec == 0 ? 1 : 0),
+                          status.st_ctim.tv_nsec);
   if (const auto& newest = loader_.newest_file(); newest && written < newest->mtime) {
     return newest->name + " is newer";
   }

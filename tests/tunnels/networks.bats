@@ -184,29 +184,19 @@ CONFIG
   block() { awk -v wanted="$1" '/^```/ { inside = $0 == "```toml" && ++count == wanted; next } inside' "$PROJECT/docs/tunnels.md"; }
   local name
   for name in server client relay agent; do make_key "$name"; done
-  for name in clients analysts admins; do cp client.pub "$name.pub"; done
+  for name in analysts admins; do cp client.pub "$name.pub"; done
   cp agent.pub agents.pub
-  echo '192.0.2.2 redis.example relay.example' >hosts
+  echo '192.0.2.2 relay.example' >hosts
   ./on-home mount --bind hosts /etc/hosts
 
-  block 1 >server.toml
-  block 2 >client.toml
-  spawn_app_on cloud redis serve 127.0.0.1:6379 echo
-  start_daemon server ./on-cloud
-  start_daemon client ./on-home
-  await_log redis listening
-  echoes_on home 127.0.0.1:6379
-  control server status
-  kill_now server
-
-  block 3 >relay.toml
-  block 4 >agent.toml
+  block 1 >relay.toml
+  block 2 >agent.toml
   spawn_app_on home web serve 127.0.0.1:80 echo
   start_daemon relay ./on-cloud
   start_daemon agent ./on-home
   await_log web listening
   echoes_on cloud 127.0.0.1:8080
 
-  block 6 >shared.toml
+  block 4 >shared.toml
   gcmcryptd -c shared.toml check
 }
