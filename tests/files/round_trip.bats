@@ -144,7 +144,10 @@ boundaries() {
       opened=$((opened + 1))
     done
   done
-  assert [ "$opened" -ge 27 ]
+  assert [ "$opened" -ge 41 ]
   cd "$samples/release-1.0.0"
   gcmcrypt verify -k locked.key --passphrase-file passphrase.txt x25519-16384.gcm
+  cd "$samples/release-1.1.0"
+  gcmcrypt verify -k locked.key --passphrase-file passphrase.txt --from "$(gcmcrypt pubkey sender.key)" \
+    --trust-readers sender-100.gcm
 }
