@@ -1,6 +1,7 @@
 // The configuration as a value. Parsing touches no file and no environment.
 #pragma once
 
+#include "base/cpus.h"
 #include "base/error.h"
 #include "daemon/log.h"
 #include "keys/key_file.h"
@@ -62,6 +63,8 @@ struct TunnelConfig {
 };
 
 struct DaemonConfig {
+  unsigned worker_count() const { return threads != 0 ? threads : available_cpus(); }
+
   unsigned threads = 0;
   std::optional<Located<net::Endpoint>> control;
   std::optional<Located<net::Endpoint>> metrics;

@@ -18,7 +18,7 @@ class Background {
   template <class Work, class Done>
   void run(Work work, Done done) {
     const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(std::move(work));
-    start([task] { (*task)(); }, [task, done] { done(task->get_future()); });
+    start([task] { (*task)(); }, [task, done = std::move(done)] { done(task->get_future()); });
   }
 
  private:

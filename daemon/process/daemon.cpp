@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "base/cpus.h"
 #include "base/text.h"
 #include "cipher/active_kernel.h"
 #include "daemon/config/changes.h"
@@ -26,7 +25,7 @@ void run_from(Descriptor state, const ConfigSource& source, Invocation invocatio
   configure_log(config.log_level, config.log_format);
   Settings settings = load_settings(source, files);
 
-  Daemon daemon(source, std::move(invocation), config.threads, std::move(activated));
+  Daemon daemon(source, std::move(invocation), config, std::move(activated));
   if (inheritance) {
     daemon.take_over(std::move(settings), files, *inheritance, note);
   } else {
@@ -52,13 +51,13 @@ void run_daemon(const ConfigSource& source, Invocation invocation) {
   }
 }
 
-Daemon::Daemon(ConfigSource source, Invocation invocation, unsigned threads,
+Daemon::Daemon(ConfigSource source, Invocation invocation, const DaemonConfig& config,
                std::vector<ActivatedSocket> activated)
     : source_(std::move(source)),
       invocation_(std::move(invocation)),
       signals_(loop_, [this](int signal) { on_signal(signal); }),
-      dispatcher_(loop_, threads != 0 ? threads : available_cpus()),
-      threads_(threads),
+      dispatcher_(loop_, config.worker_count()),
+      threads_(config.threads),
       control_(loop_, std::bind_front(&Daemon::respond_to_control, this)),
       http_(loop_, std::bind_front(&Daemon::respond_to_http, this)),
       listeners_(loop_, std::move(activated), [this] { dispatcher_.free_descriptor(); }),

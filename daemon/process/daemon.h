@@ -21,7 +21,7 @@ void run_daemon(const ConfigSource& source, Invocation invocation);
 // Its members are defined by subject: daemon.cpp, reload.cpp and upgrade.cpp.
 class Daemon {
  public:
-  Daemon(ConfigSource source, Invocation invocation, unsigned threads,
+  Daemon(ConfigSource source, Invocation invocation, const DaemonConfig& config,
          std::vector<ActivatedSocket> activated);
 
   // One of these two begins to listen, or throws.
@@ -61,7 +61,9 @@ class Daemon {
   void begin_upgrade();
   void reap_children();
   void try_listening(const std::vector<Successor::Listener>& wanted);
+  void try_threads(size_t wanted);
   void quiesce();
+  void give_up_upgrade();
   void hand_over();
   Note write_note();
 

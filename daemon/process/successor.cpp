@@ -108,7 +108,7 @@ void Successor::refuse(const std::string& cause, const std::string& hint) const 
   throw Error(Failure::kUsage, printable(invocation_.program) + ": " + cause, hint);
 }
 
-std::vector<Successor::Listener> Successor::conclude(int wait_status) {
+Successor::Needs Successor::conclude(int wait_status) {
   child_ = -1;
   const SecretBytes answer = contents(answer_, kLongestAnswer);
   if (WIFSIGNALED(wait_status)) refuse(std::string("it was killed: ") + strsignal(WTERMSIG(wait_status)));
@@ -136,7 +136,7 @@ std::vector<Successor::Listener> Successor::conclude(int wait_status) {
       if (entry.contains("group")) listener.group = entry["group"].get<gid_t>();
       listener.local_only = entry.value("local_only", false);
     }
-    return listeners;
+    return {std::move(listeners), parsed.value("threads", size_t{0})};
   } catch (const Json::exception&) {
     refuse("it does not answer as gcmcryptd does");
   }
@@ -172,7 +172,8 @@ std::string answer_upgrade_check(std::string_view question, const ConfigSource& 
   Files files(Files::Kinds::kRegular);
   const Settings settings = load_settings(source, files);
   File(Descriptor(*descriptor), "the checked files").write(files.save());
-  return json_text({{"listeners", listeners_of(settings)}}) + "\n";
+  return json_text({{"listeners", listeners_of(settings)}, {"threads", settings.daemon.worker_count()}}) +
+         "\n";
 }
 
 Descriptor take_state_descriptor() {

@@ -27,6 +27,11 @@ class Successor {
     bool local_only = false;
   };
 
+  struct Needs {
+    std::vector<Listener> listeners;
+    size_t threads = 0;
+  };
+
   // Opens the program, and starts it with the question. Throws Failure::kUsage if there is none.
   Successor(Invocation invocation, unsigned state_version);
   Successor(const Successor&) = delete;
@@ -35,8 +40,8 @@ class Successor {
   ~Successor();
 
   pid_t child() const { return child_; }
-  // Given the child's status. Returns what the program will listen on, or throws its refusal.
-  std::vector<Listener> conclude(int wait_status);
+  // Given the child's status. Throws the program's refusal.
+  Needs conclude(int wait_status);
 
   // What the program needs besides the state. It must close both.
   int program_descriptor() const { return program_.get(); }

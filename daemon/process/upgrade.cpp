@@ -26,16 +26,24 @@ void Daemon::reap_children() {
   for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
     if (!successor_ || child != successor_->child()) continue;
     try {
-      try_listening(successor_->conclude(status));
+      // A program that lacks either exits, and by then every connection would go with it.
+      const Successor::Needs needs = successor_->conclude(status);
+      try_listening(needs.listeners);
+      try_threads(needs.threads);
+      quiesce();
     } catch (const std::exception&) {
-      reject_change(current_error());
-      continue;
+      give_up_upgrade();
     }
-    quiesce();
   }
 }
 
-// A program that cannot listen exits, and by then every connection would go with it.
+void Daemon::try_threads(size_t wanted) try {
+  const WorkerPool more(wanted - std::min(wanted, dispatcher_.threads()), {});
+} catch (const std::exception& error) {
+  throw Error(Failure::kUsage, "cannot run " + counted(wanted, "thread") + ": " + error.what(),
+              "lower `threads`, or raise the limits on descriptors and tasks");
+}
+
 void Daemon::try_listening(const std::vector<Successor::Listener>& wanted) {
   std::vector<ListenerSpec> specs;
   std::vector<net::Endpoint> taken;
@@ -56,13 +64,19 @@ void Daemon::quiesce() {
     try {
       hand_over();
     } catch (const std::exception&) {
-      dispatcher_.resume();
-      listeners_.resume();
-      signals_.hold(false);
-      is_quiescing_ = false;
-      reject_change(current_error());
+      give_up_upgrade();
     }
   });
+}
+
+// Because of the exception that is being handled.
+void Daemon::give_up_upgrade() {
+  if (std::exchange(is_quiescing_, false)) {
+    dispatcher_.resume();
+    listeners_.resume();
+    signals_.hold(false);
+  }
+  reject_change(current_error());
 }
 
 // Returns only by throwing, which empties the state before anything is sealed again.

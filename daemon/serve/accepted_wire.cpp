@@ -32,6 +32,7 @@ AcceptedWire::AcceptedWire(Worker& worker, Inherited& inherited)
 }
 
 std::optional<SavedConnection> AcceptedWire::save() {
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call): while it reads the header, its flow has no wire
   std::optional<SavedConnection> saved = proxy_reader_ ? Connection::save() : WireConnection::save();
   if (saved && port_) saved->port = port_->endpoint.value.text();
   if (saved && proxy_reader_) {
@@ -87,15 +88,15 @@ void AcceptedWire::judge() {
     return relay_.abort(AbortReason::kKeyRevoked, "its service was removed");
   if (!tunnel_->has_peer(identity))
     return relay_.abort(AbortReason::kNotAuthorised, "the client is not listed");
-  if (flow().has_failed()) return;
+  if (flow().has_failed() && !flow().wants_target()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
     return relay_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
-  if (config().post_quantum == tunnel::PostQuantum::kRequire && !link.features().hybrid)
-    return relay_.abort(AbortReason::kNotAuthorised, "post_quantum is now required");
+  if (refuse_unless_allowed()) return;
 
   if (!flow().asks_standby()) {
-    if (take_wire_place(group())) admit();
-    return;
+    if (!take_wire_place(group())) return;
+    admit();
+    return credit_peer();
   }
   if (!worker_.pool().keeps_spares()) return retire();
   const WireTable::Verdict verdict = state().wires.reserve(id(), group(), limits_of(*tunnel_));

@@ -47,7 +47,9 @@ std::optional<SavedConnection> ApplicationConnection::save() {
 void ApplicationConnection::follow() {
   if (!search_) return;
   follow_search(*search_);
-  if (flow().is_ready() || flow().has_failed()) search_.reset();
+  if (!flow().is_ready() && !flow().has_failed()) return;
+  search_.reset();
+  if (is_admitted()) credit_peer();
 }
 
 void ApplicationConnection::follow_search(Search& search) {
@@ -76,11 +78,16 @@ void ApplicationConnection::follow_search(Search& search) {
 }
 
 void ApplicationConnection::note_ready(const Search& search) {
-  if (is_relay() || search.has_spare) state().wires.note_target(state().wires.group_of(id().serial), true);
+  if (is_relay() || search.has_spare) note_target(state().wires.group_of(id().serial), true);
   if (is_relay()) return;
   tunnel_->destination->note_success(server_, Stage::kTarget);
   if (!search.has_spare && flow().link()->features().standby)
     worker_.pool().tell_keeper({tunnel_->state, server_, SpareEvent::Kind::kAgreed});
+}
+
+void ApplicationConnection::note_target(const std::string& group, bool answers) {
+  for (const auto [spare, waiter] : state().wires.note_target(group, answers))
+    worker_.pool().fetch_spare(spare, waiter);
 }
 
 // Learns from a link that failed before READY. False if its far end is worth another try.
@@ -95,7 +102,7 @@ bool ApplicationConnection::rules_out_link(Search& search, const Outcome& outcom
   }
   if (is_relay()) {
     search.avoided.push_back(state().wires.group_of(id().serial));
-    state().wires.note_target(search.avoided.back(), false);
+    note_target(search.avoided.back(), false);
     return true;
   }
   if (outcome.cause == Cause::kRefused && tunnel_->servers.size() > 1) {
@@ -176,7 +183,7 @@ void ApplicationConnection::take_spare(net::Relay* spare) {
   // A reload may have passed while the spare was between two workers.
   const tunnel::Link* link = spare != nullptr && spare->flow().is_spare() ? spare->flow().link() : nullptr;
   if (link == nullptr || !tunnel_->has_key(link->identity().key) || !tunnel_->has_peer(link->identity()) ||
-      link->identity().service != config().service) {
+      link->identity().service != config().service || !allows(*tunnel_, link->features())) {
     state().wires.remove(id().serial);
     search_->step = Search::Step::kNone;
     search_->uses_spares = false;

@@ -44,6 +44,7 @@ class ApplicationConnection final : public Connection {
   void find_server(Search& search);
   void on_dialled(Search& search, std::unique_ptr<net::Socket> socket, std::string error);
   void note_ready(const Search& search);
+  void note_target(const std::string& group, bool answers);
   bool rules_out_link(Search& search, const tunnel::Outcome& outcome);
   bool is_relay() const { return config().mode == TunnelMode::kRelay; }
 

@@ -68,6 +68,9 @@ const tunnel::Identity* Connection::identity() const {
 void Connection::activate() {
   registration_.end_handshake(tunnel_->state);
   active_ = Tally(state().active);
+}
+
+void Connection::find_peer_counters() {
   if (worker_.roster().metrics_by_peer && identity() != nullptr && identity()->peer)
     peer_counters_ = &state().peer_counters(tunnel_->peer_name(*identity()));
 }
@@ -75,9 +78,16 @@ void Connection::activate() {
 void Connection::admit() {
   activate();
   ++state().total;
-  if (flow().link()->features().hybrid) ++state().post_quantum_total;
-  if (peer_counters_ != nullptr) ++peer_counters_->connections;
   if (is_logged(Level::kDebug)) log(Level::kDebug, subject() + "opened");
+}
+
+void Connection::credit_peer() {
+  if (flow().link() != nullptr && flow().link()->features().hybrid) ++state().post_quantum_total;
+  find_peer_counters();
+  if (peer_counters_ == nullptr) return;
+  ++peer_counters_->connections;
+  peer_counters_->sent += traffic_.sent;
+  peer_counters_->received += traffic_.received;
 }
 
 bool Connection::take_wire_place(const std::string& group) {
@@ -118,6 +128,7 @@ bool Connection::reconfigure() {
   if (!successor) return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
   if (revoke_unless_in(*successor)) return was_sound;
   tunnel_ = std::move(successor);
+  if (config().post_quantum == tunnel::PostQuantum::kRequire) relay_.require_hybrid();
   return false;
 }
 
@@ -179,7 +190,9 @@ void Connection::resume(Inherited& inherited, tunnel::Services services) {
   is_reported_ = saved.is_reported;
   relay_.restore(std::move(inherited.relay), std::move(services));
   if (!saved.group.empty()) state().wires.admit(id(), saved.group, {});
-  if (saved.is_admitted) activate();
+  if (!saved.is_admitted) return;
+  activate();
+  if (flow().is_ready() || flow().has_failed() || flow().wants_target()) find_peer_counters();
 }
 
 }  // namespace gcmcrypt::daemon

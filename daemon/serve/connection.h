@@ -72,6 +72,8 @@ class Connection : public net::Disposable {
   // Aborts it if `tunnel` no longer has its key or its peer, and returns whether that is so.
   bool revoke_unless_in(const Tunnel& tunnel);
   void admit();
+  // Counts it for its link and its peer, once no retry can change them.
+  void credit_peer();
   // Takes a place among the tunnel's wires, or aborts.
   bool take_wire_place(const std::string& group);
   void refuse(WireTable::Verdict verdict);
@@ -93,6 +95,7 @@ class Connection : public net::Disposable {
  private:
   void count_traffic();
   void activate();
+  void find_peer_counters();
 
   Tally active_;
   TunnelState::PeerCounters* peer_counters_ = nullptr;

@@ -54,6 +54,10 @@ WireTable::Limits limits_of(const Tunnel& tunnel) {
   return {config.max_connections, limits_peers ? config.max_connections_per_peer : SIZE_MAX};
 }
 
+bool allows(const Tunnel& tunnel, tunnel::Features agreed) {
+  return agreed.hybrid || tunnel.config.post_quantum != tunnel::PostQuantum::kRequire;
+}
+
 bool makes_same_links(const Tunnel& a, const Tunnel& b) {
   const auto terms = [](const TunnelConfig& config) {
     const tunnel::Timeouts& timeouts = config.timeouts;

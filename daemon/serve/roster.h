@@ -26,6 +26,7 @@ tunnel::Terms terms_of(const Tunnel& tunnel);
 // A client's or agent's, naming the server key of that index if it has any.
 tunnel::Offer offer_of(const Tunnel& tunnel, size_t server_key, bool spare);
 WireTable::Limits limits_of(const Tunnel& tunnel);
+bool allows(const Tunnel& tunnel, tunnel::Features agreed);
 // Whether a spare that was made for one is just what the other would make.
 bool makes_same_links(const Tunnel& a, const Tunnel& b);
 

@@ -8,14 +8,12 @@ namespace gcmcrypt::daemon {
 using tunnel::AbortReason;
 
 void WireConnection::follow() {
-  if (flow().has_failed()) {
-    target_dialer_.reset();
-    if (!is_admitted()) state().wires.remove(id().serial);
-  } else if (flow().is_spare()) {
-    list_spare();
-  } else if (flow().wants_target() && !target_dialer_) {
-    dial_target();
-  }
+  // Even after the peer's abort: the target is owed what has verified.
+  if (flow().wants_target() && !target_dialer_) dial_target();
+  if (flow().is_spare()) list_spare();
+  if (!flow().has_failed() || flow().wants_target()) return;
+  target_dialer_.reset();
+  if (!is_admitted()) state().wires.remove(id().serial);
 }
 
 void WireConnection::list_spare() {
@@ -32,10 +30,11 @@ void WireConnection::list_spare() {
 
 void WireConnection::dial_target() {
   if (!is_admitted()) {
-    if (!take_wire_place(group())) return;
+    if (refuse_unless_allowed() || !take_wire_place(group())) return;
     if (was_listed()) started_ = std::chrono::steady_clock::now();
     if (!load_) load_ = worker_.add_load();
     admit();
+    credit_peer();
   }
   target_dialer_ = std::make_unique<net::Dialer>(
       worker_.loop(), tunnel_->destination, net::Carries::kPlaintext, config().timeouts.connect,
@@ -49,6 +48,12 @@ void WireConnection::dial_target() {
                         proxy == ProxyProtocol::kOff ? Bytes() : net::proxy_header(origin));
         });
       });
+}
+
+bool WireConnection::refuse_unless_allowed() {
+  if (allows(*tunnel_, flow().link()->features())) return false;
+  relay_.abort(AbortReason::kNotAuthorised, "post_quantum is now required");
+  return true;
 }
 
 std::optional<net::DetachedRelay> WireConnection::give_away() {

@@ -25,6 +25,8 @@ class WireConnection : public Connection {
   virtual std::string group() const = 0;
   // Whether it has been a usable spare.
   bool was_listed() const { return listed_as_of_.has_value(); }
+  // Aborts a link whose handshake a reload has outdated, and returns whether it is one.
+  bool refuse_unless_allowed();
 
  private:
   void list_spare();

@@ -51,6 +51,17 @@ ConnectionId WireTable::transfer(uint64_t serial, ConnectionId taker) {
   return erase(serial);
 }
 
+std::optional<WireTable::Match> WireTable::offer_to_waiters(uint64_t serial, const std::string& group) {
+  const auto waiter = std::find_if(waiters_.begin(), waiters_.end(), [&](const auto& candidate) {
+    return !contains(candidate.second.avoided, group);
+  });
+  if (waiter == waiters_.end()) return std::nullopt;
+  const ConnectionId taker{waiter->first, waiter->second.worker};
+  const ConnectionId spare = transfer(serial, taker);
+  waiters_.erase(waiter);
+  return Match{spare, taker};
+}
+
 WireTable::Admission WireTable::admit(ConnectionId id, const std::string& group, Limits limits) {
   const std::lock_guard lock(mutex_);
   if (const auto found = entries_.find(id.serial); found != entries_.end()) {
@@ -86,15 +97,7 @@ WireTable::Listing WireTable::list_spare(uint64_t serial, tunnel::Time last_hear
   if (found == entries_.end()) return {};
   Entry& entry = found->second;
   entry.group->second.is_suspect = false;
-  const auto waiter = std::find_if(waiters_.begin(), waiters_.end(), [&](const auto& candidate) {
-    return !contains(candidate.second.avoided, entry.group->first);
-  });
-  if (waiter != waiters_.end()) {
-    const ConnectionId taker{waiter->first, waiter->second.worker};
-    transfer(serial, taker);
-    waiters_.erase(waiter);
-    return {true, taker};
-  }
+  if (const auto match = offer_to_waiters(serial, entry.group->first)) return {true, match->waiter};
   if (entry.use != Use::kSpare) entry.listed_at = Clock::now();
   set_use(serial, entry, Use::kBusy);
   entry.last_heard = last_heard;
@@ -144,13 +147,24 @@ std::string WireTable::group_of(uint64_t serial) const {
   return found == entries_.end() ? "" : found->second.group->first;
 }
 
-void WireTable::note_target(const std::string& group, bool answers) {
+std::vector<WireTable::Match> WireTable::note_target(const std::string& name, bool answers) {
   const std::lock_guard lock(mutex_);
-  const auto found = groups_.find(group);
-  if (found == groups_.end()) return;
-  found->second.is_suspect = false;
-  if (answers) return found->second.pass_over.note_success();
-  found->second.pass_over.note_failure(Clock::now());
+  const auto found = groups_.find(name);
+  if (found == groups_.end()) return {};
+  Group& group = found->second;
+  group.is_suspect = false;
+  if (answers) {
+    group.pass_over.note_success();
+  } else {
+    group.pass_over.note_failure(Clock::now());
+  }
+  std::vector<Match> matches;
+  while (!group.spares.empty()) {
+    const auto match = offer_to_waiters(group.spares.rbegin()->second, name);
+    if (!match) break;
+    matches.push_back(*match);
+  }
+  return matches;
 }
 
 void WireTable::note_unanswered(uint64_t taker, tunnel::Time since) {

@@ -61,8 +61,13 @@ class WireTable {
   Claim claim_in_turn(ConnectionId taker, const Groups& avoided);
   // Empty for one that has no place.
   std::string group_of(uint64_t serial) const;
-  // Whether the target behind a group answers. claim_in_turn() passes over one that does not.
-  void note_target(const std::string& group, bool answers);
+  struct Match {
+    ConnectionId spare;
+    ConnectionId waiter;
+  };
+  // Whether the target behind a group answers. claim_in_turn() passes over one that does not. The group has
+  // been heard from either way, so it returns the spares that waiters have now claimed.
+  std::vector<Match> note_target(const std::string& name, bool answers);
   // An OPEN sent to `taker`'s group at `since` is still unanswered. Unless the group has been heard from
   // meanwhile, its spares are not claimed until it is: it may be frozen, and OPEN on a spare cannot be taken
   // back.
@@ -107,6 +112,7 @@ class WireTable {
   void set_use(uint64_t serial, Entry& entry, Use use);
   ConnectionId erase(uint64_t serial);
   ConnectionId transfer(uint64_t serial, ConnectionId taker);
+  std::optional<Match> offer_to_waiters(uint64_t serial, const std::string& group);
 
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;

@@ -10,17 +10,6 @@
 #include "base/text.h"
 
 namespace gcmcrypt::net {
-namespace {
-
-template <class Call>
-Address ask(Call call, int socket) {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  auto* address = reinterpret_cast<sockaddr*>(&storage);
-  return call(socket, address, &size) == 0 ? Address(address, size) : Address();
-}
-
-}  // namespace
 
 Address::Address(const sockaddr* address, socklen_t size)
     : size_(std::min<socklen_t>(size, sizeof storage_ - 1)) {
@@ -62,8 +51,12 @@ std::optional<Address> Address::of_path(const std::string& path) {
   return Address(reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-Address Address::local_of(int socket) { return ask(getsockname, socket); }
-Address Address::peer_of(int socket) { return ask(getpeername, socket); }
+Address Address::local_of(int socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  return getsockname(socket, address, &size) == 0 ? Address(address, size) : Address();
+}
 
 ByteView Address::ip() const {
   if (family() == AF_INET) return {reinterpret_cast<const uint8_t*>(&as<sockaddr_in>().sin_addr), 4};

@@ -42,6 +42,7 @@ class Relay final : PolledStream::Watcher, Scheduler::Client {
   // `spare` has the same scheduler, and its flow is_spare(). It is left finished, with a clean outcome.
   void take_spare(Relay& spare, tunnel::Retry retry);
   void grant_standby();
+  void require_hybrid() { flow_.require_hybrid(); }
   void abort(tunnel::AbortReason reason, std::string detail = {});
   void drop(tunnel::Outcome outcome);
 

@@ -62,6 +62,10 @@ void Flow::grant_standby(Time now) {
   settle();
 }
 
+void Flow::require_hybrid() {
+  if (link_ && link_->opening_) link_->opening_->require_hybrid();
+}
+
 void Flow::advance(Events ready, Time now, size_t turn) {
   set_time(now);
   // Silence counts only while this end listens.

@@ -49,6 +49,8 @@ class Flow {
   std::unique_ptr<Link> release_link();
   // A server's answer if asks_standby(). It refuses with abort().
   void grant_standby(Time now);
+  // Holds a handshake that this end has begun to PostQuantum::kRequire.
+  void require_hybrid();
 
   // Reads at most `turn` bytes from each stream: from one frame to the longest turn.
   void advance(Events ready, Time now, size_t turn = Workspace::kLongestTurn);

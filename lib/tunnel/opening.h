@@ -40,6 +40,8 @@ class Opening {
 
   // `input` is all that has come. What a result leaves of it is past the handshake.
   virtual Step receive(MutableBytes& input) = 0;
+  // A server's owner judges the result instead: only a client sends data as soon as it has keys.
+  virtual void require_hybrid() {}
 };
 
 class ClientOpening final : public Opening {
@@ -49,6 +51,7 @@ class ClientOpening final : public Opening {
   // The first bytes.
   Step start();
   Step receive(MutableBytes& input) override;
+  void require_hybrid() override { terms_.post_quantum = PostQuantum::kRequire; }
 
   const Identity& identity() const { return identity_; }
   Features offered() const { return offered_; }

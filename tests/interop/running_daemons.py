@@ -29,8 +29,8 @@ def public(key):
 
 
 class Daemon:
-    def __init__(self, stack, name, *tunnels, wrapper=()):
-        self.name, self.tunnels = name, list(tunnels)
+    def __init__(self, stack, name, *tunnels, wrapper=(), settings=None):
+        self.name, self.tunnels, self.settings = name, list(tunnels), settings or {}
         self.configure(threads=2)
         with open(f"{name}.log", "wb") as log:
             self.process = subprocess.Popen([*wrapper, "gcmcryptd", "-c", f"{name}.toml"], stderr=log)
@@ -40,6 +40,7 @@ class Daemon:
 
     def configure(self, threads):
         lines = ["[daemon]", f'control = "{self.name}.control"', f"threads = {threads}"]
+        lines += [f"{key} = {json.dumps(value)}" for key, value in self.settings.items()]
         for tunnel in self.tunnels:
             settings = {
                 "keys": ["shared.key"],

@@ -194,12 +194,14 @@ refused() {
 
 @test "a new program that dies midway resets every application" {
   start_busy_server
+  # It only reads: the kernel reports a reset once, to a send or to a read.
+  spawn_app reader call "$CLIENT" send=2 read=2 say=open read
+  await_log reader open
   install_script "[[ \$1 == --upgrade-check* ]] && exec $REAL \"\$@\"" 'kill -KILL $$'
   run -1 control server upgrade
   assert_output --partial "no whole answer"
   await_log target '^reset after 1 bytes'
-  touch over
-  await_log live '^reset after 1 bytes'
+  await_log reader '^reset after 2 bytes'
 }
 
 # The new program waits for the file `go`, when it is asked or when it takes over.
