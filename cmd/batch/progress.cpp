@@ -114,7 +114,7 @@ Progress::Progress(const BatchOptions& options, const JobPlan& plan, bool remove
     thread_ = std::jthread([requested, &plan, removes, &meter](const std::stop_token& stop) {
       display(stop, requested, plan, removes, meter);
     });
-  } catch (const std::system_error&) {
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
     // With no thread to be had, the work goes on unseen.
   }
 }

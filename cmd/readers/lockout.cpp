@@ -54,7 +54,7 @@ void warn_of_fewer_readers(const std::string& path, const format::Audience& audi
   if (before <= count_readers(audience)) return;
   warn_once(old.name(), "it had " + counted(before, "reader") + ", and its replacement has " +
                             std::to_string(count_readers(audience)) + "; `gcmcrypt edit` keeps them all");
-} catch (const Error&) {
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   // What is not ours, or cannot be read, has no readers to count.
 }
 

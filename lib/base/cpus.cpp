@@ -67,7 +67,7 @@ void run_on_threads(unsigned count, const std::function<void()>& work) {
     std::vector<std::jthread> threads;
     try {
       while (threads.size() + 1 < count) threads.emplace_back(guarded);
-    } catch (const std::system_error&) {
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
       // The threads that did start do it all.
     }
     guarded();

@@ -11,7 +11,9 @@ class PipeWidener {
  public:
   // Call it for each transfer. It does nothing to other files.
   void count(const File& file, size_t size) {
-    if (carried_ >= kBusy || (carried_ += size) < kBusy) return;
+    if (carried_ >= kBusy) return;
+    carried_ += size;
+    if (carried_ < kBusy) return;
     const int width = fcntl(file.number(), F_GETPIPE_SZ);
     if (width > 0 && width < kWidth) fcntl(file.number(), F_SETPIPE_SZ, kWidth);
   }

@@ -39,9 +39,9 @@ size_t last_out_size(const Conversion& conversion, size_t last_in_size) {
 }
 
 // One thread's buffers and step.
-class Converter {
+class BatchConverter {
  public:
-  Converter(const Conversion& conversion, size_t units)
+  BatchConverter(const Conversion& conversion, size_t units)
       : conversion_(conversion),
         step_(conversion.make_step()),
         in_(units * conversion.in_size),
@@ -124,7 +124,7 @@ void convert_batches(Source& source, Sink& sink, const Conversion& conversion, u
 
   Schedule schedule(batches);
   run_on_threads(reserved ? threads : std::min(threads, kMostThreadsInTurn), [&] {
-    Converter converter(conversion, kBatchUnits);
+    BatchConverter converter(conversion, kBatchUnits);
     while (const auto batch = schedule.claim()) {
       try {
         source.read_exactly_at(start + *batch * in_size, converter.input());
@@ -144,7 +144,7 @@ void convert_batches(Source& source, Sink& sink, const Conversion& conversion, u
 }
 
 void convert_to_end(Source& source, Sink& sink, const Conversion& conversion, uint64_t number, size_t units) {
-  Converter converter(conversion, units);
+  BatchConverter converter(conversion, units);
   const MutableBytes input = converter.input();
   size_t held = 0;
   while (const size_t count = source.read_some(input.subspan(held))) {

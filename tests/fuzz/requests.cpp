@@ -36,7 +36,7 @@ std::optional<std::string> http_answer(std::string_view received) {
 std::optional<std::string> control_answer(std::string_view received) {
   const auto command = daemon::parse_control_request(received);
   if (!command) return std::nullopt;
-  const std::string line = daemon::format_control_request(*command);
+  std::string line = daemon::format_control_request(*command);
   require(daemon::parse_control_request(line) == command, "a command reads back");
   require(contains(received.substr(0, received.find('\n')), line.substr(0, line.size() - 1)),
           "only a command that was asked for is run");

@@ -65,6 +65,7 @@ std::optional<Error> CommitGroup::commit_members(std::unique_lock<std::mutex> fi
   if (!path_failure) unsynced_paths_.clear();
 
   std::vector<std::optional<Error>> failures;
+  failures.reserve(members.commits.size());
   for (const Commit& commit : members.commits) failures.push_back(commit.failure);
   close_files(members.commits);
   committing.unlock();

@@ -106,7 +106,7 @@ class HeaderParser {
   Bytes field_;
   uint64_t position_ = 0;
   size_t slot_count_ = 0;
-  SlotType slot_type_{};
+  SlotType slot_type_ = SlotType::kShared;
 };
 
 }  // namespace gcmcrypt::format

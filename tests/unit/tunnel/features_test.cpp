@@ -79,6 +79,7 @@ TEST_F(Agreement, ASpareNeedsAServerThatKeepsThem) {
 
 TEST_F(Agreement, AListenerTriesEachServiceAFewKeysAtATime) {
   std::vector<TunnelKey> keys;
+  keys.reserve(9);
   for (int i = 0; i < 9; ++i) keys.emplace_back(keys::SecretKey::generate());
   const keys::SecretKey wanted = keys::SecretKey::generate();
   keys.emplace_back(wanted);
