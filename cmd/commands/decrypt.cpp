@@ -58,11 +58,15 @@ struct Decryptor {
     io::FileSource input(batch.open_input(job), batch.meter());
     if (!removes) input.drop_fingerprint();
     Output output = batch.examine_output(job, Content::kPlaintext, &input);
-    if (const auto& replaced = output.replaced(); replaced && !range && !salvage && output.may_skip()) {
-      if (holds_data_of_size(input, static_cast<uint64_t>(replaced->st_size))) return batch.skip(job, input);
+    const auto& replaced = output.replaced();
+    const bool is_current = replaced && !range && !salvage && output.may_skip() &&
+                            holds_data_of_size(input, static_cast<uint64_t>(replaced->st_size));
+    if (!is_current) output.keep_if_newer();
+    if (is_current || batch.is_dry_run()) {
+      // Exit 0 still says that it is recent, and from its sender.
+      if (keyring.senders) check_sender(input);
+      return is_current ? batch.skip(job, input) : JobResult::kDone;
     }
-    output.keep_if_newer();
-    if (batch.is_dry_run()) return JobResult::kDone;
 
     format::Reader reader(input);
     const format::UnlockedFile file = unlock(reader, keyring, key_options);
@@ -77,6 +81,11 @@ struct Decryptor {
       return output.commit_whole();
     }
     return JobResult::kDone;
+  }
+
+  void check_sender(io::Source& input) const {
+    format::Reader reader(input);
+    unlock(reader, keyring, key_options);
   }
 
   void decrypt_to(io::Source& input, io::Sink& out) const {

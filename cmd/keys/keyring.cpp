@@ -7,7 +7,8 @@ namespace {
 
 std::chrono::seconds parse_max_age(const std::string& text, const CommandLine& command) {
   const auto age = parse_duration(text);
-  if (!age || age->count() == 0) throw command.usage_error("--max-age takes a duration, such as 26h or 7d");
+  if (!age || age->count() == 0)
+    throw command.usage_error("--max-age takes a duration of up to 3650d, such as 26h or 7d");
   return std::chrono::ceil<std::chrono::seconds>(*age);
 }
 

@@ -21,23 +21,25 @@ bool is_start_of(const std::string& answer, const std::string& choice) {
 }  // namespace
 
 std::optional<keys::Stanza> PluginDialogue::next(std::string_view wanted, Failure refusal) {
+  std::optional<Error> slot_failure;  // another slot may still open
   while (++commands_ <= kMostCommands) {
     keys::Stanza command = plugin_.receive();
     const std::string_view type = command.type();
     if (type == wanted) {
+      lacked_terminal_ = false;
       plugin_.send("ok");
       return command;
     }
-    if (type == "done" && !lacked_terminal_) return std::nullopt;
-    if (type == "done" || type == "error") {
-      if (type == "error") plugin_.send("ok");
-      if (lacked_terminal_)
-        throw plugin_.error(Failure::kUsage, "it has a question, but there is no terminal to ask on");
-      const std::string cause = one_line(as_text(command.body));
-      throw plugin_.error(command.word(1) == "internal" ? Failure::kSystem : refusal,
-                          cause.empty() ? "it failed, and gave no reason" : cause);
+    if (type == "done") {
+      if (slot_failure) throw Error(*slot_failure);
+      if (lacked_terminal_) throw failure_of(command, refusal);
+      return std::nullopt;
     }
-    if (type == "msg") {
+    if (type == "error") {
+      plugin_.send("ok");
+      if (command.word(1) != "stanza") throw failure_of(command, refusal);
+      if (!slot_failure) slot_failure = failure_of(command, refusal);
+    } else if (type == "msg") {
       show(command);
     } else if (type == "confirm" || type == "request-public" || type == "request-secret") {
       ask(command);
@@ -47,6 +49,15 @@ std::optional<keys::Stanza> PluginDialogue::next(std::string_view wanted, Failur
   }
   throw plugin_.error(Failure::kSystem,
                       "it sent more than " + counted(kMostCommands, "command") + ", and was stopped");
+}
+
+Error PluginDialogue::failure_of(const keys::Stanza& ending, Failure refusal) const {
+  if (lacked_terminal_)
+    return plugin_.error(Failure::kUsage, "it has a question, but there is no terminal to ask on");
+  const std::string cause = one_line(as_text(ending.body));
+  return plugin_.error(ending.word(1) == "internal" ? Failure::kSystem : refusal,
+                       cause.empty() ? "it failed, and gave no reason" : cause,
+                       ending.word(1) == "identity" ? Reason::kRefusedIdentity : Reason::kOther);
 }
 
 // Each line names the plugin, so that none can pass for ours.

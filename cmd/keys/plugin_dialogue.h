@@ -17,6 +17,7 @@ class PluginDialogue {
   std::optional<keys::Stanza> next(std::string_view wanted, Failure refusal);
 
  private:
+  Error failure_of(const keys::Stanza& ending, Failure refusal) const;
   void show(const keys::Stanza& message);
   void ask(const keys::Stanza& request);
   void confirm(const keys::Stanza& request, const Prompt& prompt, const std::string& question);

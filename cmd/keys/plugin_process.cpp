@@ -5,7 +5,6 @@
 
 #include <chrono>
 #include <csignal>
-#include <cstdlib>
 
 #include "base/text.h"
 #include "cmd/console.h"
@@ -20,22 +19,6 @@ constexpr size_t kLongestErrorLine = 200;
 constexpr int kSecondsBeforeNotice = 5;
 constexpr auto kTimeToExit = 2s;
 
-// A relative entry would let the current directory choose the program.
-std::string find_program(const std::string& program) {
-  const char* const path = std::getenv("PATH");
-  for (std::string_view rest = path != nullptr ? path : ""; !rest.empty();) {
-    const std::string directory(take_until(rest, ':'));
-    if (!directory.starts_with('/')) continue;
-    std::string file = directory;
-    file.append("/").append(program);
-    struct stat status {};
-    if (stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(file.c_str(), X_OK) == 0)
-      return file;
-  }
-  throw Error(Failure::kSystem, program + ": this plugin is not installed",
-              "put it in a directory that PATH names by its absolute path");
-}
-
 Descriptor without_blocking(Descriptor descriptor) {
   if (fcntl(descriptor.get(), F_SETFL, O_NONBLOCK) != 0) throw system_error("cannot set up a plugin's pipe");
   return descriptor;
@@ -45,12 +28,16 @@ Descriptor without_blocking(Descriptor descriptor) {
 
 PluginProcess::PluginProcess(std::string_view name, std::string_view state_machine)
     : program_("age-plugin-" + std::string(name)) {
-  const std::string file = find_program(program_);
+  const std::optional<std::string> file = find_helper(program_);
+  if (!file) {
+    throw Error(Failure::kSystem, program_ + ": this plugin is not installed",
+                "put it in a directory that PATH names by its absolute path");
+  }
   Pipe input(program_), output(program_), errors(program_);
   input_ = without_blocking(std::move(input.write_end));
   output_ = without_blocking(std::move(output.read_end));
   errors_ = without_blocking(std::move(errors.read_end));
-  child_.emplace(std::vector{file, "--age-plugin=" + std::string(state_machine)},
+  child_.emplace(std::vector{*file, "--age-plugin=" + std::string(state_machine)},
                  Child::Setup{ChildRole::kHelper,
                               {{input.read_end.get(), STDIN_FILENO},
                                {output.write_end.get(), STDOUT_FILENO},
@@ -64,8 +51,8 @@ PluginProcess::~PluginProcess() {
   }
 }
 
-Error PluginProcess::error(Failure failure, const std::string& cause) const {
-  return {failure, program_ + ": " + cause};
+Error PluginProcess::error(Failure failure, const std::string& cause, Reason reason) const {
+  return {failure, program_ + ": " + cause, reason};
 }
 
 keys::Stanza PluginProcess::receive() {

@@ -26,7 +26,7 @@ class PluginProcess {
   keys::Stanza receive();
 
   // "age-plugin-NAME: cause".
-  Error error(Failure failure, const std::string& cause) const;
+  Error error(Failure failure, const std::string& cause, Reason reason = Reason::kOther) const;
 
  private:
   // False if nothing could be moved in that time.

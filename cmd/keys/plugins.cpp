@@ -2,13 +2,13 @@
 
 #include "base/text.h"
 #include "cmd/keys/plugin_dialogue.h"
+#include "format/gcm/slots/kind.h"
 #include "keys/kinds/plugin.h"
 
 namespace gcmcrypt::cmd {
 namespace {
 
-// What a slot's body can hold beside its salt and sealed key.
-constexpr size_t kMostStanzaBytes = 65535 - 32 - 48;
+constexpr size_t kMostStanzaBytes = format::kMaxSlotBodySize - format::kSaltedEndSize;
 
 SecretBytes command_line(std::string_view start, ByteView rest) {
   SecretBytes words(start.begin(), start.end());

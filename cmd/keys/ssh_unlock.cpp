@@ -11,7 +11,6 @@ namespace gcmcrypt::cmd {
 namespace {
 
 constexpr int kKeyDescriptor = 3;
-constexpr int kNotFound = 127;
 
 // A file in memory, zeroed before it is closed.
 class MemoryFile {
@@ -64,6 +63,12 @@ SecretBytes tidied(std::string_view text) {
 }  // namespace
 
 SecretBytes unlock_ssh_key(const keys::KeyFile& locked, ByteView passphrase) {
+  const std::optional<std::string> program = find_helper("ssh-keygen");
+  if (!program) {
+    throw Error(Failure::kUsage,
+                locked.name + ": this SSH key has a passphrase, and ssh-keygen is not installed",
+                "install OpenSSH's client, which unlocks it");
+  }
   const MemoryFile key(tidied(as_text(decode_text(locked.content).value_or(SecretBytes()))), locked.name);
   SecretBytes line(passphrase.begin(), passphrase.end());
   line.push_back('\n');
@@ -71,22 +76,17 @@ SecretBytes unlock_ssh_key(const keys::KeyFile& locked, ByteView passphrase) {
   const MemoryFile said({}, locked.name);
 
   // With no terminal and no graphical prompt, it takes the passphrase from standard input.
-  Child keygen({"env", "SSH_ASKPASS_REQUIRE=never", "ssh-keygen", "-q", "-p", "-N", "", "-f",
-                "/proc/self/fd/" + std::to_string(kKeyDescriptor)},
+  Child keygen({*program, "-q", "-p", "-N", "", "-f", "/proc/self/fd/" + std::to_string(kKeyDescriptor)},
                {.role = ChildRole::kHelper,
                 .redirects = {{answer.number(), STDIN_FILENO},
                               {said.number(), STDOUT_FILENO},
                               {said.number(), STDERR_FILENO},
                               {key.number(), kKeyDescriptor}},
-                .without_terminal = true});
+                .without_terminal = true,
+                .variable = "SSH_ASKPASS_REQUIRE=never"});
   const Child::Ending ending = keygen.wait();
   if (ending.succeeded()) return key.content();
 
-  if (!ending.was_killed && ending.code == kNotFound) {
-    throw Error(Failure::kUsage,
-                locked.name + ": this SSH key has a passphrase, and ssh-keygen is not installed",
-                "install OpenSSH's client, which unlocks it");
-  }
   const SecretBytes output = said.content();
   const std::string_view text = trim(as_text(output));
   if (text.find("incorrect passphrase") != std::string_view::npos) {

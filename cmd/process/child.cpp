@@ -1,6 +1,7 @@
 #include "cmd/process/child.h"
 
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,7 +68,9 @@ Child::Child(std::vector<std::string> command, const Setup& setup)
   arguments.reserve(command.size() + 1);
   for (std::string& word : command) arguments.push_back(word.data());
   arguments.push_back(nullptr);
-  const std::vector<char*> environment = child_environment(setup.role);
+  std::vector<char*> environment = child_environment(setup.role);
+  std::string variable = setup.variable;
+  if (!variable.empty()) environment.insert(environment.begin(), variable.data());
   std::signal(SIGCHLD, SIG_DFL);  // were it ignored, the exit status would be lost
 
   int failure = 0;
@@ -93,6 +96,19 @@ Child::Ending Child::wait() {
   cleanup_.reset();
   waitpid(id_, nullptr, 0);
   return {end.si_code != CLD_EXITED, end.si_status};
+}
+
+std::optional<std::string> find_helper(const std::string& program) {
+  const char* const path = std::getenv("PATH");
+  for (std::string_view rest = path != nullptr ? path : ""; !rest.empty();) {
+    std::string file(take_until(rest, ':'));
+    if (!file.starts_with('/')) continue;
+    file.append("/").append(program);
+    struct stat status {};
+    if (stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(file.c_str(), X_OK) == 0)
+      return file;
+  }
+  return std::nullopt;
 }
 
 Pipe::Pipe(std::string_view name) {

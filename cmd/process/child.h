@@ -23,6 +23,7 @@ class Child {
     std::vector<Redirect> redirects{};
     bool without_terminal = false;
     int stop_signal = SIGTERM;  // 0 for none
+    std::string variable{};     // NAME=VALUE, which overrides ours
   };
   struct Ending {
     bool succeeded() const { return !was_killed && code == 0; }
@@ -54,6 +55,9 @@ class Child {
   pid_t id_ = 0;
   std::optional<SignalCleanup> cleanup_;  // set while the id is the child's
 };
+
+// Searches the absolute entries of PATH. A relative one would let the current directory choose the program.
+std::optional<std::string> find_helper(const std::string& program);
 
 // Both ends are closed on exec. An error names `name`.
 struct Pipe {

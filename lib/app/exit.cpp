@@ -22,6 +22,7 @@ std::string hint_for(const Error& error) {
   std::string hint = error.hint();
   switch (error.reason()) {
     case Reason::kOther:
+    case Reason::kRefusedIdentity:
       break;
     case Reason::kNotAKey:
       return "keys start with gcm1, GCM-SECRET-KEY-1 or GCM-SHARED-KEY-1; `gcmcrypt keygen` makes one";

@@ -30,6 +30,7 @@ enum class Reason {
   kSecretForPublic,
   kKeyForFileName,
   kBinaryPassphrase,
+  kRefusedIdentity,  // by a plugin, whatever the file
   // Our files
   kTooManySlots,
   kPassphraseNotTried,

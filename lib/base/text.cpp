@@ -43,7 +43,20 @@ void hide_from(std::string& text, size_t start) {
   if (last - first >= kShortestHidden) text.replace(first, last, "[hidden]");
 }
 
+// OpenSSH's private keys, and those in PEM.
+void hide_private_key_blocks(std::string& text) {
+  constexpr std::string_view kLabel = "PRIVATE KEY-----";
+  for (size_t at = 0; (at = text.find("BEGIN ", at)) != std::string::npos;) {
+    at = text.find(kLabel, at);
+    if (at == std::string::npos) return;
+    at += kLabel.size();
+    const size_t end = std::min(text.find("-----END", at), text.size());
+    if (end > at) text.replace(at, end - at, "[hidden]");
+  }
+}
+
 void hide_secret_keys(std::string& text) {
+  hide_private_key_blocks(text);
   constexpr size_t kLongestPrefix = 255;
   for (size_t at = 0; at < text.size(); ++at) {
     for (const std::string_view marker : {"SECRET-KEY-", "SHARED-KEY-", "AGE-PLUGIN-"}) {

@@ -1,4 +1,4 @@
-// The three kinds of key.
+// X25519 keys and shared keys, as bytes.
 #pragma once
 
 #include <optional>

@@ -187,8 +187,8 @@ std::vector<ParsedKeys::Entry> parse_for_tunnels(const KeyFile& file, Wanted wan
 KeyFile KeyFile::read(const std::string& path) try {
   return read(File::open(path));
 } catch (const Error& error) {
-  if ((!has_key_prefix(path) && !holds_ssh_key(path)) || path.size() < kShortestKeyText)
-    throw as_usage_error(error);
+  const bool is_key = has_key_prefix(path) || holds_ssh_key(path) || trim(path).starts_with("-----BEGIN");
+  if (!is_key || path.size() < kShortestKeyText) throw as_usage_error(error);
   throw Error(Failure::kUsage, "a key was given where the name of a key file is needed",
               Reason::kKeyForFileName);
 }

@@ -92,6 +92,25 @@ load ../helpers/readers
   assert_line "hint: no entropy"
   grep -q '^PATH=' ../seen
   run -1 grep -e horse -e OPENSSH ../seen
+  PATH=bin:$PATH gcmcrypt verify -k id --passphrase-file pass data.gcm
+}
+
+@test "an SSH private key that is given in place of a name is not shown" {
+  make_key me ssh
+  echo text | gcmcrypt encrypt -R me.pub >data.gcm
+  refuses 2 "a key was given where the name" gcmcrypt verify -k "$(<me.key)" data.gcm
+  for option in -k -r -R --from --passphrase-file --key-env --range --; do
+    run ! gcmcrypt decrypt -k me.key "$option" "$(<me.key)" </dev/null
+    refute_output --partial "$(sed -n 4p me.key | cut -c 1-20)"
+  done
+}
+
+@test "an SSH key behind a word that is no option of sshd's is refused, not used" {
+  for name in me former; do make_key $name ssh; done
+  for word in // ';' REVOKED @revoked restricted; do
+    { cat me.pub && echo "$word $(<former.pub)"; } >list
+    refuses 2 "list: line 2" gcmcrypt encrypt -R list pass
+  done
 }
 
 @test "other types of SSH key are passed over in a list, and refused alone, by name" {

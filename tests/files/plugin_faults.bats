@@ -82,7 +82,7 @@ both_fail() {
 @test "a plugin's own error is shown, with an exit code for its kind" {
   both_fail "no driver" 'ask("error internal", b"no driver")'
   PLUGIN_SCRIPT='ask("error recipient 0", b"too short")' refuses 2 "age-plugin-scripted: too short" encrypt
-  PLUGIN_SCRIPT='ask("error stanza 0 0")' refuses 3 "age-plugin-scripted: it failed, and gave no reason" decrypt
+  PLUGIN_SCRIPT='ask("error stanza 0 0"); tokens = []' refuses 3 "age-plugin-scripted: it failed, and gave no reason" decrypt
 }
 
 @test "another key opens the file when a plugin fails" {

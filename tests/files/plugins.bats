@@ -117,6 +117,28 @@ log(ask("request-secret", b"PIN:"))'
   assert_plugin_log identity-v1 "(['fail'], b'')"
   export PLUGIN_SCRIPT='ask("request-secret", b"PIN:"); send("done"); sys.exit()'
   refuses 2 "age-plugin-scripted: it has a question, but there is no terminal" setsid -w gcmcrypt decrypt -k token.key -o out data.gcm
+  PLUGIN_SCRIPT='ask("request-secret", b"PIN:")' setsid -w gcmcrypt encrypt -R token.pub -o other.gcm data
+}
+
+@test "a slot that the plugin cannot read does not hide one that it can" {
+  make_token other
+  gcmcrypt encrypt -R other.pub -R token.pub data
+  PLUGIN_SCRIPT='ask("error stanza 0 1", b"not mine")' gcmcrypt verify -k token.key data.gcm
+}
+
+@test "a wrong PIN is tried once, though every file has other stanzas" {
+  cp data more
+  gcmcrypt encrypt -R token.pub --hide-recipients data more
+  assert_plugin_log recipient-v1 recipient-v1
+  PLUGIN_SCRIPT='ask("error identity 0", b"wrong PIN")' run -3 gcmcrypt verify -k token.key data.gcm more.gcm
+  assert_plugin_log identity-v1
+}
+
+@test "a file with no sender costs no touch when one is asked for" {
+  seal
+  make_pair host
+  refuses 5 "it has no sender" gcmcrypt verify -k token.key --from-file host.pub data.gcm
+  assert_plugin_log
 }
 
 @test "a plugin sees neither our passphrase nor our descriptors" {

@@ -39,6 +39,18 @@ sent_by() { gcmcrypt inspect -k me.key --json "$1" | jq -r '"\(.sender) \(.sent)
   done
 }
 
+@test "a file that is up to date, or only listed, must still be recent and from its sender" {
+  make_sent
+  gcmcrypt decrypt -f -k me.key data.gcm
+  sleep 2
+  for option in --update "--dry-run -f"; do
+    read -ra restore <<<"gcmcrypt decrypt $option -k me.key data.gcm"
+    "${restore[@]}" --from-file host.pub
+    refuses 5 "data.gcm: " "${restore[@]}" --from-file host.pub --max-age 1s
+    refuses 5 "data.gcm: " "${restore[@]}" --from-file other.pub
+  done
+}
+
 @test "other readers must be trusted" {
   make_sent
   gcmcrypt encrypt -R me.pub -R other.pub -R host.pub --sender host.key -f data

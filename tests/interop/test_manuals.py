@@ -186,7 +186,7 @@ def test_a_shell_offers_values_and_operands(complete):
         "gcmcrypt encrypt --passphrase-env MY_P": {"MY_PASSPHRASE"},
         "gcmcrypt encrypt -o a:b --exec -- gcmcrypt cbc d": {"decrypt"},
         "gcmcrypt decrypt -- ": files,
-        "gcmcrypt cbc decrypt --md sha": {"sha1", "sha256", "sha512"},
+        "gcmcrypt cbc decrypt --md sha": {"sha1", "sha256", "sha384", "sha512"},
         "gcmcrypt cbc decrypt --kdf=l": {"legacy"},
         "gcmcrypt bench gcm": {"gcm-seal", "gcm-open"},
         "gcmcrypt bench cbc-d": {"cbc-decrypt"},

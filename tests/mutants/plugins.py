@@ -3,8 +3,8 @@ from . import Mutant, bats
 MUTANTS = [
     Mutant(
         "plugin-absolute-path",
-        "cmd/keys/plugin_process.cpp",
-        "if (!directory.starts_with('/')) continue;",
+        "cmd/process/child.cpp",
+        "if (!file.starts_with('/')) continue;",
         "",
         bats("files/plugin_faults", "absolute entry"),
     ),

@@ -11,7 +11,7 @@ def refusal(name: str, path: str, old: str, new: str) -> Mutant:
 
 
 MUTANTS = [
-    refusal("no-sender", POLICY, "if (admits_unsigned) return;", "return;"),
+    refusal("no-sender", POLICY, "if (!admits_unsigned && header.find(", "if (false && header.find("),
     refusal("gets-no-proof", POLICY, "  if (!sent) {", "  if (!sent) return;\n  if (false) {"),
     refusal("unlisted-sender", POLICY, "!senders_.contains(sent->sender)", "false"),
     refusal("a-day-ahead", POLICY, "sent > now + kMaxSecondsAhead", "sent > now + 2 * kMaxSecondsAhead"),

@@ -50,12 +50,14 @@ void SenderPolicy::add_sender(const keys::AnyKey& key) {
 
 void SenderPolicy::trust_reader(const keys::AnyKey& key) { readers_.insert(key.public_half()); }
 
+void SenderPolicy::screen(const Header& header, const std::string& name) const {
+  if (!admits_unsigned && header.find(SlotType::kSender) == nullptr)
+    throw Error(Failure::kSender, name + ": it has no sender", "anyone could have made it");
+}
+
 void SenderPolicy::enforce(const UnlockedHeader& file, const Keyring& keyring) const {
   const std::string& name = file.name();
-  if (file.header().find(SlotType::kSender) == nullptr) {
-    if (admits_unsigned) return;
-    throw Error(Failure::kSender, name + ": it has no sender", "anyone could have made it");
-  }
+  if (admits_unsigned && file.header().find(SlotType::kSender) == nullptr) return;
   const std::optional<Provenance> sent = file.sender();
   if (!sent) {
     throw Error(Failure::kSender,

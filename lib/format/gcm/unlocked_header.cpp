@@ -3,12 +3,20 @@
 #include "format/gcm/slots/lists.h"
 
 namespace gcmcrypt::format {
+namespace {
+
+Keyring::Opened screen_and_open(const Header& header, const Keyring& keyring, const std::string& name) {
+  if (keyring.senders) keyring.senders->screen(header, name);
+  return keyring.open(header, name);
+}
+
+}  // namespace
 
 UnlockedHeader::UnlockedHeader(const FileStart& start, const Keyring& keyring, const std::string& name)
     : start_(start),
       keyring_(keyring),
       name_(name),
-      opened_(keyring.open(start.header, name)),
+      opened_(screen_and_open(start.header, keyring, name)),
       key_(opened_.file_key, start.salt, start.header) {
   if (!equal_in_constant_time(key_.commitment(), start.commitment)) {
     throw Error(Failure::kDamaged,

@@ -22,6 +22,22 @@ bool is_type(std::string_view word) {
          std::ranges::any_of(kStarts, [&](std::string_view start) { return word.starts_with(start); });
 }
 
+// Any other word may be how someone has disabled the line, as it would for sshd.
+bool starts_with_option(std::string_view line) {
+  constexpr std::string_view kFlags[] = {
+      "agent-forwarding", kAuthority, "port-forwarding", "pty",           "restrict",
+      "touch-required",   "user-rc",  "verify-required", "x11-forwarding"};
+  constexpr std::string_view kWithValue[] = {"command=",      "environment=", "expiry-time=", "from=",
+                                             "permitlisten=", "permitopen=",  "principals=",  "tunnel="};
+  if (std::ranges::any_of(kWithValue, [&](std::string_view name) { return starts_in_any_case(line, name); }))
+    return true;
+  if (starts_in_any_case(line, "no-")) line.remove_prefix(3);
+  const std::string_view name = line.substr(0, line.find_first_of(", \t"));
+  return std::ranges::any_of(kFlags, [&](std::string_view flag) {
+    return name.size() == flag.size() && starts_in_any_case(name, flag);
+  });
+}
+
 // As sshd(8) has them: no blanks but in quotes, where \" is a quote. Returns whether one is kAuthority.
 bool skip_options(std::string_view& line) {
   bool is_authority = false;
@@ -129,6 +145,7 @@ std::optional<SshLine> SshLine::split(std::string_view line) {
     const std::string_view base64 = take_word(rest);
     return SshLine{type, base64, rest};
   }
+  if (!starts_with_option(line)) return std::nullopt;
   rest = line;
   const bool is_authority = skip_options(rest);
   type = take_word(rest);

@@ -101,14 +101,23 @@ class PluginKey : public Recipient, public Identity {
     const std::string digest(as_text(keys::sha256({question})));
     if (auto known = answers_.find(digest)) return *known;
     const std::lock_guard lock(one_at_a_time);
-    return answers_.get(
-        digest, [&] { return Answer<Plugins::Found>([&] { return plugins_->unwrap(key_, stanzas); }); });
+    return answers_.get(digest, [&] { return Answer<Plugins::Found>([&] { return run_plugin(stanzas); }); });
+  }
+
+  // A token has few tries for its PIN, and every file may have other stanzas.
+  Plugins::Found run_plugin(const std::vector<ByteView>& stanzas) const try {
+    if (refused_) throw Error(*refused_);
+    return plugins_->unwrap(key_, stanzas);
+  } catch (const Error& error) {
+    if (error.reason() == Reason::kRefusedIdentity) refused_ = error;
+    throw;
   }
 
   keys::AnyKey key_;
   std::shared_ptr<Plugins> plugins_;
   mutable std::optional<Answer<Wrapped>> shared_;
   mutable std::optional<Answer<Wrapped>> latest_fresh_;
+  mutable std::optional<Error> refused_;
   mutable Cache<std::string, Answer<Plugins::Found>> answers_{kRememberedAnswers};
 };
 
