@@ -92,7 +92,7 @@ class Parser {
     std::string_view rest = line;
     const std::string_view word = take_word(rest);
     const std::string_view name = without_comment(rest);
-    if (has_a_word_like_a_key(name)) {
+    if (has_a_word_like_a_key(name) || (!has_key_prefix(word) && holds_ssh_key(name))) {
       throw Error(Failure::kUsage, where() + ": a key stands after other text",
                   "start each key on a line of its own");
     }

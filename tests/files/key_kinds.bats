@@ -107,9 +107,9 @@ load ../helpers/readers
 
 @test "an SSH key behind a word that is no option of sshd's is refused, not used" {
   for name in me former; do make_key $name ssh; done
-  for word in // ';' REVOKED @revoked restricted; do
+  for word in // ';' REVOKED old: @revoked restricted; do
     { cat me.pub && echo "$word $(<former.pub)"; } >list
-    refuses 2 "list: line 2" gcmcrypt encrypt -R list pass
+    refuses 2 "list: line 2: a key stands after other text" gcmcrypt encrypt -R list pass
   done
 }
 

@@ -87,7 +87,8 @@ EOF
   guide_block "In a container" 1 >entrypoint
   chmod +x entrypoint
   # The shell leaves it a child, which it did not start and must reap.
-  spawn container "${contain[@]}" sh -c 'true & exec ./entrypoint'
+  # LeakSanitizer cannot find the threads of a process 1 in our /proc.
+  ASAN_OPTIONS=detect_leaks=0 spawn container "${contain[@]}" sh -c 'true & exec ./entrypoint'
   await_log container 'ready: '
   local daemon
   daemon=$(xargs <"/proc/${PIDS[container]}/task/${PIDS[container]}/children")

@@ -22,7 +22,6 @@ bool is_type(std::string_view word) {
          std::ranges::any_of(kStarts, [&](std::string_view start) { return word.starts_with(start); });
 }
 
-// Any other word may be how someone has disabled the line, as it would for sshd.
 bool starts_with_option(std::string_view line) {
   constexpr std::string_view kFlags[] = {
       "agent-forwarding", kAuthority, "port-forwarding", "pty",           "restrict",
@@ -36,6 +35,13 @@ bool starts_with_option(std::string_view line) {
   return std::ranges::any_of(kFlags, [&](std::string_view flag) {
     return name.size() == flag.size() && starts_in_any_case(name, flag);
   });
+}
+
+// As ssh-keyscan prints them. A name with no dot could be any word.
+bool starts_with_hosts(std::string_view line) {
+  const std::string_view word = take_word(line);
+  const size_t mark = word.find_first_of(".:");
+  return mark != 0 && mark != std::string_view::npos && mark + 1 < word.size();
 }
 
 // As sshd(8) has them: no blanks but in quotes, where \" is a quote. Returns whether one is kAuthority.
@@ -145,7 +151,8 @@ std::optional<SshLine> SshLine::split(std::string_view line) {
     const std::string_view base64 = take_word(rest);
     return SshLine{type, base64, rest};
   }
-  if (!starts_with_option(line)) return std::nullopt;
+  // Any other word may be how someone has disabled the line, as it would for sshd.
+  if (!starts_with_option(line) && !starts_with_hosts(line)) return std::nullopt;
   rest = line;
   const bool is_authority = skip_options(rest);
   type = take_word(rest);
