@@ -9,7 +9,9 @@ namespace gcmcrypt::cmd {
 namespace {
 
 constexpr size_t kBlockSize = 4 * kKiB;
+constexpr size_t kLongestJoinedWrite = 32 * kKiB;
 constexpr size_t kSmallestAllocation = 128 * kKiB;
+constexpr size_t kAllocationAhead = 16 * kMiB;
 
 // How many of the first bytes lie in blocks that are all zeros, or in blocks that are not.
 size_t measure_run(uint64_t offset, ByteView bytes, bool of_zeros) {
@@ -26,6 +28,17 @@ size_t measure_run(uint64_t offset, ByteView bytes, bool of_zeros) {
 }  // namespace
 
 void FileSink::write(ByteView bytes) {
+  if (size_ == 0 && head_.size() + bytes.size() <= (head_.empty() ? kBlockSize : kLongestJoinedWrite))
+    return append(head_, bytes);
+  flush();
+  append_now(bytes);
+}
+
+void FileSink::flush() {
+  if (!head_.empty()) append_now(std::exchange(head_, {}));
+}
+
+void FileSink::append_now(ByteView bytes) {
   if (leaves_holes_ && measure_run(size_, bytes, false) != bytes.size()) extend_to(size_ + bytes.size());
   write_at(size_, bytes);
   size_ += bytes.size();
@@ -33,6 +46,7 @@ void FileSink::write(ByteView bytes) {
 
 std::optional<uint64_t> FileSink::reserve(uint64_t size) {
   if (!file_system_.writes_out_of_order) return std::nullopt;
+  flush();
   if (leaves_holes_) {
     extend_to(size_ + size);
   } else {
@@ -43,14 +57,32 @@ std::optional<uint64_t> FileSink::reserve(uint64_t size) {
 
 void FileSink::write_at(uint64_t offset, ByteView bytes) {
   if (!leaves_holes_) return file_.write_at(offset, bytes);
-  while (!bytes.empty()) {
-    const size_t data = measure_run(offset, bytes, false);
-    if (data >= kSmallestAllocation) allocate(offset, data);
+  size_t data = measure_run(offset, bytes, false);
+  const bool may_be_allocated = allocate_ahead(offset, bytes.size(), data == bytes.size());
+  for (; !bytes.empty(); data = measure_run(offset, bytes, false)) {
     file_.write_at(offset, bytes.first(data));
-    const size_t taken = data + measure_run(offset + data, bytes.subspan(data), true);
-    offset += taken;
-    bytes = bytes.subspan(taken);
+    const size_t zeros = measure_run(offset + data, bytes.subspan(data), true);
+    // If it fails, they still read as zeros.
+    if (may_be_allocated && zeros != 0) {
+      fallocate(file_.number(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset + data),
+                static_cast<off_t>(zeros));
+    }
+    offset += data + zeros;
+    bytes = bytes.subspan(data + zeros);
   }
+}
+
+// Data mostly follows data, and one allocation for each write would cost a tenth of the time. Returns whether
+// any of these bytes may have been allocated.
+bool FileSink::allocate_ahead(uint64_t offset, uint64_t size, bool is_dense) {
+  if (!file_system_.gains_from_preallocation) return false;
+  const std::lock_guard lock(mutex_);
+  if (is_dense && size >= kSmallestAllocation && offset >= frontier_) {
+    allocated_ = std::max(offset + size, std::min(offset + kAllocationAhead, size_));
+    allocate(offset, allocated_ - offset);
+  }
+  frontier_ = std::max({frontier_, offset + size, allocated_});
+  return offset < allocated_;
 }
 
 // What cannot grow without being written cannot have holes. If the cause is another, the writes will say so.

@@ -1,6 +1,8 @@
 // Writing a new, empty regular file.
 #pragma once
 
+#include <mutex>
+
 #include "cmd/batch/commit/staged_file.h"
 #include "io/sink.h"
 
@@ -16,9 +18,13 @@ class FileSink : public io::Sink {
   std::optional<uint64_t> reserve(uint64_t size) override;
   void write_at(uint64_t offset, ByteView bytes) override;
 
+  // Writes what is held back. Call it before size().
+  void flush();
   uint64_t size() const { return size_; }
 
  private:
+  void append_now(ByteView bytes);
+  bool allocate_ahead(uint64_t offset, uint64_t size, bool is_dense);
   void extend_to(uint64_t size);
   void allocate(uint64_t offset, uint64_t size) const;
 
@@ -26,6 +32,11 @@ class FileSink : public io::Sink {
   const FileSystem& file_system_;
   bool leaves_holes_;
   uint64_t size_ = 0;
+  SecretBytes head_;  // a short first write waits for the next, so that a small file costs one system call
+
+  std::mutex mutex_;
+  uint64_t frontier_ = 0;   // nothing beyond it has been written or allocated
+  uint64_t allocated_ = 0;  // the end of the latest allocation
 };
 
 }  // namespace gcmcrypt::cmd

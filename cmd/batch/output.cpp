@@ -200,7 +200,9 @@ Commit Output::prepare_commit(std::optional<WatchedInput> input) {
 
 void Output::commit() {
   if (direct_) return direct_->finish();
-  if (staged_) commit_now(prepare_commit(is_in_place_ ? std::optional(WatchedInput(*input_)) : std::nullopt));
+  if (!staged_) return;
+  file_sink_->flush();
+  commit_now(prepare_commit(is_in_place_ ? std::optional(WatchedInput(*input_)) : std::nullopt));
 }
 
 JobResult Output::commit_whole() {
@@ -217,6 +219,7 @@ JobResult Output::commit_whole() {
     return JobResult::kDone;
   }
 
+  file_sink_->flush();
   copy_mtime(input_->status(), staged_->file());
   // A file that was passed open has no name to be found under.
   if (!is_in_place_ && descriptor_named(job_.input)) input.reset();

@@ -192,6 +192,7 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))' gcmcrypt edit -k k
   assert_line "exit 1"
   assert_rescued elsewhere/data.gcm.edit-1.gcm
 
+  skip_if_sanitized # ThreadSanitizer fills TMPDIR as it starts
   in_namespace 'mount -t tmpfs -o size=64k none disk; cp data.gcm disk
     XDG_RUNTIME_DIR=$PWD/disk TMPDIR=disk gcmcrypt edit -k key disk/data.gcm'
   assert_failure 1

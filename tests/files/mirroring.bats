@@ -55,7 +55,7 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
 @test "--sparse leaves holes, at the end too, and changes no byte" {
   truncate -s 20M data
   for offset in 0 4095 5000000 19000000; do echo x | dd of=data bs=1 seek="$offset" conv=notrunc status=none; done
-  head -c 300K /dev/urandom | dd of=data bs=1K seek=10001 conv=notrunc status=none
+  head -c 900K /dev/urandom | dd of=data bs=1K seek=10001 conv=notrunc status=none
   gcmcrypt encrypt -k key data
   gcmcrypt cbc encrypt --passphrase-file pass data
   gcmcrypt decrypt -k key --sparse -j 2 -o threads data.gcm
@@ -63,7 +63,7 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
   gcmcrypt cbc decrypt --passphrase-file pass --sparse -o openssl data.enc
   for name in threads piped openssl; do
     cmp data "$name"
-    assert [ "$(du -k "$name" | cut -f 1)" -lt 400 ]
+    assert [ "$(du -k "$name" | cut -f 1)" -lt 1000 ]
   done
   gcmcrypt decrypt -k key --sparse -o - data.gcm | cmp - data
 }
