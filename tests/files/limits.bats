@@ -48,6 +48,27 @@ for _ in range(1100): print(bech32("GCM-SHARED-KEY-", os.urandom(32)))' "$PROJEC
   refuses 2 "1 to 1024" capped "gcmcrypt encrypt -k many.key pass"
 }
 
+@test "511 post-quantum readers and a shared key fit, and 513 do not" {
+  skip_if_sanitized
+  for n in {1..513}; do gcmcrypt keygen --pq -o "$n.pq" 2>/dev/null; done
+  cat ./*.pq >all.key
+  gcmcrypt pubkey all.key >all.pub
+  refuses 2 "1 to 1024" capped "gcmcrypt encrypt -R all.pub pass"
+  capped "gcmcrypt encrypt -k key -R <(head -511 all.pub) pass; gcmcrypt verify -k all.key pass.gcm"
+}
+
+@test "a plugin's name that is too long is refused" {
+  skip_if_sanitized
+  recipient() {
+    python3 -B -c 'import sys; sys.path.insert(0, sys.argv[1]); from file_format import bech32
+print(bech32("age1" + "n" * int(sys.argv[2]), bytes(32)))' "$PROJECT/tests/interop" "$@" >token.pub
+  }
+  recipient 244
+  refuses 1 "this plugin is not installed" capped "gcmcrypt encrypt -R token.pub pass"
+  recipient 245
+  refuses 2 "token.pub: line 1" capped "gcmcrypt encrypt -R token.pub pass"
+}
+
 @test "no core can be dumped" {
   for program in gcmcrypt gcmcryptd; do
     traced -e trace=prctl "$program" --version

@@ -48,6 +48,20 @@ refused() {
   assert_output --partial "absent.toml: cannot open"
 }
 
+@test "lists and numbers past their limits are refused" {
+  make_key mine
+  for n in {1..17}; do make_key "server$n"; done
+  cat server*.pub >servers.pub
+  MODE=client refused 16 'keys = ["mine.key"]' 'peers_file = "servers.pub"'
+  refused max_connections 'max_connections = 100000001'
+  tunnel t client "$CLIENT" unix:a | sed "s/^connect.*/connect = [$(printf '"unix:%s",' {1..65})]/" >test.toml
+  run -2 gcmcryptd -c test.toml check
+  assert_output --partial 64
+  tunnel "$(printf 'n%.0s' {1..256})" server "$SERVER" "$TARGET" >test.toml
+  run -2 gcmcryptd -c test.toml check
+  assert_output --partial 255
+}
+
 @test "keys and peers must suit each other" {
   make_key mine
   make_key other

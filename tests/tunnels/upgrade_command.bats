@@ -124,6 +124,15 @@ refused() {
   is_running server
 }
 
+@test "a new program that floods, or never answers, is given up" {
+  start_busy_server
+  install_script 'head -c 2M /dev/zero | tr "\0" "["'
+  refused 'does not answer as gcmcryptd does'
+  install_script 'exec sleep 60'
+  refused '20 s'
+  live_ends_whole
+}
+
 @test "a bad configuration, or a listener that cannot be had, is refused before anything stops" {
   start_busy_server
   cp server.toml good.toml
