@@ -11,6 +11,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import mutants
@@ -35,14 +36,22 @@ def copy_checkout() -> None:
     # By content, not by time, so that an earlier copy's build stays good where nothing changed.
     rsync = ["rsync", "-rlp", "--checksum", "--delete", "--exclude=/build", "--exclude=/.git"]
     subprocess.run([*rsync, f"{ROOT}/", COPY], check=True)
-    subprocess.run(["cmake", "--preset", "release", "--log-level=WARNING"], cwd=COPY, check=True)
+    # A mutant may leave a function unused.
+    subprocess.run(
+        ["cmake", "--preset", "release", "-DGCMCRYPT_WERROR=OFF"], cwd=COPY, check=True, capture_output=True
+    )
     os.environ["GCMCRYPT_BUILD"] = str(BUILD)
     os.environ["PATH"] = f"{BUILD}/bin:{ROOT}/build/venv/bin:{os.environ['PATH']}"
     os.environ.setdefault("GCMCRYPT_VECTORS", str(ROOT.parent / "shared/vectors"))
 
 
 def succeeds(command: str) -> bool:
-    return subprocess.run(command, shell=True, cwd=COPY, capture_output=True, check=False).returncode == 0
+    return (
+        subprocess.run(
+            command, shell=True, cwd=COPY, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False
+        ).returncode
+        == 0
+    )
 
 
 def verdict(mutant: mutants.Mutant) -> str:
@@ -52,9 +61,13 @@ def verdict(mutant: mutants.Mutant) -> str:
     source = path.read_text()
     program = mutant.test.split()[0]
     build = f"ninja -C {BUILD} {program if program.startswith('unit_') else 'gcmcrypt gcmcryptd'}"
-    test = f"timeout {SECONDS_FOR_A_TEST} {mutant.test}"
-    if not succeeds(f"{build} && {test}"):
+    if not succeeds(build):
+        return "does not compile without it"
+    started = time.monotonic()
+    if not succeeds(f"timeout {SECONDS_FOR_A_TEST} {mutant.test}"):
         return "its test fails without it"
+    # A test that fails may also hang.
+    test = f"timeout {5 * (time.monotonic() - started) + 30:.0f} {mutant.test}"
     try:
         path.write_text(source.replace(mutant.old, mutant.new))
         if not succeeds(build):

@@ -128,11 +128,10 @@ bool Link::is_consistent() const {
 }
 
 SecretBytes Flow::save(Time now) {
-  SecretBytes state;
+  SecretBytes state{kStateVersion};
   // Growing would copy and wipe it many times.
   state.reserve(512 + outbox_.size() + kept_.size() +
                 (link_ ? link_->inbox_.size() + link_->outbox_.size() : 0));
-  state.push_back(kStateVersion);
   Archive out(state, now);
   bool has_link = link_ && link_->can_be_saved();
   out.flag(has_link);

@@ -78,7 +78,8 @@ class Daemon:
             os.kill(getattr(self, "pid", self.process.pid), 9)
         self.process.wait()
         print(self.name, self.log()[-2000:])
-        assert "Sanitizer" not in self.log()
+        _, sanitizer, report = self.log().partition("Sanitizer")
+        assert not sanitizer, report[:8000]
 
 
 @contextlib.contextmanager
