@@ -52,6 +52,7 @@ start_consumer() {
 }
 
 @test "the command sees no end when gcmcrypt itself is killed" {
+  needs_prompt_signals
   make_sealed 3000000
   for signal in TERM KILL; do
     start_consumer

@@ -80,6 +80,7 @@ load ../helpers/files
 
 # interrupt SIGNAL [WRAPPER...]: sends it while `out` is half written.
 interrupt() {
+  needs_prompt_signals
   local signal=$1 job code=0
   shift
   rm -f ../feed

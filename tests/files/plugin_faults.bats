@@ -106,7 +106,7 @@ sys.exit(1)'
 }
 
 @test "an interrupt at a plugin's prompt restores the terminal, and writes nothing" {
-  skip_if_sanitized # ThreadSanitizer holds a signal back until a restarted read returns
+  needs_prompt_signals
   PLUGIN_SCRIPT='ask("request-secret", b"PIN:")' run -130 on_terminal PIN: $'12\003' -- gcmcrypt decrypt -k token.key -o out data.gcm
   assert_line "terminal restored"
   assert [ ! -e out ]

@@ -35,7 +35,7 @@ ENTER=$'\r'
 }
 
 @test "Ctrl-C at the prompt restores the terminal" {
-  skip_if_sanitized # ThreadSanitizer holds a signal back until a restarted read returns
+  needs_prompt_signals
   run -130 on_terminal Passphrase: $'half\x03' -- gcmcrypt encrypt -p pass
   assert_line "terminal restored"
 }

@@ -27,6 +27,13 @@ skip_if_sanitized() {
   if is_sanitized; then skip "not possible in a sanitizer build"; fi
 }
 
+# ThreadSanitizer holds a signal back until a restarted read returns.
+needs_prompt_signals() {
+  if grep -q '^GCMCRYPT_SANITIZERS:STRING=thread' "$GCMCRYPT_BUILD/CMakeCache.txt"; then
+    skip "ThreadSanitizer delays signals"
+  fi
+}
+
 # wait_until COMMAND...: retries for up to 30 seconds.
 wait_until() {
   local deadline=$((SECONDS + 30))
