@@ -60,7 +60,8 @@ def verdict(mutant: mutants.Mutant) -> str:
     path = COPY / mutant.path
     source = path.read_text()
     program = mutant.test.split()[0]
-    build = f"ninja -C {BUILD} {program if program.startswith('unit_') else 'gcmcrypt gcmcryptd'}"
+    targets = "pq_driver check_ml_kem_taint" if "tests/pq/" in mutant.test else "gcmcrypt gcmcryptd"
+    build = f"ninja -C {BUILD} {program if program.startswith('unit_') else targets}"
     if not succeeds(build):
         return "does not compile without it"
     started = time.monotonic()

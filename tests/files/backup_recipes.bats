@@ -29,7 +29,9 @@ teardown() {
   truncate -s 100M home/sparse
   # tar exits 1 when it sees a file change, and a checkpoint is a sure moment to change one.
   head -c 1M /dev/urandom >home/live
-  TAR_OPTIONS="--checkpoint=50 --checkpoint-action=exec='echo >>home/live'" run -0 follow "A home directory" 1 2
+  echo 'echo >>home/live' >change
+  chmod +x change
+  TAR_OPTIONS="--checkpoint=50 --checkpoint-action=exec=./change" run -0 follow "A home directory" 1 2
   assert_output --partial "file changed as we read it"
 
   diff -r --no-dereference --exclude=live home restored/home

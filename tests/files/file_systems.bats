@@ -54,6 +54,10 @@ every_command_works() {
   mkfs.exfat "$device" >/dev/null
   mount_on stick mount.exfat-fuse "$device"
   every_command_works stick
+  # Some versions of the driver take an exchange for a rename.
+  traced -e trace=/rename gcmcrypt rekey -k key --new-key key stick/store/large.gcm
+  grep -q rename ../trace
+  refute grep -q EXCHANGE ../trace
   run -0 gcmcrypt encrypt -k key --preserve --recursive tree --output-dir stick/preserved
   assert_equal "$(grep -c "cannot preserve the mode" <<<"$output")" 1
 }

@@ -28,6 +28,7 @@ FileSystem of_type(uint32_t type) {
       .links_unnamed_files = type != kZfsMagic,
       .syncs_unnamed_files = type != BTRFS_SUPER_MAGIC,
       .writes_out_of_order = type != FUSE_SUPER_MAGIC,
+      .heeds_exchanges = type != FUSE_SUPER_MAGIC,
       .keeps_inode_numbers = type != FUSE_SUPER_MAGIC,
       .keeps_ctime = type != FUSE_SUPER_MAGIC && type != MSDOS_SUPER_MAGIC && type != EXFAT_SUPER_MAGIC,
       .gains_from_preallocation = type == EXT4_SUPER_MAGIC,

@@ -20,6 +20,8 @@ struct FileSystem {
   bool syncs_unnamed_files = true;
   // A FUSE server may insist on order, as rclone does.
   bool writes_out_of_order = true;
+  // RENAME_EXCHANGE works or is refused. exfat-fuse 1.4 takes it for a plain rename, and may then crash.
+  bool heeds_exchanges = true;
   // An inode's number lasts as long as the file. rclone draws a new one whenever it lists the directory
   // again.
   bool keeps_inode_numbers = true;

@@ -90,13 +90,13 @@ void StagedFile::create() {
 bool StagedFile::replace(const struct stat& old) {
   if (!names_version(path_, old)) return false;
   link_temporarily();
-  if (exchange_names(temporary_path_, path_)) {
+  if (file_system_.heeds_exchanges && exchange_names(temporary_path_, path_)) {
     stage_ = Stage::kExchanged;
     if (names_version(temporary_path_, old)) return true;
     put_back();
     return false;
   }
-  if (!is_unsupported(errno) || !rename_over(temporary_path_, path_))
+  if ((file_system_.heeds_exchanges && !is_unsupported(errno)) || !rename_over(temporary_path_, path_))
     throw file_error(path_, "cannot replace");
   temporary_cleanup_.reset();
   stage_ = Stage::kReplacedForGood;
