@@ -299,6 +299,7 @@ def test_a_kill_between_the_two_programs_is_a_reset(stack):
     for end in ends:
         with pytest.raises(ConnectionResetError):
             end.recv(1)
+    daemon.process.wait(PATIENCE)
     assert "killed by SIGKILL" in Path("trace").read_text()
 
 

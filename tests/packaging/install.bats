@@ -47,7 +47,7 @@ verify_units() {
   grep -x 'ExecStart=/opt/gcm/bin/gcmcryptd -c /etc/gcmcrypt/gcmcryptd.toml' lib/systemd/system/gcmcryptd.service
   grep -x 'ExecReload=/opt/gcm/bin/gcmcryptd -c /etc/gcmcrypt/%i.toml reload' lib/systemd/system/gcmcryptd@.service
   grep -F "'/opt/gcm/share/gcmcrypt/candidates'" share/bash-completion/completions/gcmcrypt
-  run -1 grep -rIF -e "$BATS_TEST_TMPDIR" -e "$PROJECT/" lib share/{bash-completion,zsh,fish}
+  run -1 grep -rIFw -e "$BATS_TEST_TMPDIR" -e "$PROJECT" lib share/{bash-completion,zsh,fish}
 }
 
 @test "a relative prefix is made absolute" {

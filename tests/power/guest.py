@@ -15,11 +15,14 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev
 mount -t proc proc /proc
+mount -t sysfs sys /sys
 for module in /modules/*; do insmod $module; done
 # Nothing reaches a disk unless a program asks for that.
 echo 0 >/proc/sys/vm/dirty_writeback_centisecs
 echo 720000 >/proc/sys/fs/xfs/xfssyncd_centisecs
 for disk in $(seq {disks}); do until [ -e /dev/nvme0n$disk ]; do sleep 0.1; done; done
+# Linux 6.12 names them in the order in which they answer.
+for disk in $(seq {disks}); do ln -s nvme0n$disk /dev/disk$(cat /sys/block/nvme0n$disk/nsid); done
 sh -e /script && echo "script done"
 stty -F /dev/console sane # waits until the console has sent it all
 echo b >/proc/sysrq-trigger
@@ -68,11 +71,11 @@ def modules_for(names):
 
 
 class Guest:
-    """Disk N, counted from 1, is /dev/nvme0nN. What is put under `root` is in the guest's own root."""
+    """Disk N, counted from 1, is /dev/diskN. What is put under `root` is in the guest's own root."""
 
     def __init__(self, folder):
         self.folder, self.root, self.disks = folder, folder / "root", []
-        for name in ("bin", "dev", "proc", "modules"):
+        for name in ("bin", "dev", "proc", "sys", "modules"):
             (self.root / name).mkdir(parents=True)
         for program in map(shutil.which, ("busybox", "strace", "gcmcrypt")):
             shutil.copy(program, self.root / "bin")
@@ -90,7 +93,7 @@ class Guest:
             disk.truncate(DISK_SIZE)
         if file_system:
             output_of(f"mkfs.{file_system}", "-q", self.disks[-1], stderr=subprocess.DEVNULL)
-        return f"/dev/nvme0n{len(self.disks)}"
+        return f"/dev/disk{len(self.disks)}"
 
     def run_and_cut_power(self, script):
         """Returns what the console showed."""
