@@ -27,7 +27,7 @@ MUTANTS = [
         "lib/tunnel/opening.cpp",
         "write_second(keys::SecretKey::generate(),",
         "write_second(keys::SecretKey(Key()),",
-        bats("tunnels/tunnel_faults", "replay"),
+        "unit_tunnel --gtest_filter=Opening.UsesAFreshEphemeralKeyEachTime",
     ),
     Mutant(
         "client-ephemeral",

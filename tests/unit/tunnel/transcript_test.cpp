@@ -148,7 +148,9 @@ TEST(Opening, UsesAFreshEphemeralKeyEachTime) {
   const auto start = [&] { return ClientOpening(Offer{{credentials}}).start().send; };
   const auto answer = [&](Bytes first) {
     MutableBytes input = first;
-    return ServerOpening(one_service({credentials})).receive(input).send;
+    Bytes second = ServerOpening(one_service({credentials})).receive(input).send;
+    second.resize(kLengthSize + keys::kKeySize);  // the ML-KEM key after it is fresh too
+    return second;
   };
   const Bytes first = start();
   EXPECT_NE(first, start());
