@@ -10,7 +10,7 @@ namespace {
 
 // Long turns cost fewer system calls, and short ones keep others waiting less.
 constexpr size_t kShortTurn = 4 * tunnel::kMaxFrame;
-constexpr Duration kShortTurnsLast{250};
+constexpr Duration kShortTurnsLast{50};
 // Each poll reports every member that is still watched, and to stop watching one costs two system calls.
 constexpr size_t kCrowd = 16;
 
