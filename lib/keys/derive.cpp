@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "keys/hashes.h"
-#include "keys/shani.h"
 
 namespace gcmcrypt::keys {
 namespace {
@@ -23,37 +22,17 @@ void expand(ByteView prk, Parts info, MutableBytes out) {
   }
 }
 
-void sha256_update(crypto_hash_sha256_state* state, const uint8_t* bytes, size_t size) {
-  size_t done = 0;
-#if defined(__x86_64__)
-  static const bool is_faster = has_shani();
-  if (is_faster && state->count == 0) {
-    done = size - size % sizeof state->buf;
-    compress_on_shani(state->state, {bytes, done});
-    state->count = 8 * done;
-  }
-#endif
-  crypto_hash_sha256_update(state, bytes + done, size - done);
-}
-
 }  // namespace
 
-Secret<32> sha256(Parts message) {
-  return hash<crypto_hash_sha256_state, 32, crypto_hash_sha256_init, sha256_update, crypto_hash_sha256_final>(
-      message);
-}
+Secret<32> sha256(Parts message) { return Sha256::of(message); }
+Secret<64> sha512(Parts message) { return Sha512::of(message); }
 
-Secret<64> sha512(Parts message) {
-  return hash<crypto_hash_sha512_state, 64, crypto_hash_sha512_init, crypto_hash_sha512_update,
-              crypto_hash_sha512_final>(message);
-}
-
-Secret<32> hmac_sha256(ByteView key, Parts message) { return HmacSha256(key).absorb(message).finish(); }
+Secret<32> hmac_sha256(ByteView key, Parts message) { return Hmac<Sha256>(key).absorb(message).finish(); }
 
 void hkdf_sha256(ByteView ikm, ByteView salt, ByteView info, MutableBytes out) {
-  expand<HmacSha256>(hmac_sha256(salt, {ikm}), {info}, out);
+  expand<Hmac<Sha256>>(hmac_sha256(salt, {ikm}), {info}, out);
 }
 
-void hkdf_expand_sha512(ByteView prk, Parts info, MutableBytes out) { expand<HmacSha512>(prk, info, out); }
+void hkdf_expand_sha512(ByteView prk, Parts info, MutableBytes out) { expand<Hmac<Sha512>>(prk, info, out); }
 
 }  // namespace gcmcrypt::keys

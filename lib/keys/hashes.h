@@ -1,49 +1,38 @@
-// Hashes and HMAC over a C library's three steps. Private to this folder.
+// Hashes over a C library's three steps, and HMAC over any of them. Private to this folder.
 #pragma once
 
 #include <sodium.h>
 
+#include <algorithm>
+
 #include "keys/derive.h"
+#include "keys/sha256.h"
 
 namespace gcmcrypt::keys {
 
-// The library wipes the state in its final step.
-template <class State, size_t N, auto Init, auto Update, auto Final>
-Secret<N> hash(Parts message) {
-  State state;
-  Init(&state);
-  for (const ByteView part : message) {
-    if (!part.empty()) Update(&state, part.data(), part.size());
-  }
-  Secret<N> digest;
-  Final(&state, digest.data());
-  return digest;
-}
-
-// Absorbs the key once; a copy then costs no more than its message.
-template <class State, size_t N, auto Init, auto Update, auto Final>
-class Hmac {
+template <class State, size_t kDigestSize, size_t kInputBlockSize, auto Init, auto Update, auto Final>
+class Hash {
  public:
-  static constexpr size_t kSize = N;
+  static constexpr size_t kSize = kDigestSize;
+  static constexpr size_t kBlockSize = kInputBlockSize;
 
-  explicit Hmac(ByteView key) {
-    const uint8_t none = 0;  // libsodium takes no null pointer, even for no bytes
-    Init(&state_, key.empty() ? &none : key.data(), key.size());
-  }
-  Hmac(const Hmac&) = default;
-  ~Hmac() { wipe(&state_, sizeof state_); }
+  static Secret<kSize> of(Parts message) { return Hash().absorb(message).finish(); }
 
-  Hmac& absorb(Parts message) {
+  Hash() { Init(&state_); }
+  Hash(const Hash&) = default;
+  ~Hash() { wipe(&state_, sizeof state_); }
+
+  Hash& absorb(Parts message) {
     for (const ByteView part : message) {
       if (!part.empty()) Update(&state_, part.data(), part.size());
     }
     return *this;
   }
 
-  Secret<N> finish() {
-    Secret<N> mac;
-    Final(&state_, mac.data());
-    return mac;
+  Secret<kSize> finish() {
+    Secret<kSize> digest;
+    Final(&state_, digest.data());
+    return digest;
   }
 
   const State& state() const { return state_; }
@@ -52,9 +41,45 @@ class Hmac {
   State state_{};
 };
 
-using HmacSha256 = Hmac<crypto_auth_hmacsha256_state, 32, crypto_auth_hmacsha256_init,
-                        crypto_auth_hmacsha256_update, crypto_auth_hmacsha256_final>;
-using HmacSha512 = Hmac<crypto_auth_hmacsha512_state, 64, crypto_auth_hmacsha512_init,
-                        crypto_auth_hmacsha512_update, crypto_auth_hmacsha512_final>;
+using Sha256 = Hash<crypto_hash_sha256_state, 32, 64, crypto_hash_sha256_init, sha256_update, sha256_final>;
+using Sha512 = Hash<crypto_hash_sha512_state, 64, 128, crypto_hash_sha512_init, crypto_hash_sha512_update,
+                    crypto_hash_sha512_final>;
+
+// RFC 2104. It absorbs the key once; a copy then costs no more than its message.
+template <class H>
+class Hmac {
+ public:
+  static constexpr size_t kSize = H::kSize;
+
+  explicit Hmac(ByteView key) {
+    Secret<H::kBlockSize> block;
+    if (key.size() > block.size()) {
+      std::ranges::copy(H::of({key}), block.begin());
+    } else {
+      std::ranges::copy(key, block.begin());
+    }
+    inner_.absorb({padded(block, 0x36)});
+    outer_.absorb({padded(block, 0x5c)});
+  }
+
+  Hmac& absorb(Parts message) {
+    inner_.absorb(message);
+    return *this;
+  }
+
+  Secret<kSize> finish() { return outer_.absorb({inner_.finish()}).finish(); }
+
+  const H& inner() const { return inner_; }
+  const H& outer() const { return outer_; }
+
+ private:
+  static Secret<H::kBlockSize> padded(Secret<H::kBlockSize> key, uint8_t pad) {
+    for (uint8_t& byte : key) byte ^= pad;
+    return key;
+  }
+
+  H inner_;
+  H outer_;
+};
 
 }  // namespace gcmcrypt::keys

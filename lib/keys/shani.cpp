@@ -140,12 +140,15 @@ template <size_t N>
 }  // namespace
 
 bool has_shani() {
-  unsigned eax = 0;
-  unsigned ebx = 0;
-  unsigned ecx = 0;
-  unsigned edx = 0;
-  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (ebx & bit_SHA) != 0 &&
-         __builtin_cpu_supports("ssse3");
+  static const bool has = [] {
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (ebx & bit_SHA) != 0 &&
+           __builtin_cpu_supports("ssse3");
+  }();
+  return has;
 }
 
 void compress_on_shani(std::span<uint32_t, 8> state, ByteView blocks) {

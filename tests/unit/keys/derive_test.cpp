@@ -1,0 +1,51 @@
+// SHA-256 and HMAC against OpenSSL's, at every size around the ends of their blocks.
+#include "keys/derive.h"
+
+#include <gtest/gtest.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include "support/samples.h"
+
+namespace gcmcrypt::keys {
+namespace {
+
+Bytes bytes_of(ByteView view) { return {view.begin(), view.end()}; }
+
+TEST(Sha256, AgreesWithOpensslWhereverAMessageIsSplit) {
+  test::Samples samples(1);
+  for (size_t size = 0; size <= 260; ++size) {
+    const Bytes message = samples.bytes(size);
+    Bytes expected(SHA256_DIGEST_LENGTH);
+    SHA256(message.data(), size, expected.data());
+    for (size_t split = 0; split <= size; ++split) {
+      ASSERT_EQ(bytes_of(sha256({ByteView(message).first(split), ByteView(message).subspan(split)})),
+                expected)
+          << size << " bytes, split at " << split;
+    }
+  }
+}
+
+Bytes openssl_hmac(const EVP_MD* digest, const Bytes& key, const Bytes& message) {
+  Bytes mac(static_cast<size_t>(EVP_MD_size(digest)));
+  HMAC(digest, key.data(), static_cast<int>(key.size()), message.data(), message.size(), mac.data(), nullptr);
+  return mac;
+}
+
+TEST(Hmac, AgreesWithOpensslForKeysOfEverySize) {
+  test::Samples samples(2);
+  for (size_t size = 0; size <= 260; ++size) {
+    const Bytes key = samples.bytes(size);
+    Bytes message = samples.bytes(samples.below(300));
+    EXPECT_EQ(bytes_of(hmac_sha256(key, {message})), openssl_hmac(EVP_sha256(), key, message)) << size;
+
+    // HKDF's first block is the HMAC of the info and a one.
+    Bytes block(SHA512_DIGEST_LENGTH);
+    hkdf_expand_sha512(key, {message}, block);
+    message.push_back(1);
+    EXPECT_EQ(block, openssl_hmac(EVP_sha512(), key, message)) << size;
+  }
+}
+
+}  // namespace
+}  // namespace gcmcrypt::keys
