@@ -141,9 +141,13 @@ Exit decrypt(CommandLine& command) {
     if (files > 1 || files == operands.size()) {
       throw command.usage_error("--exec needs a command after --, and at most one FILE before it");
     }
-    if (salvage || options.recursive || output.path || output.directory || output.remove || options.dry_run) {
+    if (salvage || options.recursive || options.dry_run)
+      throw command.usage_error("--exec does not go with --recursive, --dry-run or --salvage");
+    if (output.path || output.directory || output.force || output.update || output.sync || output.remove ||
+        output.preserve || output.sparse) {
       throw command.usage_error(
-          "--exec does not go with -o, --output-dir, --recursive, --dry-run, --remove or --salvage");
+          "--exec writes no file, so it does not go with -o, --output-dir, --force, --update, --sync, "
+          "--remove, --preserve or --sparse");
     }
     consumer.emplace(Words(operands.begin() + static_cast<ptrdiff_t>(files), operands.end()));
     operands.resize(files);

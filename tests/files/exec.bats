@@ -84,7 +84,7 @@ start_consumer() {
 @test "decrypt --exec refuses what does not go with it" {
   refuses 2 "needs a command after --" gcmcrypt decrypt -k key --exec cat
   refuses 2 "at most one FILE" gcmcrypt decrypt -k key a b --exec -- cat
-  for option in --remove --salvage --recursive -oout; do
+  for option in --salvage --recursive --dry-run -oout --output-dir=. --force --update --sync --remove --preserve --sparse; do
     refuses 2 "does not go with" gcmcrypt decrypt -k key "$option" a --exec -- cat
   done
 }
