@@ -57,6 +57,16 @@ for _ in range(1100): print(bech32("GCM-SHARED-KEY-", os.urandom(32)))' "$PROJEC
   capped "gcmcrypt encrypt -k key -R <(head -511 all.pub) pass; gcmcrypt verify -k all.key pass.gcm"
 }
 
+@test "a tree opens though more runs wrote it than a reader remembers" {
+  skip_if_sanitized
+  gcmcrypt keygen --pq -o pq.key 2>/dev/null
+  mkdir first
+  for n in {1..1100}; do gcmcrypt encrypt -k pq.key -o "first/$n.gcm" <<<"$n"; done
+  cp -r first again
+  capped "gcmcrypt decrypt -k pq.key --recursive first again"
+  cat {first,again}/{1..1100} | cmp - <(seq 1100 && seq 1100)
+}
+
 @test "a plugin's name that is too long is refused" {
   skip_if_sanitized
   recipient() {

@@ -60,6 +60,20 @@ both_fail() {
   PLUGIN_SCRIPT='while True: ask("recipient-stanza 0 x", bytes(9000))' refuses 1 "its stanzas do not fit in a slot" encrypt
 }
 
+@test "stanzas that take the header past 2 MiB are refused" {
+  for n in {1..33}; do make_token "t$n"; done
+  export PLUGIN_SCRIPT='ask("recipient-stanza 0 filler", bytes(48000))'
+  cat t{1..32}.pub >many.pub
+  gcmcrypt encrypt -R many.pub -o fits.gcm data
+  assert_equal "$(PLUGIN_SCRIPT='' gcmcrypt decrypt -k t32.key <fits.gcm)" hello
+  refuses 2 "past its limit of 2 MiB" gcmcrypt encrypt -R many.pub -R t33.pub -o out data
+}
+
+@test "a long line of a plugin's is cut" {
+  PLUGIN_SCRIPT='ask("msg", b"x" * 500 + b"y" * 9000 + b"\nTouch it")' run -0 decrypt
+  assert_output "age-plugin-scripted: $(printf 'x%.0s' {1..500})"$'\nage-plugin-scripted: Touch it'
+}
+
 @test "a message that a plugin repeats is shown once" {
   PLUGIN_SCRIPT='for _ in range(500): ask("msg", b"Touch it")' run -0 decrypt
   assert_output "age-plugin-scripted: Touch it"

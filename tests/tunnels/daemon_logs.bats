@@ -33,6 +33,19 @@ has_lines() { (($(grep -cE -- "$2" "$1.log") == $3)); }
   refute logged client 'connection: '
 }
 
+@test "a long message is cut, and stays text if that splits a character" {
+  configure_server 'log_format = "json"'
+  start_daemon server
+  for start in '' x; do
+    configure_server "\"$start$(printf 'é%.0s' {1..3000})\" = 1"
+    run -2 control server reload
+  done
+  signal server HUP
+  await_log server 'éé'
+  iconv -f utf-8 -t utf-8 server.log >/dev/null
+  jq -es 'map(.message | utf8bytelength) | max | . >= 2048 and . < 2060' server.log
+}
+
 @test "with log_format json every line is an object, and names stay text" {
   printf '%s Zoë "a b"\033[2J\377\n' "$(gcmcrypt pubkey alice.key)" >alice.pub
   configure_server 'log_connections = true' 'log_format = "json"' 'metrics_by_peer = true'

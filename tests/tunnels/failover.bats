@@ -85,6 +85,14 @@ returns_to_target() {
   returns_to_target
 }
 
+@test "an application is reset after 16 tries" {
+  local servers=("127.0.0."{1..20}":${SERVER##*:}")
+  serve server server "listen = $(toml_list "${servers[@]}")" "connect = \"$TARGET\""
+  serve client client "listen = \"$CLIENT\"" "connect = $(toml_list "${servers[@]}")"
+  assert_equal "$(app call "$CLIENT" send=5 read)" 'reset after 0 bytes'
+  await_metric server 'aborts_total{tunnel="t",reason="target_unreachable"}' 16
+}
+
 @test "a request that may have reached a target is never sent again" {
   start_target read=5 say=ran wait=never
   start_server

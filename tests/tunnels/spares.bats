@@ -32,6 +32,16 @@ setup() {
   await_metric server 'connections_total{tunnel="t"}' 43
 }
 
+@test "a client dials no more than 256 spares at once" {
+  spawn_app mute serve "$SERVER" discard
+  await_log mute '^listening'
+  start_client 'spare_connections = 1024' 'handshake_timeout = "60s"'
+  has_dialled_enough() { (($(accepted_by mute) >= 256)); }
+  wait_until has_dialled_enough
+  sleep 1.5 # past the next survey of the pool
+  assert_equal "$(accepted_by mute)" 256
+}
+
 @test "spares hold up no drain, are no failure, and come back with the server" {
   start_target echo
   start_server
