@@ -62,11 +62,11 @@ both_fail() {
 
 @test "stanzas that take the header past 2 MiB are refused" {
   for n in {1..33}; do make_token "t$n"; done
-  export PLUGIN_SCRIPT='ask("recipient-stanza 0 filler", bytes(48000))'
+  local script='ask("recipient-stanza 0 filler", bytes(48000))'
   cat t{1..32}.pub >many.pub
-  gcmcrypt encrypt -R many.pub -o fits.gcm data
-  assert_equal "$(PLUGIN_SCRIPT='' gcmcrypt decrypt -k t32.key <fits.gcm)" hello
-  refuses 2 "past its limit of 2 MiB" gcmcrypt encrypt -R many.pub -R t33.pub -o out data
+  PLUGIN_SCRIPT=$script gcmcrypt encrypt -R many.pub -o fits.gcm data
+  assert_equal "$(gcmcrypt decrypt -k t32.key <fits.gcm)" hello
+  PLUGIN_SCRIPT=$script refuses 2 "past its limit of 2 MiB" gcmcrypt encrypt -R many.pub -R t33.pub -o out data
 }
 
 @test "a long line of a plugin's is cut" {
