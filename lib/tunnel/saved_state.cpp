@@ -189,6 +189,7 @@ bool Flow::is_consistent() const {
   if (application_closed_ && (application_ != nullptr || !outbox_.empty() || deadline_ != kNever))
     return false;
   if (shut_down_ && (!outbox_.empty() || !received(RecordType::kEnd))) return false;
+  if (sent(RecordType::kDone) && !is_delivered()) return false;
   if (received(RecordType::kEnd) && !received(link_->opens() ? RecordType::kReady : RecordType::kOpen))
     return false;
   const bool is_sound = !has_failed() && deadline_ == kNever && left_to_forward_ == 0 && write_error_ == 0;
@@ -198,7 +199,8 @@ bool Flow::is_consistent() const {
       return is_sound && !application_closed_ && !is_open() && outbox_.empty() &&
              (!link_ || (link_is_sound && has_wire()));
     case Phase::kOpening:
-      return is_sound && !application_closed_ && !is_ready() && link_is(Link::Phase::kCarrying);
+      return is_sound && !application_closed_ && !is_ready() && link_is(Link::Phase::kCarrying) &&
+             !shut_down_ && (application_ != nullptr) == link_->opens();
     case Phase::kStreaming:
       return is_sound && is_open() && is_ready() && link_is_sound && retry_ == Retry::kNo && kept_.empty() &&
              (is_delivered() || (application_ != nullptr && has_wire()));
