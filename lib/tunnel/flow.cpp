@@ -68,15 +68,14 @@ void Flow::require_hybrid() {
 
 void Flow::advance(Events ready, Time now, size_t turn) {
   set_time(now);
-  // Silence counts only while this end listens.
-  if (link_ && !reads_wire()) link_->last_heard_ = now;
+  if (link_ && !counts_silence()) link_->last_heard_ = now;
   // If this process was the one that stalled, what would acquit the peer is waiting.
   if (now >= verdict_time()) ready = {{true, true}, {true, true}};
   flush(ready);
   if (reads_wire() && (ready.wire.read || link_->is_busy_)) read_wire(turn);
   send_open();
   if (ready.application.read && reads_application()) read_application(turn);
-  if (link_) link_->check_timers(reads_wire());
+  if (link_) link_->check_timers(counts_silence());
   follow_link();
   if (now_ >= idle_time()) check_idleness();
   settle();

@@ -118,6 +118,7 @@ class Flow {
 
   // flow_closing.cpp: timers, and the ways to end.
   Time idle_time() const;
+  bool counts_silence() const;
   Time verdict_time() const;
   void check_idleness();
   void follow_link();

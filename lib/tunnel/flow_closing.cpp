@@ -18,16 +18,21 @@ Time Flow::idle_time() const {
   return idle == Duration::zero() ? kNever : last_data_ + idle;
 }
 
+// Only while this end listens, or has nothing left but a DONE that the wire will not take.
+bool Flow::counts_silence() const {
+  return reads_wire() || (has_wire() && sent(RecordType::kDone) && received(RecordType::kDone));
+}
+
 // When a peer or an application will be found too slow.
 Time Flow::verdict_time() const {
-  return std::min({link_ ? link_->verdict_time(reads_wire()) : kNever, deadline_, idle_time()});
+  return std::min({link_ ? link_->verdict_time(counts_silence()) : kNever, deadline_, idle_time()});
 }
 
 Time Flow::deadline() const {
   Time poll = kNever;
   if (awaits_send_queue()) poll = now_ + kSendQueuePoll;
   if (is_delivered() && !application_closed_) poll = now_ + kStalledReaderPoll;
-  return std::min({link_ ? link_->deadline(reads_wire()) : kNever, deadline_, idle_time(), poll});
+  return std::min({link_ ? link_->deadline(counts_silence()) : kNever, deadline_, idle_time(), poll});
 }
 
 // A slow reader can work on a socket's megabytes for long without causing an event.

@@ -139,6 +139,21 @@ TEST_F(Flows, SilenceRestartsWhenReadingResumes) {
   EXPECT_EQ(server_.outcome().cause, Cause::kSilence);
 }
 
+TEST_F(Flows, ALastDoneThatTheWireWillNotTakeIsGivenUp) {
+  caller_.far.shut_down();
+  run_for(0s);
+  wire_.forth.capacity = 0;
+  target_.far.shut_down();
+  run_for(0s);
+  // Only the client runs on, since the server's close would tell it.
+  ASSERT_EQ(client_.deadline(), now_ + 40s);
+  client_.advance({}, now_ + 40s);
+  client_.advance({}, now_ + 40s + kAbortGrace);
+  EXPECT_TRUE(client_.is_finished());
+  EXPECT_EQ(client_.outcome().cause, Cause::kSilence);
+  EXPECT_TRUE(caller_.forth.has_ended() && !caller_.forth.was_reset);
+}
+
 TEST_F(Flows, NothingOnTheWireShortensDeliveryAfterBothEnds) {
   stall_after_both_ends();
   wire_.far.reset();
