@@ -76,9 +76,8 @@ class Attempt {
     if (!answered_ && (flow.is_ready() || flow.is_spare() || flow.wants_target())) {
       succeed(flow.link()->features().hybrid ? ", post-quantum" : ", not post-quantum");
       timer_.fire_after(kClosingGrace);
-      // After either reason, a relay takes a waiting application to a real agent.
-      if (kind_ == Kind::kRelay)
-        relay_->abort(flow.is_spare() ? AbortReason::kRetired : AbortReason::kOverloaded);
+      // Any other reason would make the relay pass over the real agent, which has the same key.
+      if (kind_ == Kind::kRelay) relay_->decline();
     }
     if (answered_) {
       if (flow.is_finished()) end();

@@ -86,6 +86,10 @@ void Relay::abort(tunnel::AbortReason reason, std::string detail) {
   guarded([&] { flow_.abort(reason, now(), std::move(detail)); });
 }
 
+void Relay::decline() {
+  guarded([&] { flow_.decline(now()); });
+}
+
 void Relay::drop(tunnel::Outcome outcome) { flow_.drop(std::move(outcome)); }
 
 Relay::Saved Relay::save() {

@@ -44,6 +44,7 @@ class Relay final : PolledStream::Watcher, Scheduler::Client {
   void grant_standby();
   void require_hybrid() { flow_.require_hybrid(); }
   void abort(tunnel::AbortReason reason, std::string detail = {});
+  void decline();
   void drop(tunnel::Outcome outcome);
 
   const tunnel::Flow& flow() const { return flow_; }

@@ -57,6 +57,8 @@ class Flow {
   // The first failure is the one reported, but a later one can still hasten the end. kRetired gives up a
   // spare, and does nothing to a flow that has an application or has seen OPEN.
   void abort(AbortReason reason, Time now, std::string detail = {});
+  // Retires a spare even if OPEN has come, for an end that will never act on one.
+  void decline(Time now);
   // Closes both streams at once, without a word. It does not throw.
   void drop(Outcome outcome);
 

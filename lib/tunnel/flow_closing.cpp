@@ -76,6 +76,13 @@ void Flow::abort(AbortReason reason, Time now, std::string detail) {
   settle();
 }
 
+void Flow::decline(Time now) {
+  if (!is_spare() && !wants_target()) return;
+  set_time(now);
+  abort_here(AbortReason::kRetired, {});
+  settle();
+}
+
 void Flow::abort_here(AbortReason reason, std::string detail) {
   fail({Cause::kAbortedHere, reason, std::move(detail)});
   if (!application_closed_) deadline_ = std::min(deadline_, now_ + kAbortGrace);

@@ -104,6 +104,9 @@ reverse() { printf '%s\n' '[[tunnel]]' 'name = "t"' "mode = \"$2\"" "${@:3}" | c
   run -0 control agent probe
   assert_line --regexp "^t: relay $SERVER: ok, post-quantum"
   assert_line --regexp "^t: target $TARGET: ok"
+  # With its reads delayed, the application's OPEN arrives together with the answer to STANDBY.
+  ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e inject=read,readv,recvfrom,recvmsg:delay_enter=20000 \
+    gcmcryptd -c agent.toml probe
   start_daemon agent
   await_log waiting '^done after 3 bytes'
   run -0 control relay probe
