@@ -24,6 +24,12 @@ bool is_listed(const CLI::Option& option) {
 
 bool takes_value(const CLI::Option& option) { return option.get_items_expected_max() != 0; }
 
+// The rest may be a passphrase, as in -pSECRET or --passphrase=SECRET.
+std::string without_value(const std::string& word) {
+  if (!word.starts_with('-')) return word;
+  return word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+}
+
 std::string list_options(const CLI::App& app) {
   std::string listing;
   std::string group;
@@ -57,10 +63,12 @@ void CommandLine::describe(std::string synopsis, std::string details) {
 }
 
 void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
-  app_->add_flag_callback(
-          names, [&target] { target = true; }, help)
-      ->disable_flag_override()
-      ->group(group_);
+  const auto set = [&target] { target = true; };
+  flag(names, set, help);
+}
+
+void CommandLine::flag(const std::string& names, std::function<void()> action, const std::string& help) {
+  app_->add_flag_callback(names, std::move(action), help)->disable_flag_override()->group(group_);
 }
 
 void CommandLine::option(const std::string& names, const std::string& value_name,
@@ -109,6 +117,23 @@ Words CommandLine::parse(size_t most_operands) {
   return operands;
 }
 
+Words CommandLine::values_attached_to(char letter) const {
+  const auto is_flag = [this](char name) {
+    const CLI::Option* option = app_->get_option_no_throw({'-', name});
+    return option != nullptr && !takes_value(*option);
+  };
+  Words values;
+  for (const std::string& word : arguments_) {
+    if (word == "--") break;
+    if (!word.starts_with('-')) continue;
+    const auto option = std::find_if_not(word.begin() + 1, word.end(), is_flag);
+    if (option != word.end() && std::find(word.begin(), option, letter) != option) {
+      values.emplace_back(option + 1, word.end());
+    }
+  }
+  return values;
+}
+
 Error CommandLine::usage_error(const std::string& message) const {
   return {Failure::kUsage, message, "see `" + name_ + " --help`"};
 }
@@ -155,8 +180,7 @@ Error CommandLine::misused_option(std::span<const std::string> words) const {
 }
 
 Error CommandLine::unknown_option(const std::string& word) const {
-  // The rest may be a passphrase, as in -pSECRET.
-  const std::string name = word.substr(0, word[1] == '-' ? word.find('=') : 2);
+  const std::string name = without_value(word);
   const std::string message = "unknown option " + printable(name);
   Words known;
   for (const CLI::Option* option : app_->get_options()) {
@@ -168,7 +192,8 @@ Error CommandLine::unknown_option(const std::string& word) const {
 }
 
 Error CommandLine::unknown_command(std::span<const Choice> choices) const {
-  const std::string message = "unknown command " + printable(arguments_[0]);
+  const std::string name = without_value(arguments_[0]);
+  const std::string message = "unknown command " + printable(name) + (name == arguments_[0] ? "" : "...");
   const auto pointing_to = [&](std::string_view meant) {
     return Error(Failure::kUsage, message, "did you mean `" + name_ + " " + std::string(meant) + "`?");
   };

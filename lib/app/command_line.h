@@ -1,6 +1,7 @@
 // One subcommand's options and help. This hides CLI11, whose header is slow to compile.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -36,6 +37,7 @@ class CommandLine {
 
   // `names` is like "-k,--key". The targets are set by parse().
   void flag(const std::string& names, bool& target, const std::string& help);
+  void flag(const std::string& names, std::function<void()> action, const std::string& help);
   void option(const std::string& names, const std::string& value_name, std::optional<std::string>& target,
               const std::string& help);
   void repeatable(const std::string& names, const std::string& value_name, Words& target,
@@ -46,6 +48,9 @@ class CommandLine {
 
   // How many of the operands came before any "--".
   size_t bare_operands() const { return bare_operands_; }
+
+  // The values that share a word with the flag `letter`: for 'p', "file" in -pkfile or -apkfile.
+  Words values_attached_to(char letter) const;
 
   Error usage_error(const std::string& message) const;
 
