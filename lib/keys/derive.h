@@ -14,7 +14,7 @@ Secret<32> sha256(Parts message);
 Secret<64> sha512(Parts message);
 Secret<32> hmac_sha256(ByteView key, Parts message);
 
-// Extract, then expand.
+// Extract, then expand. `out` must not overlap `info`.
 void hkdf_sha256(ByteView ikm, ByteView salt, ByteView info, MutableBytes out);
 void hkdf_expand_sha512(ByteView prk, Parts info, MutableBytes out);
 

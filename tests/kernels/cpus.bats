@@ -73,6 +73,12 @@ has_flags() {
   picks_and_works max,-xsave aesni
 }
 
+@test "keys are derived alike without the SHA extensions" {
+  need_qemu
+  run -0 on Nehalem unit_keys --gtest_filter='Sha256.*:Hmac.*:Hkdf.*'
+  assert_line "[  PASSED  ] 3 tests."
+}
+
 @test "a kernel that the CPU lacks is refused, not run" {
   need_qemu
   echo text >plain

@@ -1,4 +1,4 @@
-// SHA-256 and HMAC against OpenSSL's, at every size around the ends of their blocks.
+// SHA-256, HMAC and HKDF against OpenSSL's, at every size around the ends of their blocks.
 #include "keys/derive.h"
 
 #include <gtest/gtest.h>
@@ -45,6 +45,27 @@ TEST(Hmac, AgreesWithOpensslForKeysOfEverySize) {
     message.push_back(1);
     EXPECT_EQ(block, openssl_hmac(EVP_sha512(), key, message)) << size;
   }
+}
+
+TEST(Hkdf, IsRfc5869OverOpensslsHmacUpToItsLimit) {
+  constexpr size_t kLimit = size_t{255} * SHA256_DIGEST_LENGTH;
+  test::Samples samples(3);
+  const Bytes ikm = samples.bytes(32), salt = samples.bytes(20), info = samples.bytes(50);
+  const Bytes prk = openssl_hmac(EVP_sha256(), salt, ikm);
+  Bytes expected, block;
+  for (uint8_t counter = 1; expected.size() < kLimit; ++counter) {
+    block.insert(block.end(), info.begin(), info.end());
+    block.push_back(counter);
+    block = openssl_hmac(EVP_sha256(), prk, block);
+    expected.insert(expected.end(), block.begin(), block.end());
+  }
+  for (const size_t size : std::initializer_list<size_t>{1, 31, 32, 33, 64, 65, kLimit - 1, kLimit}) {
+    Bytes out(size);
+    hkdf_sha256(ikm, salt, info, out);
+    EXPECT_EQ(out, bytes_of(ByteView(expected).first(size))) << size;
+  }
+  Bytes too_long(kLimit + 1);
+  EXPECT_THROW(hkdf_sha256(ikm, salt, info, too_long), std::length_error);
 }
 
 }  // namespace
