@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -87,4 +88,6 @@ def main(wanted: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or ["*"]))
+    with tempfile.TemporaryDirectory() as claims:
+        os.environ["GCMCRYPT_PORT_CLAIMS"] = claims  # see free_port in helpers/common.bash
+        sys.exit(main(sys.argv[1:] or ["*"]))

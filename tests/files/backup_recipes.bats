@@ -44,7 +44,7 @@ teardown() {
 
 @test "a PostgreSQL dump is restored whole, or not at all" {
   export PGPORT
-  PGPORT=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+  PGPORT=$(free_port)
   make_postgres "$PGPORT"
   "${POSTGRES[@]}" 2>postgres.log 3>&- &
   SERVER_ID=$!

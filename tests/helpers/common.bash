@@ -34,6 +34,17 @@ needs_prompt_signals() {
   fi
 }
 
+# Prints a port that is not in use, from below the range that the kernel hands out. The suites of one run
+# claim theirs in one directory, since a port may stay unbound for long.
+free_port() {
+  local port
+  while port=$((10000 + SRANDOM % 22000)); do
+    grep -qs ":$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 && continue
+    mkdir "${GCMCRYPT_PORT_CLAIMS:-$BATS_RUN_TMPDIR}/port-$port" 2>/dev/null && break
+  done
+  echo "$port"
+}
+
 # wait_until COMMAND...: retries for up to 30 seconds.
 wait_until() {
   local deadline=$((SECONDS + 30))

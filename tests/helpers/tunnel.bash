@@ -7,16 +7,6 @@ declare -gA PIDS=()
 
 teardown() { stop_all; }
 
-# Prints a port that is not in use, from below the range that the kernel hands out.
-free_port() {
-  local port
-  while port=$((10000 + SRANDOM % 22000)); do
-    grep -qs ":$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 && continue
-    mkdir "$BATS_RUN_TMPDIR/port-$port" 2>/dev/null && break
-  done
-  echo "$port"
-}
-
 free_address() { echo "127.0.0.1:$(free_port)"; }
 
 # is_listening ADDRESS: looks without connecting.
@@ -104,8 +94,9 @@ http() { curl -sS --max-time 20 --unix-socket "$1.metrics" "${@:3}" "http://loca
 metric_is() { http "$1" /metrics | grep -xF "gcmcrypt_$2 $3" >/dev/null; }
 await_metric() { wait_until metric_is "$@"; }
 
-descriptors() { find "/proc/${PIDS[$1]}/fd" -mindepth 1 | wc -l; }
-has_descriptors() { (($(descriptors "$1") == $2)); }
+descriptors() { find "/proc/${PIDS[$1]}/fd" -ignore_readdir_race -mindepth 1 | wc -l; }
+# At most, since the earlier count may have caught a request that was still closing.
+has_descriptors_at_most() { (($(descriptors "$1") <= $2)); }
 resident_kib() { awk '/^VmRSS/ { print $2 }' "/proc/${PIDS[$1]}/status"; }
 
 # make_key NAME writes NAME.key and NAME.pub, which has the name after the key.

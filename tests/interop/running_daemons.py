@@ -6,6 +6,7 @@ import os
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,6 +16,8 @@ sys.path.append(str(Path(__file__).parents[1] / "helpers"))
 from sockets import PATIENCE, listen  # noqa: E402
 
 SHARED_KEY, SERVER_KEY, ALICE_KEY, BOB_KEY = (os.urandom(32) for _ in range(4))
+OWN_CLAIMS = tempfile.TemporaryDirectory()
+PORT_CLAIMS = Path(os.environ.get("GCMCRYPT_PORT_CLAIMS", OWN_CLAIMS.name))
 
 
 def wait_until(condition):
@@ -97,11 +100,15 @@ def scratch(directory):
 
 
 def free_address():
-    """From below the range that the kernel hands out."""
+    """Picks and claims a port as free_port does in helpers/common.bash."""
     while True:
-        address = f"127.0.0.1:{random.randrange(10000, 32000)}"
-        with contextlib.suppress(OSError), listen(address):
-            return address
+        port = random.randrange(10000, 32000)
+        address = f"127.0.0.1:{port}"
+        # Claimed first, so that this trial never holds a port that another suite is about to bind.
+        with contextlib.suppress(OSError):
+            (PORT_CLAIMS / f"port-{port}").mkdir()
+            with listen(address):
+                return address
 
 
 class Target:

@@ -65,7 +65,7 @@ seals() {
 @test "the Python example reads a range from a real HTTP server, and fetches little more" {
   example python >read_range.py
   gcmcrypt encrypt -R me.pub data
-  port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+  port=$(free_port)
   timeout 120 busybox httpd -f -p "127.0.0.1:$port" -h "$PWD" 3>&- &
   server=$!
   url=http://127.0.0.1:$port/data.gcm

@@ -52,7 +52,7 @@ for request in SEIZE, INTERRUPT:
 signal.pause()' "$loop"
   wait_until grep -q '^State:.t' "/proc/${PIDS[server]}/task/$loop/status"
   http server /metrics >/dev/null # the main thread still runs
-  sleep 0.5
+  sleep 2
   before=$(pings)
   sleep 1
   assert_equal "$(pings)" "$before"

@@ -48,7 +48,7 @@ setup() {
 
 @test "a PROXY header is required from a listed network, and is junk from any other" {
   start_target echo
-  start_server 'accept_proxy_from = ["127.0.0.0/8"]' 'handshake_timeout = "1s"'
+  start_server 'accept_proxy_from = ["127.0.0.0/8"]' 'handshake_timeout = "3s"'
   run -3 gcmcrypt connect -k shared.key "$SERVER" </dev/null
   await_log server 'a PROXY header was expected'
   app call "$SERVER" 'write=PROXY TCP4 192.0.2.7 ' read

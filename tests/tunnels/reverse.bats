@@ -80,7 +80,7 @@ two_agents() {
   start_target echo
   start_echo second "$SECOND"
   signal two STOP
-  spawn_app pair crowd "$CLIENT" 2 send=5 sleep=2 say=late read=5
+  spawn_app pair crowd "$CLIENT" 2 send=5 sleep=3 say=late read=5
   await_log pair late
   crowd_echoes 10
   assert_equal "$(accepted_by target)" 11

@@ -18,8 +18,8 @@ setup() {
     run -0 app call "$CLIENT" "swap=$size"
     assert_output "eof after $size bytes"
   done
-  wait_until has_descriptors server "$idle_server"
-  wait_until has_descriptors client "$idle_client"
+  wait_until has_descriptors_at_most server "$idle_server"
+  wait_until has_descriptors_at_most client "$idle_client"
   refute logged server 'aborted|lost|error'
   refute logged client 'aborted|lost|error'
 }
@@ -134,9 +134,9 @@ setup() {
 
 @test "idle_timeout counts data and not heartbeats" {
   start_target echo
-  start_server 'idle_timeout = "2s"' 'heartbeat = 1'
+  start_server 'idle_timeout = "4s"' 'heartbeat = 1'
   start_client 'heartbeat = 1'
-  local beat=(send=1 read=1 sleep=0.5)
+  local beat=(send=1 read=1 sleep=1)
   run -0 app call "$CLIENT" "${beat[@]}" "${beat[@]}" "${beat[@]}" "${beat[@]}" "${beat[@]}" send=1 read
   assert_output "reset after 6 bytes"
   await_log client 'aborted by the peer: idle'

@@ -71,7 +71,7 @@ refused() {
   assert_line --regexp '^upgraded; aborted 0 connections; serving 1 tunnel on 3 threads'
   assert_equal "$(readlink "$process/exe") $(<"$process/comm")" "$PWD/bin/gcmcryptd gcmcryptd"
   run -1 grep -E 'gcmcryptd.*deleted' "$process/maps"
-  run -0 find "$process/fd" -lname '*gcmcryptd*' -o -lname '*memfd*'
+  run -0 find "$process/fd" -ignore_readdir_race -lname '*gcmcryptd*' -o -lname '*memfd*'
   assert_output ""
   status_is server '[.pid, .upgrades, .tunnels[0].connections]' "[${PIDS[server]},1,1]"
   metric_is server 'connections_total{tunnel="t"}' 1
@@ -81,7 +81,7 @@ refused() {
   signal server USR1
   signal server USR2
   await_status server .upgrades 2
-  wait_until has_descriptors server "$before"
+  wait_until has_descriptors_at_most server "$before"
   live_ends_whole
 }
 
