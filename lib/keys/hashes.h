@@ -5,19 +5,11 @@
 
 #include <algorithm>
 
+#include "base/registers.h"
 #include "keys/derive.h"
 #include "keys/sha256.h"
 
 namespace gcmcrypt::keys {
-
-// A signal, or the dynamic linker, would copy what is left in the vector registers to the stack.
-inline void wipe_registers() {
-#if defined(__x86_64__)
-  asm volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n pxor %%xmm\\n, %%xmm\\n\n .endr" ::
-                   : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",
-                     "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "memory");
-#endif
-}
 
 template <class State, size_t kDigestSize, size_t kInputBlockSize, auto Init, auto Update, auto Final>
 class Hash {
@@ -31,7 +23,7 @@ class Hash {
   Hash(const Hash&) = default;
   ~Hash() {
     wipe(&state_, sizeof state_);
-    wipe_registers();
+    wipe_low_registers();
   }
 
   Hash& absorb(Parts message) {

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/registers.h"
 #include "base/secret.h"
 #include "kernels/implementations.h"
 
@@ -39,7 +40,3 @@
 #define GCMCRYPT_INLINE [[gnu::always_inline]] inline
 #define GCMCRYPT_UNROLL GCMCRYPT_PRAGMA(GCC unroll 16)
 #endif
-
-#define GCMCRYPT_LOW_REGISTERS                                                                               \
-  "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", \
-      "xmm13", "xmm14", "xmm15"

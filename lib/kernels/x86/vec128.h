@@ -71,11 +71,7 @@ struct Vec128 {
   // Makes the compiler finish this value here, in the order of the source. It emits nothing.
   GCMCRYPT_INLINE void pin() { asm volatile("" : "+x"(raw)); }
 
-  // A signal would copy what is left in the registers to the stack.
-  GCMCRYPT_INLINE static void wipe_registers() {
-    asm volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n pxor %%xmm\\n, %%xmm\\n\n .endr" ::
-                     : GCMCRYPT_LOW_REGISTERS, "memory");
-  }
+  GCMCRYPT_INLINE static void wipe_registers() { wipe_low_registers(); }
 
   __m128i raw;
 
