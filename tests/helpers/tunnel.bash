@@ -95,8 +95,9 @@ metric_is() { http "$1" /metrics | grep -xF "gcmcrypt_$2 $3" >/dev/null; }
 await_metric() { wait_until metric_is "$@"; }
 
 descriptors() { find "/proc/${PIDS[$1]}/fd" -ignore_readdir_race -mindepth 1 | wc -l; }
-# At most, since the earlier count may have caught a request that was still closing.
-has_descriptors_at_most() { (($(descriptors "$1") <= $2)); }
+has_descriptors() { (($(descriptors "$1") == $2)); }
+# A daemon closes a control or metrics connection only after its client has gone.
+has_no_request() { [[ $(ss -xpH state connected | grep -cE "$1\.(control|metrics) .*pid=${PIDS[$1]},") == 0 ]]; }
 resident_kib() { awk '/^VmRSS/ { print $2 }' "/proc/${PIDS[$1]}/status"; }
 
 # make_key NAME writes NAME.key and NAME.pub, which has the name after the key.

@@ -18,8 +18,8 @@ setup() {
     run -0 app call "$CLIENT" "swap=$size"
     assert_output "eof after $size bytes"
   done
-  wait_until has_descriptors_at_most server "$idle_server"
-  wait_until has_descriptors_at_most client "$idle_client"
+  wait_until has_descriptors server "$idle_server"
+  wait_until has_descriptors client "$idle_client"
   refute logged server 'aborted|lost|error'
   refute logged client 'aborted|lost|error'
 }

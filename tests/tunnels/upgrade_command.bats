@@ -77,11 +77,12 @@ refused() {
   metric_is server 'connections_total{tunnel="t"}' 1
   metric_is server start_time_seconds "$start"
 
+  wait_until has_no_request server
   before=$(descriptors server)
   signal server USR1
   signal server USR2
   await_status server .upgrades 2
-  wait_until has_descriptors_at_most server "$before"
+  wait_until has_descriptors server "$before"
   live_ends_whole
 }
 
