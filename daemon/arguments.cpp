@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "daemon/process/successor.h"
+#include "daemon/upgrade/successor.h"
 
 namespace gcmcrypt::daemon {
 namespace {

@@ -1,7 +1,7 @@
 // The line that log_connections writes as each connection ends.
 #pragma once
 
-#include "daemon/serve/connection_record.h"
+#include "daemon/connections/connection_record.h"
 
 namespace gcmcrypt::daemon {
 

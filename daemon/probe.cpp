@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "net/dialer.h"
-#include "net/relay.h"
+#include "net/pump.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -50,12 +50,12 @@ class Attempt {
       succeed("");
       return end();
     }
-    relay_ = &relays_.emplace_back(scheduler_, [this] { on_progress(); });
-    if (kind_ == Kind::kServer) relay_->open(silent_application(), {});
+    pump_ = &pumps_.emplace_back(scheduler_, [this] { on_progress(); });
+    if (kind_ == Kind::kServer) pump_->open(silent_application(), {});
     tunnel::Offer offer{{tunnel_.credentials, tunnel_.config.timeouts, tunnel_.config.post_quantum}};
     offer.terms.reverse = offer.terms.standby = offer.spare = kind_ == Kind::kRelay;
-    if (!tunnel_.servers.empty()) offer.server = tunnel_.servers[relays_.size() - 1];
-    relay_->connect(std::move(socket), offer);
+    if (!tunnel_.servers.empty()) offer.server = tunnel_.servers[pumps_.size() - 1];
+    pump_->connect(std::move(socket), offer);
     timer_.fire_after(tunnel_.config.timeouts.handshake + tunnel_.config.timeouts.connect);
     on_progress();
   }
@@ -71,27 +71,27 @@ class Attempt {
   }
 
   void on_progress() {
-    if (relay_ == nullptr) return;
-    const tunnel::Flow& flow = relay_->flow();
+    if (pump_ == nullptr) return;
+    const tunnel::Flow& flow = pump_->flow();
     if (!answered_ && (flow.is_ready() || flow.is_spare() || flow.wants_target())) {
       succeed(flow.link()->features().hybrid ? ", post-quantum" : ", not post-quantum");
       timer_.fire_after(kClosingGrace);
       // Any other reason would make the relay pass over the real agent, which has the same key.
-      if (kind_ == Kind::kRelay) relay_->decline();
+      if (kind_ == Kind::kRelay) pump_->decline();
     }
     if (answered_) {
       if (flow.is_finished()) end();
     } else if (flow.has_failed()) {
-      relay_ = nullptr;
-      const bool has_other_keys = relays_.size() < tunnel_.servers.size();
+      pump_ = nullptr;
+      const bool has_other_keys = pumps_.size() < tunnel_.servers.size();
       flow.outcome().cause == tunnel::Cause::kRefused&& has_other_keys ? dial()
                                                                        : fail(describe(flow.outcome()));
     }
   }
 
   void on_time() {
-    if (relay_ == nullptr) return;
-    relay_->abort(AbortReason::kShuttingDown);
+    if (pump_ == nullptr) return;
+    pump_->abort(AbortReason::kShuttingDown);
     answered_ ? end() : fail("no answer in time");
   }
 
@@ -106,7 +106,7 @@ class Attempt {
   }
 
   void end() {
-    relay_ = nullptr;
+    pump_ = nullptr;
     on_end_();
   }
 
@@ -119,8 +119,8 @@ class Attempt {
   net::Time start_{};
   std::optional<net::Dialer> dialer_;
   Descriptor application_;
-  std::list<net::Relay> relays_;  // one for each of the server's keys so far
-  net::Relay* relay_ = nullptr;   // the one that is under way
+  std::list<net::Pump> pumps_;  // one for each of the server's keys so far
+  net::Pump* pump_ = nullptr;   // the one that is under way
   bool answered_ = false;
   std::string verdict_;
 };

@@ -9,7 +9,7 @@
 #include "cmd/process/stdio_stream.h"
 #include "keys/key_text.h"
 #include "net/dialer.h"
-#include "net/relay.h"
+#include "net/pump.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -71,7 +71,7 @@ class Client {
         server_(server.text()),
         destination_(std::make_shared<net::Destination>(server)),
         probe_(probe),
-        relay_(scheduler_, [this] { on_progress(); }),
+        pump_(scheduler_, [this] { on_progress(); }),
         probe_end_(loop_, [this] { give_up(); }),
         leaving_(loop_, [this] { loop_.stop(); }) {
     if (probe) {
@@ -99,7 +99,7 @@ class Client {
     }
     loop_.run();
     if (failure_) std::rethrow_exception(failure_);
-    const tunnel::Flow& flow = relay_.flow();
+    const tunnel::Flow& flow = pump_.flow();
     if (!caught && flow.has_failed() && !(probe_ && flow.is_ready()))
       throw error_of(flow.outcome(), server_, *stdio_);
     return caught;
@@ -109,7 +109,7 @@ class Client {
   void carry(int input, int output) {
     auto stream = std::make_unique<StdioStream>(loop_, input, output);
     stdio_ = stream.get();
-    relay_.open(std::move(stream), {});
+    pump_.open(std::move(stream), {});
   }
 
   void dial() {
@@ -119,7 +119,7 @@ class Client {
                       if (socket) {
                         shake_hands(std::move(socket));
                       } else {
-                        relay_.drop({.cause = Cause::kUnreachable, .detail = std::move(error)});
+                        pump_.drop({.cause = Cause::kUnreachable, .detail = std::move(error)});
                       }
                       on_progress();
                     });
@@ -129,19 +129,19 @@ class Client {
     tunnel::Offer offer{terms_};
     if (!server_keys_.empty()) offer.server = server_keys_[keys_tried_++];
     const bool has_more = keys_tried_ < server_keys_.size();
-    relay_.connect(std::move(socket), offer, has_more ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
+    pump_.connect(std::move(socket), offer, has_more ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
   }
 
   void try_next_key() {
-    const tunnel::Outcome& outcome = relay_.flow().link()->outcome();
-    if (outcome.cause != Cause::kRefused) return relay_.drop(outcome);
+    const tunnel::Outcome& outcome = pump_.flow().link()->outcome();
+    if (outcome.cause != Cause::kRefused) return pump_.drop(outcome);
     dial();
   }
 
   void on_progress() try {
     if (probe_) print_stages();
-    if (relay_.flow().needs_link() && !dialer_) try_next_key();
-    if (relay_.flow().is_finished()) loop_.stop();
+    if (pump_.flow().needs_link() && !dialer_) try_next_key();
+    if (pump_.flow().is_finished()) loop_.stop();
   } catch (const Error&) {
     failure_ = std::current_exception();
     give_up();
@@ -154,21 +154,21 @@ class Client {
       print(text + " (" + std::to_string((loop_.now() - start_).count()) + " ms)\n");
       return true;
     };
-    const tunnel::Link* link = relay_.flow().link();
+    const tunnel::Link* link = pump_.flow().link();
     if (link == nullptr) return;
     reach(1, true, "connected to " + server_);
-    reach(2, relay_.flow().is_open(),
+    reach(2, pump_.flow().is_open(),
           "handshake done: the server has the right key, and the connection is " +
               std::string(link->features().hybrid ? "post-quantum" : "not post-quantum"));
-    if (reach(3, relay_.flow().is_ready(), "ready: the server accepted this client and reached its target")) {
+    if (reach(3, pump_.flow().is_ready(), "ready: the server accepted this client and reached its target")) {
       probe_end_.fire_after(kProbeGrace);
     }
   }
 
   void give_up() {
     dialer_.reset();
-    relay_.abort(AbortReason::kShuttingDown);
-    leaving_.fire_after(relay_.flow().is_finished() ? net::Duration() : kLeavingGrace);
+    pump_.abort(AbortReason::kShuttingDown);
+    leaving_.fire_after(pump_.flow().is_finished() ? net::Duration() : kLeavingGrace);
   }
 
   tunnel::Terms terms_;
@@ -180,7 +180,7 @@ class Client {
   std::optional<File> probe_output_;
   net::Loop loop_;
   net::Scheduler scheduler_{loop_};
-  net::Relay relay_;
+  net::Pump pump_;
   std::optional<net::Dialer> dialer_;
   const StdioStream* stdio_ = nullptr;  // the relay owns it
   net::Timer probe_end_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/config/settings.h"
-#include "daemon/serve/connection_record.h"
+#include "daemon/connections/connection_record.h"
 
 namespace gcmcrypt::daemon {
 

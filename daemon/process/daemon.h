@@ -6,12 +6,12 @@
 #include "daemon/control/request_server.h"
 #include "daemon/control/requests.h"
 #include "daemon/process/file_watcher.h"
-#include "daemon/process/note.h"
+#include "daemon/process/listeners.h"
 #include "daemon/process/signals.h"
-#include "daemon/process/successor.h"
-#include "daemon/serve/dispatcher.h"
-#include "daemon/serve/handover.h"
-#include "daemon/serve/listeners.h"
+#include "daemon/upgrade/handover.h"
+#include "daemon/upgrade/note.h"
+#include "daemon/upgrade/successor.h"
+#include "daemon/workers/dispatcher.h"
 
 namespace gcmcrypt::daemon {
 

@@ -32,7 +32,7 @@ class Scheduler {
   Loop& loop() const { return loop_; }
   tunnel::Workspace& workspace() { return workspace_; }
 
-  // For Relay. None of these throws.
+  // For Pump. None of these throws.
   void join() { ++clients_; }
   void leave(Client& client);
   // Does nothing for one that is in the queue.

@@ -1,7 +1,7 @@
 // The control socket's requests and replies, HTTP, and an upgrade's note. The input is what has arrived.
 #include "daemon/control/requests.h"
 
-#include "daemon/process/note.h"
+#include "daemon/upgrade/note.h"
 #include "support.h"
 
 namespace gcmcrypt::fuzz {

@@ -1,4 +1,4 @@
-#include "daemon/process/note.h"
+#include "daemon/upgrade/note.h"
 
 #include <gtest/gtest.h>
 

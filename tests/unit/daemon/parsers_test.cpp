@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "daemon/config/config.h"
 #include "daemon/control/requests.h"
-#include "daemon/serve/limits.h"
+#include "daemon/peers/limits.h"
 #include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {

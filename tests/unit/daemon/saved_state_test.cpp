@@ -1,9 +1,9 @@
-#include "daemon/serve/saved_state.h"
+#include "daemon/upgrade/saved_state.h"
 
 #include <gtest/gtest.h>
 
 #include "base/descriptor.h"
-#include "daemon/process/note.h"
+#include "daemon/upgrade/note.h"
 #include "tunnel/fake_stream.h"
 
 namespace gcmcrypt::daemon {

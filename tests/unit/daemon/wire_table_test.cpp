@@ -1,4 +1,4 @@
-#include "daemon/serve/wire_table.h"
+#include "daemon/peers/wire_table.h"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,82 @@
+#include "daemon/peers/roster.h"
+
+#include <algorithm>
+
+namespace gcmcrypt::daemon {
+
+std::shared_ptr<const Tunnel> Port::find(const std::string& service) const {
+  const auto found = std::find_if(tunnels.begin(), tunnels.end(),
+                                  [&](const auto& tunnel) { return tunnel->config.service == service; });
+  return found == tunnels.end() ? nullptr : *found;
+}
+
+Ports ports_of(const Tunnels& tunnels) {
+  std::vector<Port> ports;
+  for (const auto& tunnel : tunnels) {
+    if (tunnel->config.initiates()) continue;
+    for (const auto& listen : tunnel->config.listen) {
+      auto port = std::find_if(ports.begin(), ports.end(),
+                               [&](const Port& other) { return other.endpoint.value == listen.value; });
+      if (port == ports.end()) port = ports.insert(port, Port{listen});
+      port->tunnels.push_back(tunnel);
+    }
+  }
+  Ports shared;
+  for (Port& port : ports) {
+    auto services = std::make_shared<std::vector<tunnel::Terms>>();
+    for (const auto& tunnel : port.tunnels) services->push_back(terms_of(*tunnel));
+    port.services = std::move(services);
+    shared.push_back(std::make_shared<const Port>(std::move(port)));
+  }
+  return shared;
+}
+
+tunnel::Terms terms_of(const Tunnel& tunnel) {
+  const TunnelConfig& config = tunnel.config;
+  tunnel::Timeouts timeouts = config.timeouts;
+  timeouts.peer = config.peer_timeout.value_or(tunnel::kDefaultPeerTimeout);
+  return {.credentials = tunnel.credentials,
+          .timeouts = timeouts,
+          .post_quantum = config.post_quantum,
+          .standby = config.mode != TunnelMode::kClient || config.spare_connections != 0,
+          .reverse = config.mode == TunnelMode::kAgent || config.mode == TunnelMode::kRelay};
+}
+
+tunnel::Offer offer_of(const Tunnel& tunnel, size_t server_key, bool spare) {
+  tunnel::Offer offer{.terms = terms_of(tunnel), .spare = spare};
+  if (!tunnel.servers.empty()) offer.server = tunnel.servers[server_key % tunnel.servers.size()];
+  return offer;
+}
+
+WireTable::Limits limits_of(const Tunnel& tunnel) {
+  const TunnelConfig& config = tunnel.config;
+  const bool limits_peers = !config.initiates() && config.max_connections_per_peer != 0;
+  return {config.max_connections, limits_peers ? config.max_connections_per_peer : SIZE_MAX};
+}
+
+bool allows(const Tunnel& tunnel, tunnel::Features agreed) {
+  return agreed.hybrid || tunnel.config.post_quantum != tunnel::PostQuantum::kRequire;
+}
+
+bool makes_same_links(const Tunnel& a, const Tunnel& b) {
+  const auto terms = [](const TunnelConfig& config) {
+    const tunnel::Timeouts& timeouts = config.timeouts;
+    return std::tie(config.service, config.post_quantum, timeouts.heartbeat_seconds, timeouts.idle,
+                    config.peer_timeout);
+  };
+  if (terms(a.config) != terms(b.config)) return false;
+  return !a.config.initiates() ||
+         (a.servers == b.servers && a.credentials->keys.front().id() == b.credentials->keys.front().id());
+}
+
+Roster::Roster(const Tunnels& tunnels, const DaemonConfig& config)
+    : log_connections(config.log_connections), metrics_by_peer(config.metrics_by_peer) {
+  for (const auto& tunnel : tunnels) tunnels_[tunnel->state.get()] = tunnel;
+}
+
+std::shared_ptr<const Tunnel> Roster::successor(const Tunnel& tunnel) const {
+  const auto found = tunnels_.find(tunnel.state.get());
+  return found == tunnels_.end() ? nullptr : found->second;
+}
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,49 @@
+// The tunnels of one configuration, as the workers look them up. Never changed once in use.
+#pragma once
+
+#include "daemon/config/settings.h"
+#include "daemon/connections/tunnel_state.h"
+
+namespace gcmcrypt::daemon {
+
+// An address on which servers and relays accept wires. Until a handshake names a service, the first tunnel
+// counts it and sets its limits.
+struct Port {
+  // Null if no tunnel here has that service.
+  std::shared_ptr<const Tunnel> find(const std::string& service) const;
+
+  Located<net::Endpoint> endpoint;
+  Tunnels tunnels = {};
+  tunnel::Services services = {};
+};
+using Ports = std::vector<std::shared_ptr<const Port>>;
+
+// Each `listen` address of the servers and relays, once.
+Ports ports_of(const Tunnels& tunnels);
+
+// What a tunnel brings to a handshake.
+tunnel::Terms terms_of(const Tunnel& tunnel);
+// A client's or agent's, naming the server key of that index if it has any.
+tunnel::Offer offer_of(const Tunnel& tunnel, size_t server_key, bool spare);
+WireTable::Limits limits_of(const Tunnel& tunnel);
+bool allows(const Tunnel& tunnel, tunnel::Features agreed);
+// Whether a spare that was made for one is just what the other would make.
+bool makes_same_links(const Tunnel& a, const Tunnel& b);
+
+class Roster {
+ public:
+  Roster() = default;
+  Roster(const Tunnels& tunnels, const DaemonConfig& config);
+
+  // That tunnel's form here, or null if it is gone.
+  std::shared_ptr<const Tunnel> successor(const Tunnel& tunnel) const;
+
+  bool log_connections = false;
+  bool metrics_by_peer = false;
+
+ private:
+  // A tunnel and its successor have one state.
+  std::map<const TunnelState*, std::shared_ptr<const Tunnel>> tunnels_;
+};
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,113 @@
+#include "daemon/peers/spare_keeper.h"
+
+#include <algorithm>
+
+namespace gcmcrypt::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = SpareEvent::Kind;
+
+constexpr net::Duration kShortestBackOff = 100ms;
+constexpr net::Duration kLongestBackOff = 5s;
+constexpr net::Duration kSurveyInterval = 1s;
+constexpr net::Duration kSurplusLife = 10s;
+constexpr size_t kMostDials = 256;  // at once, so that a burst does not trip a NAT's limits
+// Doubling is for a pool that runs dry. Steady traffic would otherwise pile up ten seconds' worth.
+constexpr size_t kMostSurplus = 256;
+
+}  // namespace
+
+SpareKeeper::SpareKeeper(net::Loop& loop, WorkerPool& workers)
+    : loop_(loop), workers_(workers), timer_(loop, [this] { survey(); }) {}
+
+void SpareKeeper::set_tunnel(std::shared_ptr<const Tunnel> tunnel) {
+  tunnel_ = std::move(tunnel);
+  // The reload may have mended what was wrong.
+  for (auto& [group, site] : sites_) site = {site.address};
+  wake();
+}
+
+void SpareKeeper::wake_at(net::Time time) {
+  if (time >= armed_for_) return;
+  armed_for_ = time;
+  timer_.fire_after(time - loop_.now());
+}
+
+void SpareKeeper::survey() {
+  armed_for_ = tunnel::kNever;
+  net::Destination& destination = far_ends(*tunnel_);
+  wake_at(loop_.now() + kSurveyInterval);
+  if (!destination.lookup_errors().empty()) destination.refresh(kLongestBackOff);
+  if (destination.is_looking()) wake_at(loop_.now() + kShortestBackOff);
+
+  const net::Addresses addresses = destination.addresses();
+  for (const net::Address& address : addresses) sites_.try_emplace(address.text(), Site{address});
+  WireTable& wires = tunnel_->state->wires;
+  for (auto next = sites_.begin(); next != sites_.end();) {
+    auto& [group, site] = *next;
+    const bool is_wanted = std::find(addresses.begin(), addresses.end(), site.address) != addresses.end();
+    const size_t keep = is_wanted ? tunnel_->config.spare_connections : 0;
+    const bool may_burst = is_wanted && tunnel_->config.mode == TunnelMode::kAgent;
+    const bool is_settled = wires.census(group).pending == 0;
+    for (const ConnectionId id : wires.take_surplus(group, keep, may_burst ? kSurplusLife : 0s))
+      workers_.retire(id);
+    if (is_wanted) replenish(group, site);
+    next = !is_wanted && is_settled ? sites_.erase(next) : std::next(next);
+  }
+}
+
+void SpareKeeper::replenish(const std::string& group, Site& site) {
+  if (site.declines || !workers_.keeps_spares()) return;
+  if (loop_.now() < site.not_before) return wake_at(site.not_before);
+  const WireTable& wires = tunnel_->state->wires;
+  const size_t level = tunnel_->config.spare_connections;
+  auto [pending, spares] = wires.census(group);
+  if (spares >= level + kMostSurplus) site.owed = 0;
+  // While an address fails, one dial at a time finds out when it is back.
+  const size_t most = site.back_off == net::Duration::zero() ? kMostDials : 1;
+  for (; pending < most && (site.owed != 0 || pending + spares < level); ++pending) {
+    // One that stalls must not keep the tunnel from its other addresses.
+    if (pending != 0 && wires.census().pending >= kMostDials) return;
+    if (!workers_.dial_spare(tunnel_, site.address)) return;
+    site.owed -= std::min<size_t>(site.owed, 1);
+    site.last_dial = loop_.now();
+  }
+}
+
+void SpareKeeper::on_event(const SpareEvent& event) {
+  const auto found = sites_.find(event.address.text());
+  if (found == sites_.end()) return;
+  Site& site = found->second;
+  const net::Time now = loop_.now();
+  switch (event.kind) {
+    case Kind::kAgreed:
+      if (site.back_off != net::Duration::zero()) site.not_before = now;
+      site.back_off = {};
+      site.declines = false;
+      break;
+    case Kind::kDeclined:
+      site.declines = true;
+      break;
+    case Kind::kFailed:
+      site.owed = 0;
+      if (now < site.not_before) break;  // one of several that were dialled together
+      site.back_off = std::clamp(2 * site.back_off, kShortestBackOff, kLongestBackOff);
+      site.not_before =
+          now + std::max(kShortestBackOff, site.back_off * static_cast<int>(50 + jitter_() % 51) / 100);
+      far_ends(*tunnel_).refresh(kLongestBackOff);
+      break;
+    case Kind::kUsed:
+      if (tunnel_->config.mode == TunnelMode::kAgent) site.owed = std::min(site.owed + 2, kMostDials);
+      break;
+    case Kind::kLost:
+      // A peer that grants spares and drops them at once must not make us spin.
+      site.not_before = std::max(site.not_before, site.last_dial + kShortestBackOff);
+      break;
+  }
+  const net::Addresses addresses = far_ends(*tunnel_).addresses();
+  if (std::find(addresses.begin(), addresses.end(), site.address) != addresses.end())
+    replenish(found->first, site);
+}
+
+}  // namespace gcmcrypt::daemon

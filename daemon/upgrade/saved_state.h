@@ -1,0 +1,76 @@
+// What a daemon passes to the program that replaces it, and the bytes of that. Descriptors go by number, and
+// nothing here touches one.
+#pragma once
+
+#include "daemon/config/config.h"
+#include "daemon/connections/tunnel_state.h"
+
+namespace gcmcrypt::daemon {
+
+// Of the whole, so it rises with tunnel::kStateVersion too. A program reads its own and every earlier one.
+inline constexpr uint8_t kStateVersion = 1;
+
+struct SavedListener {
+  std::string endpoint = {};  // as Endpoint::text() has it
+  int socket = -1;
+  std::string path = {};  // that the daemon has bound and must remove, with that file's identity
+  uint64_t device = 0;
+  uint64_t inode = 0;
+};
+
+// A socket from systemd, whether or not anything listens on it.
+struct SavedActivation {
+  std::string name = {};
+  int socket = -1;
+};
+
+struct SavedTunnel {
+  std::string name = {};
+  TunnelMode mode = TunnelMode::kServer;
+  Totals totals = {};
+};
+
+struct SavedConnection {
+  enum class Kind : uint8_t {
+    kApplication,
+    kWire,
+    kProxiedWire,  // its PROXY header has yet to end, and `state` is what has come of it
+  };
+
+  Kind kind = Kind::kApplication;
+  uint64_t serial = 0;
+  size_t tunnel = 0;          // among the saved ones
+  std::string port = {};      // of a wire that has yet to name its service
+  std::string group = {};     // in the table of wires; empty if it has no place there
+  net::Address address = {};  // for logs
+  net::Address server = {};   // that a client's link goes to
+  tunnel::Origin origin = {};
+  tunnel::Duration age = {};
+  tunnel::Traffic traffic = {};
+  size_t tries = 0;
+  bool is_admitted = false;
+  bool is_reported = false;
+  SecretBytes state = {};  // the flow's
+  int wire = -1;
+  int application = -1;
+};
+
+struct SavedState {
+  // Every one that is named here.
+  std::vector<int> descriptors() const;
+
+  std::string note = {};
+  uint64_t next_serial = 0;
+  std::vector<SavedListener> listeners = {};
+  std::vector<SavedActivation> activations = {};
+  std::vector<SavedTunnel> tunnels = {};
+  std::vector<SavedConnection> connections = {};
+};
+
+// `state` is left as it is.
+SecretBytes serialize(SavedState& state);
+// Throws Failure::kDamaged. No descriptor of the result is a standard one or is named twice, no serial comes
+// twice, and each connection's tunnel exists.
+SavedState parse_saved_state(ByteView bytes);
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,170 @@
+#include "net/pump.h"
+
+#include <utility>
+
+#include "base/text.h"
+
+namespace gcmcrypt::net {
+
+using tunnel::Events;
+using tunnel::Link;
+
+Pump::Pump(Scheduler& scheduler, Task on_progress)
+    : scheduler_(scheduler),
+      on_progress_(std::move(on_progress)),
+      flow_(scheduler.workspace()),
+      timer_(scheduler.loop(), [this] {
+        armed_for_ = tunnel::kNever;
+        advance({}, tunnel::kMaxFrame);
+      }) {
+  scheduler_.join();
+}
+
+Pump::~Pump() { scheduler_.leave(*this); }
+
+template <class Action>
+void Pump::guarded(const Action& action) {
+  try {
+    action();
+  } catch (const std::exception& error) {
+    drop_for(error);
+  }
+  follow_flow();
+}
+
+void Pump::drop_for(const std::exception& error) {
+  tunnel::Outcome outcome{.cause = tunnel::Cause::kInternalError, .detail = "out of memory"};  // needs none
+  try {
+    if (dynamic_cast<const std::bad_alloc*>(&error) == nullptr) outcome.detail = printable(error.what());
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the first words are then true
+  }
+  flow_.drop(std::move(outcome));
+  // The flow may not have been given them yet.
+  if (wire_) wire_->close();
+  if (application_) application_->close();
+}
+
+void Pump::open(std::unique_ptr<PolledStream> application, const tunnel::Origin& origin) {
+  application_ = std::move(application);
+  guarded([&] { flow_.open(*application_, origin, now()); });
+}
+
+void Pump::answer(std::unique_ptr<PolledStream> target, ByteView greeting) {
+  if (!flow_.wants_target()) return;
+  application_ = std::move(target);
+  guarded([&] { flow_.answer(*application_, now(), greeting); });
+}
+
+void Pump::accept(std::unique_ptr<PolledStream> wire, tunnel::Services services, ByteView received) {
+  if (!flow_.needs_link()) return;
+  wire_ = std::move(wire);
+  guarded([&] {
+    flow_.attach(std::make_unique<Link>(std::move(services), *wire_, scheduler_.workspace(), now(), received),
+                 now());
+  });
+}
+
+void Pump::connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer, tunnel::Retry retry) {
+  if (!flow_.needs_link()) return;
+  wire_ = std::move(wire);
+  guarded([&] {
+    flow_.attach(std::make_unique<Link>(offer, *wire_, scheduler_.workspace(), now()), now(), retry);
+  });
+}
+
+void Pump::take_spare(Pump& spare, tunnel::Retry retry) {
+  if (!flow_.needs_link()) return;
+  wire_ = std::move(spare.wire_);
+  guarded([&] { flow_.attach(spare.flow_.release_link(), now(), retry); });
+}
+
+void Pump::grant_standby() {
+  guarded([&] { flow_.grant_standby(now()); });
+}
+
+void Pump::abort(tunnel::AbortReason reason, std::string detail) {
+  guarded([&] { flow_.abort(reason, now(), std::move(detail)); });
+}
+
+void Pump::decline() {
+  guarded([&] { flow_.decline(now()); });
+}
+
+void Pump::drop(tunnel::Outcome outcome) { flow_.drop(std::move(outcome)); }
+
+Pump::Saved Pump::save() {
+  return {flow_.save(now()), flow_.saves_wire() ? wire_->number() : -1,
+          flow_.saves_application() ? application_->number() : -1};
+}
+
+DetachedPump Pump::detach() {
+  DetachedPump detached{flow_.save(now()), flow_.saves_wire() ? wire_->release() : Descriptor(),
+                        flow_.saves_application() ? application_->release() : Descriptor()};
+  flow_.drop({});
+  return detached;
+}
+
+void Pump::restore(DetachedPump detached, tunnel::Services services) {
+  const auto stream_of = [this](Descriptor& socket) {
+    return socket ? std::make_unique<Socket>(scheduler_.loop(), std::move(socket)) : nullptr;
+  };
+  auto wire = stream_of(detached.wire);
+  auto application = stream_of(detached.application);
+  flow_.restore(detached.state, wire.get(), application.get(), std::move(services), now());
+  wire_ = std::move(wire);
+  application_ = std::move(application);
+  follow_flow();
+}
+
+// Writing and light reading are done at once. A bulk stream's reading waits for its turn.
+void Pump::on_ready(PolledStream& stream, Readiness ready) {
+  const auto side = &stream == wire_.get() ? &Events::wire : &Events::application;
+  if (ready.read && (flow_.bulk().*side).read) {
+    ready.read = false;
+    (queued_.*side).read = true;
+    scheduler_.enqueue(*this);
+    if (scheduler_.is_crowded()) is_parked_ = true;
+    if (!ready.write) return follow_flow();
+  }
+  Events events;
+  events.*side = ready;
+  advance(events, tunnel::kMaxFrame);
+  // Neither a PING nor the start of a burst is worth shorter turns.
+  if (ready.read && !(flow_.bulk().*side).read && flow_.last_data() == now()) scheduler_.note_light_work();
+}
+
+void Pump::take_turn(size_t size) {
+  is_parked_ = false;
+  advance(std::exchange(queued_, {}), size);
+}
+
+void Pump::advance(Events ready, size_t turn) {
+  if (flow_.is_finished()) return;
+  guarded([&] { flow_.advance(ready, now(), turn); });
+  try {
+    on_progress_();
+  } catch (const std::exception& error) {
+    drop_for(error);
+    on_progress_();
+  }
+}
+
+void Pump::follow_flow() {
+  Events interest = flow_.interest();
+  if (is_parked_ && queued_.wire.read) interest.wire.read = false;
+  if (is_parked_ && queued_.application.read) interest.application.read = false;
+  if (wire_) wire_->watch(interest.wire, *this);
+  if (application_) application_->watch(interest.application, *this);
+  scheduler_.note_memory();
+
+  const Time deadline = flow_.deadline();
+  // Not a timer of 0: libuv 1.44 would run it again and again without polling.
+  if (deadline <= now()) return scheduler_.enqueue(*this);
+  // Traffic only puts deadlines off, so the timer is left alone and fires early now and then.
+  if (deadline < armed_for_) {
+    armed_for_ = deadline;
+    timer_.fire_after(deadline - now());
+  }
+}
+
+}  // namespace gcmcrypt::net

@@ -1,0 +1,88 @@
+// A flow joined to real streams and a loop's clock. The daemon and `gcmcrypt connect` both use it.
+// The owner dials and judges, and hands over connected streams:
+//
+//   client   open(application), then connect(wire) or take_spare() whenever flow().needs_link()
+//   server   accept(wire); once flow().wants_target(), judge, then answer(target) or abort()
+//   spare    connect(wire, {.spare = true}); its server judges once flow().asks_standby()
+//   relay    accept(wire) and grant_standby() for an agent; open(application) and take_spare() as a client
+//   agent    a spare, which goes on as a server once flow().wants_target()
+#pragma once
+
+#include "net/scheduler.h"
+#include "net/socket.h"
+#include "tunnel/flow.h"
+
+namespace gcmcrypt::net {
+
+// A relay that belongs to no loop: on its way to another thread, or to another program.
+struct DetachedPump {
+  SecretBytes state;
+  Descriptor wire;  // either may be absent
+  Descriptor application;
+};
+
+class Pump final : PolledStream::Watcher, Scheduler::Client {
+ public:
+  // `on_progress` is called after each event from the loop. It must not destroy the relay: it hands the
+  // relay's owner to Loop::dispose(). If the event or `on_progress` throws, the flow is dropped with
+  // Cause::kInternalError, and `on_progress` is called once more. A finished relay has no more events.
+  // It is not called from within the methods below: look at flow() after them.
+  Pump(Scheduler& scheduler, Task on_progress);
+  Pump(const Pump&) = delete;
+  Pump& operator=(const Pump&) = delete;
+  ~Pump();
+
+  // tunnel::Flow has the contracts. These do not throw: they drop the flow with Cause::kInternalError.
+  void open(std::unique_ptr<PolledStream> application, const tunnel::Origin& origin);
+  void answer(std::unique_ptr<PolledStream> target, ByteView greeting = {});
+  // `received` is what has been read from `wire` already, such as what followed a PROXY header.
+  void accept(std::unique_ptr<PolledStream> wire, tunnel::Services services, ByteView received = {});
+  void connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer,
+               tunnel::Retry retry = tunnel::Retry::kNo);
+  // `spare` has the same scheduler, and its flow is_spare(). It is left finished, with a clean outcome.
+  void take_spare(Pump& spare, tunnel::Retry retry);
+  void grant_standby();
+  void require_hybrid() { flow_.require_hybrid(); }
+  void abort(tunnel::AbortReason reason, std::string detail = {});
+  void decline();
+  void drop(tunnel::Outcome outcome);
+
+  const tunnel::Flow& flow() const { return flow_; }
+  tunnel::Traffic take_traffic() { return flow_.take_traffic(); }
+
+  // The state, and the sockets that go with it or -1. The relay keeps them, and can go on if nobody else
+  // does.
+  struct Saved {
+    SecretBytes state;
+    int wire = -1;
+    int application = -1;
+  };
+  Saved save();
+  // The same for good: this relay is left finished, and its peers notice nothing.
+  DetachedPump detach();
+  // Only on a new relay. No byte moves until the loop runs, so the owner can still revoke.
+  // Throws as Flow::restore() does, and the sockets are then closed.
+  void restore(DetachedPump detached, tunnel::Services services = {});
+
+ private:
+  void on_ready(PolledStream& stream, Readiness ready) override;
+  void take_turn(size_t size) override;
+  void advance(tunnel::Events ready, size_t turn);
+  template <class Action>
+  void guarded(const Action& action);
+  void drop_for(const std::exception& error);
+  void follow_flow();
+  Time now() const { return scheduler_.loop().now(); }
+
+  Scheduler& scheduler_;
+  Task on_progress_;
+  std::unique_ptr<PolledStream> wire_;
+  std::unique_ptr<PolledStream> application_;
+  tunnel::Flow flow_;
+  tunnel::Events queued_;   // what is ready, and waits for its turn
+  bool is_parked_ = false;  // and is not polled meanwhile
+  Timer timer_;
+  Time armed_for_ = tunnel::kNever;
+};
+
+}  // namespace gcmcrypt::net
