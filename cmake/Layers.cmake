@@ -1,3 +1,7 @@
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(precompiled_headers STATIC ${PROJECT_BINARY_DIR}/empty.cpp)
+target_precompile_headers(precompiled_headers PRIVATE ${CMAKE_CURRENT_LIST_DIR}/precompiled.h)
+
 # add_layer(NAME [SOURCE...]) makes the static library gcmcrypt_NAME from the current folder: by default from
 # every source below it but main.cpp, so that tests and fuzzers can link it.
 #
@@ -14,4 +18,7 @@ function(add_layer name)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
   add_library(gcmcrypt_${name} STATIC ${sources})
   target_include_directories(gcmcrypt_${name} PUBLIC ${include_root})
+  if(NOT name STREQUAL kernels) # which have flags of their own
+    target_precompile_headers(gcmcrypt_${name} REUSE_FROM precompiled_headers)
+  endif()
 endfunction()

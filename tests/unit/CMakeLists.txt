@@ -1,15 +1,22 @@
 find_package(GTest REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
+# What every suite shares: main(), the flags, and the precompiled headers.
+add_library(unit_main STATIC ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(unit_main PUBLIC GTest::gtest_main)
+target_precompile_headers(unit_main PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h <gtest/gtest.h>)
+# The code under test is optimised; optimising the tests too would only slow the build.
+target_compile_options(unit_main PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
+set(CMAKE_CXX_COMPILE_OPTIONS_PIE ${CMAKE_CXX_COMPILE_OPTIONS_PIC}) # as the headers were compiled
+
 # add_unit_tests(FOLDER LIBRARY...) builds every source in FOLDER into the program unit_FOLDER.
 function(add_unit_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(unit_${folder} ${sources})
   target_include_directories(unit_${folder} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(unit_${folder} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  # The code under test is optimised; optimising the tests too would only slow the build.
-  target_compile_options(unit_${folder} PRIVATE -O1)
-  target_link_libraries(unit_${folder} PRIVATE GTest::gtest_main ${ARGN})
+  target_link_libraries(unit_${folder} PRIVATE unit_main ${ARGN})
+  target_precompile_headers(unit_${folder} REUSE_FROM unit_main)
   add_test(NAME unit_${folder} COMMAND unit_${folder})
 endfunction()
 
