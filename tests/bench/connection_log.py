@@ -9,34 +9,29 @@ import argparse
 import contextlib
 import os
 import statistics
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from tunnels import BUILD, HOST, connections, free_port, make_keys, serving, wait_until
+sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
 
-SETTINGS = {
-    "off": [],
-    "text": ["--set", "log_connections=true"],
-    "json": ["--set", "log_connections=true", "--set", "log_format=json"],
+from daemons import free_port
+from proxies import HOST, forward, make_keys, own_keys, serve, start_daemon
+from tunnels import connections
+
+SETTINGS: dict[str, dict[str, object]] = {
+    "off": {},
+    "text": {"log_connections": True},
+    "json": {"log_connections": True, "log_format": "json"},
 }
 
 
 def start_pair(stack: contextlib.ExitStack, name: str, target: int) -> int:
-    for mode, other in ("server", "client"), ("client", "server"):
-        port, log = free_port(), Path(f"{name}-{mode}.log")
-        command = [f"{BUILD}/bin/gcmcryptd", "--mode", mode, "--key", f"{mode}.key", *SETTINGS[name]]
-        command += [
-            "--listen",
-            f"{HOST}:{port}",
-            "--connect",
-            f"{HOST}:{target}",
-            "--set",
-            f"peers_file={other}.pub",
-        ]
-        process = stack.enter_context(subprocess.Popen(command, stderr=stack.enter_context(log.open("w"))))
-        stack.callback(process.kill)
-        wait_until(lambda log=log: "ready: " in log.read_text(), "gcmcryptd did not start")
+    for mode in "server", "client":
+        port = free_port()
+        start_daemon(
+            stack, f"{name}-{mode}", forward(mode, port, target, **own_keys(mode)), settings=SETTINGS[name]
+        )
         target = port
     return target
 
@@ -50,9 +45,7 @@ def main() -> None:
         os.chdir(scratch)
         make_keys()
         redis = free_port()
-        stack.enter_context(
-            serving(["redis-server", "--bind", HOST, "--port", str(redis), "--save", ""], redis)
-        )
+        serve(stack, ["redis-server", "--bind", HOST, "--port", str(redis), "--save", ""], redis)
         ports = [(name, start_pair(stack, name, redis)) for name in SETTINGS]
         for turn in range(rounds):
             first = turn % len(ports)

@@ -132,16 +132,16 @@ def sparse(rounds: int) -> None:
 
 
 def release(rounds: int) -> None:
-    """Against release 1.0.0, which neither locked its files nor kept a checksum of what it read."""
+    """Against the previous release."""
     prepare("big", "big.gcm", "tree")
-    old = shell(f"{PROJECT}/tests/compat/build-1.0.0").strip() + "/bin/"
+    old = shell(f"{PROJECT}/tests/compat/build-previous --optimised").strip() + "/bin/"
     for name, command in {
         "1 GiB file, encrypt": f"{ENCRYPT} -o out big",
         "1 GiB file, decrypt": f"{DECRYPT} -o out big.gcm",
         "1 GiB to /dev/null, encrypt": f"{ENCRYPT} -o /dev/null big",
         "5,000 files of 4 KB, encrypt": "gcmcrypt encrypt -q -k shared.key --recursive tree --output-dir out",
     }.items():
-        compare(rounds, ("1.0.0", old + command), {name: command})
+        compare(rounds, ("1.1.0", old + command), {name: command})
 
 
 def start(rounds: int) -> None:

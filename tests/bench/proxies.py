@@ -1,17 +1,55 @@
-"""The proxies that tunnels.py compares. Each function gives the commands that run one end."""
+"""The proxies that tunnels.py compares. Each function starts one end, and returns its processes."""
 
+import contextlib
 import functools
 import os
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[2]
+sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
+
+from daemons import PROJECT, Daemon, previous_release, wait_until
+
 BUILD = Path(os.environ.get("GCMCRYPT_BUILD", PROJECT / "build/release"))
 HOST = "127.0.0.1"
 
 Routes = dict[int, int]  # from a port that it listens on, to the port that it connects to
-Commands = list[list[str]]
+Process = subprocess.Popen[bytes]
+Stack = contextlib.ExitStack
+
+
+def serve(stack: Stack, command: list[str], port: int) -> Process:
+    """Runs a server other than ours, and waits until it listens."""
+    quiet = subprocess.DEVNULL
+    process = stack.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
+    stack.callback(process.kill)
+    entry = f":{port:04X} 00000000:0000 0A"
+    wait_until(lambda: entry in Path("/proc/net/tcp").read_text(), f"{command[0]} did not start")
+    return process
+
+
+def start_daemon(
+    stack: Stack,
+    name: str,
+    *tunnels: dict[str, object],
+    settings: dict[str, object] | None = None,
+    programs: Path = BUILD / "bin",
+) -> Daemon:
+    """With the product's own defaults."""
+    tables = ({"name": f"t{number}", **tunnel} for number, tunnel in enumerate(tunnels))
+    program = programs / "gcmcryptd"
+    return Daemon(stack, name, *tables, settings=settings, threads=None, defaults={}, program=program)
+
+
+def forward(mode: str, port: int, target: int | str, **more: object) -> dict[str, object]:
+    connect = target if isinstance(target, str) else f"{HOST}:{target}"
+    return {"mode": mode, "listen": f"{HOST}:{port}", "connect": connect, **more}
+
+
+def own_keys(role: str) -> dict[str, object]:
+    return {"keys": [f"{role}.key"], "peers_file": "client.pub" if role == "server" else "server.pub"}
 
 
 def write_config(routes: Routes, text: str) -> str:
@@ -21,70 +59,60 @@ def write_config(routes: Routes, text: str) -> str:
 
 
 def gcmcryptd(
-    role: str, routes: Routes, more: str = 'keys = ["shared.key"]', build: Path = BUILD
-) -> Commands:
-    tables = [
-        f'[[tunnel]]\nname = "t{i}"\nservice = "{i}"\nmode = "{role}"\nlisten = "{HOST}:{port}"\n'
-        f'connect = "{HOST}:{target}"\n{more}\n'
-        for i, (port, target) in enumerate(routes.items())
-    ]
-    return [[f"{build}/bin/gcmcryptd", "-c", write_config(routes, "".join(tables))]]
+    stack: Stack, role: str, routes: Routes, programs: Path = BUILD / "bin", **more: object
+) -> list[Process]:
+    tunnels = (forward(role, *route, service=str(i), **more) for i, route in enumerate(routes.items()))
+    return [start_daemon(stack, str(min(routes)), *tunnels, programs=programs).process]
 
 
-def classical(role: str, routes: Routes) -> Commands:
-    return gcmcryptd(role, routes, 'keys = ["shared.key"]\npost_quantum = "off"')
+def public(stack: Stack, role: str, routes: Routes) -> list[Process]:
+    return gcmcryptd(stack, role, routes, **own_keys(role))
 
 
-def public(role: str, routes: Routes) -> Commands:
-    other = "client" if role == "server" else "server"
-    return gcmcryptd(role, routes, f'keys = ["{role}.key"]\npeers_file = "{other}.pub"')
+def release(stack: Stack, role: str, routes: Routes) -> list[Process]:
+    programs = previous_release("--optimised") or sys.exit("choose the other proxies with --only")
+    return gcmcryptd(stack, role, routes, programs)
 
 
-@functools.cache
-def first_release() -> Path:
-    return Path(subprocess.check_output([PROJECT / "tests/compat/build-1.0.0"], text=True).strip())
-
-
-def release(role: str, routes: Routes) -> Commands:
-    return gcmcryptd(role, routes, build=first_release())
-
-
-def haproxy(role: str, routes: Routes, tls: bool = False) -> Commands:
+def haproxy(stack: Stack, role: str, routes: Routes, tls: bool = False) -> list[Process]:
     bind = " ssl crt tls.pem" if tls and role == "server" else ""
     server = " ssl verify required ca-file tls.crt" if tls and role == "client" else ""
     text = "global\nmaxconn 2100\ntune.bufsize 262144\ndefaults\nmode tcp\n"
     text += "".join(f"timeout {what} 1h\n" for what in ("connect", "client", "server"))
     for port, target in routes.items():
         text += f"listen p{port}\nbind {HOST}:{port}{bind}\nserver s {HOST}:{target}{server}\n"
-    return [["haproxy", "-db", "-f", write_config(routes, text)]]
+    return [serve(stack, ["haproxy", "-db", "-f", write_config(routes, text)], [*routes][-1])]
 
 
-def stunnel(role: str, routes: Routes) -> Commands:
+def stunnel(stack: Stack, role: str, routes: Routes) -> list[Process]:
     text = "foreground = quiet\nsyslog = no\ndebug = 3\npid =\n"
     for port, target in routes.items():
         text += f"[p{port}]\nclient = {'yes' if role == 'client' else 'no'}\n"
         text += f"accept = {HOST}:{port}\nconnect = {HOST}:{target}\nPSKsecrets = {Path('psk').resolve()}\n"
-    return [["stunnel", write_config(routes, text)]]
+    return [serve(stack, ["stunnel", write_config(routes, text)], [*routes][-1])]
 
 
-def spiped(role: str, routes: Routes) -> Commands:
+def spiped(stack: Stack, role: str, routes: Routes) -> list[Process]:
     command = ["spiped", "-F", "-e" if role == "client" else "-d", "-k", "psk"]
-    return [[*command, "-s", f"[{HOST}]:{port}", "-t", f"[{HOST}]:{to}"] for port, to in routes.items()]
-
-
-def socat(_: str, routes: Routes) -> Commands:
-    options = f"bind={HOST},fork,reuseaddr,backlog=1024"
     return [
-        ["socat", "-b", "262144", f"TCP-LISTEN:{port},{options}", f"TCP:{HOST}:{to}"]
+        serve(stack, [*command, "-s", f"[{HOST}]:{port}", "-t", f"[{HOST}]:{to}"], port)
         for port, to in routes.items()
     ]
 
 
-PROXIES: dict[str, Callable[[str, Routes], Commands]] = {
+def socat(stack: Stack, _: str, routes: Routes) -> list[Process]:
+    options = f"bind={HOST},fork,reuseaddr,backlog=1024"
+    return [
+        serve(stack, ["socat", "-b", "262144", f"TCP-LISTEN:{port},{options}", f"TCP:{HOST}:{to}"], port)
+        for port, to in routes.items()
+    ]
+
+
+PROXIES: dict[str, Callable[[Stack, str, Routes], list[Process]]] = {
     "gcmcryptd": gcmcryptd,
-    "classical": classical,
+    "classical": functools.partial(gcmcryptd, post_quantum="off"),
     "public": public,
-    "1.0.0": release,
+    "1.1.0": release,
     "haproxy": haproxy,
     "haproxy-tls": functools.partial(haproxy, tls=True),
     "stunnel": stunnel,

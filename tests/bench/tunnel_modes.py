@@ -7,7 +7,6 @@ It needs iperf3, redis-server, /dev/net/tun and 20,000 descriptors.
 
 import contextlib
 import fcntl
-import json
 import os
 import queue
 import resource
@@ -19,56 +18,21 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from tunnels import BUILD, HOST, Process, dial, make_keys, serving, throughput, usage, wait_until
+sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
+
+from daemons import Daemon, wait_until
+from proxies import HOST, forward, make_keys, serve, start_daemon
+from tunnels import dial, ping, throughput
 
 ROUND_TRIP = 0.040
 NEAR, FAR = "10.0.0.1", "10.0.0.2"
 REDIS, IPERF = 6379, 5201
 
 
-@contextlib.contextmanager
-def daemon(name: str, *tunnels: dict[str, object]) -> Iterator[Process]:
-    lines = [f'[daemon]\ncontrol = "{name}.control"']
-    for number, tunnel in enumerate(tunnels):
-        settings = {"name": f"t{number}", "keys": ["shared.key"], **tunnel}
-        lines += ["[[tunnel]]", *(f"{key} = {json.dumps(value)}" for key, value in settings.items())]
-    Path(f"{name}.toml").write_text("\n".join(lines))
-    with subprocess.Popen(
-        [f"{BUILD}/bin/gcmcryptd", "-c", f"{name}.toml"], stderr=subprocess.DEVNULL
-    ) as process:
-        try:
-            wait_until(lambda: control(name, "status").returncode == 0, f"{name} did not start")
-            yield process
-        finally:
-            process.kill()
-
-
-def control(name: str, *command: str) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(
-        [f"{BUILD}/bin/gcmcryptd", "-c", f"{name}.toml", *command], capture_output=True, check=False
-    )
-
-
-def await_spares(name: str, count: int) -> None:
-    def spares() -> int:
-        return sum(
-            tunnel["spares"] for tunnel in json.loads(control(name, "status", "--json").stdout)["tunnels"]
-        )
-
-    wait_until(lambda: spares() == count, f"{name} did not get {count} spares")
-
-
-def forward(mode: str, port: int, target: int | str, **more: object) -> dict[str, object]:
-    connect = target if isinstance(target, str) else f"{HOST}:{target}"
-    return {"mode": mode, "listen": f"{HOST}:{port}", "connect": connect, **more}
-
-
-def ping(connection: socket.socket) -> None:
-    connection.sendall(b"PING\r\n")
-    assert connection.recv(7, socket.MSG_WAITALL) == b"+PONG\r\n"
+def await_spares(daemon: Daemon, count: int) -> None:
+    wait_until(lambda: sum(daemon.spares()) == count, f"{daemon.name} did not get {count} spares")
 
 
 def start_long_link() -> None:
@@ -113,20 +77,21 @@ def spares() -> None:
         "spares": (HOST, 6001),
         "reverse": (HOST, 6002),
     }
-    with (
-        daemon(
+    with contextlib.ExitStack() as stack:
+        start_daemon(
+            stack,
             "far",
             {**forward("server", 7000, REDIS), "listen": f"{NEAR}:7000"},
             {"mode": "agent", "relay": f"{FAR}:7001", "connect": f"{HOST}:{REDIS}", "service": "r"},
-        ),
-        daemon(
+        )
+        near = start_daemon(
+            stack,
             "near",
             forward("client", 6000, f"{FAR}:7000"),
             forward("client", 6001, f"{FAR}:7000", spare_connections=4),
             {"mode": "relay", "listen": f"{NEAR}:7001", "expose": f"{HOST}:6002", "service": "r"},
-        ),
-    ):
-        await_spares("near", 8)
+        )
+        await_spares(near, 8)
         rounds = [[first_reply(address) for address in ways.values()] for _ in range(15)]
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     for way, median in zip(ways, medians, strict=True):
@@ -134,19 +99,20 @@ def spares() -> None:
 
 
 def reverse() -> None:
-    with (
-        serving(["iperf3", "-s", "-B", HOST, "-p", str(IPERF)], IPERF),
-        daemon(
+    with contextlib.ExitStack() as stack:
+        serve(stack, ["iperf3", "-s", "-B", HOST, "-p", str(IPERF)], IPERF)
+        start_daemon(
+            stack,
             "far",
             forward("server", 7000, IPERF),
             {"mode": "agent", "relay": f"{HOST}:7001", "connect": f"{HOST}:{IPERF}", "service": "r"},
-        ),
-        daemon(
+        )
+        start_daemon(
+            stack,
             "near",
             forward("client", 6000, 7000),
             {"mode": "relay", "listen": f"{HOST}:7001", "expose": f"{HOST}:6001", "service": "r"},
-        ),
-    ):
+        )
         rounds = [[next(iter(throughput(port, 1).values())) for port in (6000, 6001)] for _ in range(7)]
     ahead, back = (statistics.median(rates) for rates in zip(*rounds, strict=True))
     print(f"iperf3: {ahead:.1f} Gbit/s forward, {back:.1f} in reverse, ratio {back / ahead:.2f}")
@@ -160,24 +126,23 @@ def memory() -> None:
 
     sizes = []
     for count in 1, 1024:
-        with (
-            daemon(
-                "far", forward("server", 7000, REDIS, max_handshakes=2048, max_connections=8192)
-            ) as server,
-            daemon("near", *({**client, "max_connections": 1024} for client in clients(count))) as client,
-        ):
-            await_spares("near", 8 * count)
+        with contextlib.ExitStack() as stack:
+            server = start_daemon(
+                stack, "far", forward("server", 7000, REDIS, max_handshakes=2048, max_connections=8192)
+            )
+            client = start_daemon(
+                stack, "near", *({**table, "max_connections": 1024} for table in clients(count))
+            )
+            await_spares(client, 8 * count)
             time.sleep(3)  # the daemon returns free memory once it is idle
-            sizes.append([usage(process)[0] for process in (server, client)])
+            sizes.append([server.memory(), client.memory()])
     for role, few, many in zip(["server", "client"], *sizes, strict=True):
         print(f"{role}: {(many - few) / (8 * 1023) / 1024:.1f} KiB for each spare")
 
 
-def longest_gap_in_upgrade(connection: socket.socket) -> float:
+def longest_gap_in_upgrade(daemon: Daemon, connection: socket.socket) -> float:
     longest = 0.0
-    with subprocess.Popen(
-        [f"{BUILD}/bin/gcmcryptd", "-c", "far.toml", "upgrade"], stdout=subprocess.DEVNULL
-    ) as upgrade:
+    with subprocess.Popen(daemon.command("upgrade"), stdout=subprocess.DEVNULL) as upgrade:
         while upgrade.poll() is None:
             start = time.perf_counter()
             ping(connection)
@@ -189,16 +154,14 @@ def longest_gap_in_upgrade(connection: socket.socket) -> float:
 
 def pause() -> None:
     held: list[socket.socket] = []
-    with (
-        daemon("far", forward("server", 7000, REDIS, max_handshakes=64)),
-        daemon("near", forward("client", 6000, 7000)),
-        contextlib.ExitStack() as stack,
-    ):
+    with contextlib.ExitStack() as stack:
+        far = start_daemon(stack, "far", forward("server", 7000, REDIS, max_handshakes=64))
+        start_daemon(stack, "near", forward("client", 6000, 7000))
         for count in 1000, 3000, 9000:
             while len(held) < count:
                 held.append(stack.enter_context(dial(6000)))
                 ping(held[-1])
-            gaps = [longest_gap_in_upgrade(held[-1]) for _ in range(5)]
+            gaps = [longest_gap_in_upgrade(far, held[-1]) for _ in range(5)]
             for connection in held:
                 ping(connection)
             median = statistics.median(gaps)
@@ -219,12 +182,12 @@ def main() -> None:
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         os.chdir(scratch)
         make_keys()
-        with serving(["redis-server", "--bind", "0.0.0.0", "--protected-mode", "no", "--save", ""], REDIS):
-            for name in sys.argv[1:] or cases:
-                cases[name]()
+        serve(stack, ["redis-server", "--bind", "0.0.0.0", "--protected-mode", "no", "--save", ""], REDIS)
+        for name in sys.argv[1:] or cases:
+            cases[name]()
 
 
 if __name__ == "__main__":

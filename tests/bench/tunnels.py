@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures a pair of gcmcryptd against release 1.0.0, HAProxy, stunnel, spiped and socat, on loopback.
+"""Measures a pair of gcmcryptd against release 1.1.0, HAProxy, stunnel, spiped and socat, on loopback.
 
 Usage: tunnels.py [--rounds N] [--seconds N] [--only PROXY,...] [CASE...]
 The cases are throughput, requests, connections, fairness, stalls and idle; each takes under 2 minutes.
@@ -18,44 +18,20 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from proxies import BUILD, HOST, PROXIES, make_keys
+sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
 
-__all__ = ["BUILD", "HOST", "make_keys"]  # for the other benchmarks
+from daemons import free_port, wait_until
+from proxies import HOST, PROXIES, Process, make_keys, serve
 
 BULK_STREAMS = Path(__file__).resolve().with_name("bulk_streams.py")
 IDLE_CONNECTIONS = 9000
 STALLED_READERS = 2000
 MIB = 2**20
 
-Process = subprocess.Popen[bytes]
 Figures = dict[str, float]
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + 30
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError(what)
-        time.sleep(0.02)
-
-
-@contextlib.contextmanager
-def serving(command: list[str], port: int) -> Iterator[Process]:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            entry = f":{port:04X} 00000000:0000 0A"
-            wait_until(lambda: entry in Path("/proc/net/tcp").read_text(), f"{command[0]} did not start")
-            yield process
-        finally:
-            process.kill()
 
 
 def start_pair(stack: contextlib.ExitStack, name: str, targets: list[int]) -> tuple[list[int], list[Process]]:
@@ -63,9 +39,7 @@ def start_pair(stack: contextlib.ExitStack, name: str, targets: list[int]) -> tu
     processes = []
     for role in "server", "client":
         ports = [free_port() for _ in targets]
-        commands = PROXIES[name](role, dict(zip(ports, targets, strict=True)))
-        for command, port in zip(reversed(commands), reversed(ports), strict=False):
-            processes.append(stack.enter_context(serving(command, port)))
+        processes += PROXIES[name](stack, role, dict(zip(ports, targets, strict=True)))
         targets = ports
     return targets, processes
 
@@ -214,11 +188,11 @@ def compare(measure: Callable[..., Figures], targets: list[int], names: list[str
 
 # Whom each case measures, unless --only says.
 CASES = {
-    "throughput": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel spiped socat",
-    "requests": "gcmcryptd 1.0.0 haproxy haproxy-tls stunnel spiped socat",
-    "connections": "gcmcryptd classical public 1.0.0 haproxy haproxy-tls stunnel spiped socat",
-    "fairness": "gcmcryptd 1.0.0 haproxy stunnel",
-    "stalls": "gcmcryptd 1.0.0",
+    "throughput": "gcmcryptd 1.1.0 haproxy haproxy-tls stunnel spiped socat",
+    "requests": "gcmcryptd 1.1.0 haproxy haproxy-tls stunnel spiped socat",
+    "connections": "gcmcryptd classical public 1.1.0 haproxy haproxy-tls stunnel spiped socat",
+    "fairness": "gcmcryptd 1.1.0 haproxy stunnel",
+    "stalls": "gcmcryptd 1.1.0",
     "idle": "gcmcryptd",
 }
 
@@ -261,10 +235,8 @@ def main() -> None:
         os.chdir(scratch)
         make_keys()
         bulk, redis = free_port(), free_port()
-        stack.enter_context(serving(["iperf3", "-s", "-B", HOST, "-p", str(bulk)], bulk))
-        stack.enter_context(
-            serving(["redis-server", "--bind", HOST, "--port", str(redis), "--save", ""], redis)
-        )
+        serve(stack, ["iperf3", "-s", "-B", HOST, "-p", str(bulk)], bulk)
+        serve(stack, ["redis-server", "--bind", HOST, "--port", str(redis), "--save", ""], redis)
         for case in options.cases:
             run_case(case, bulk, redis, options)
 

@@ -92,8 +92,7 @@ END
 }
 
 @test "a passphrase that utf8proc once shortened opens release 1.0.0's file" {
-  old=$("$PROJECT/tests/compat/build-1.0.0") || skip "release 1.0.0 cannot be built here"
-  printf '\xea\xb0\x80\xe1\x86\xa7\xe1\x86\xa8\n' >hangul
-  echo text | "$old/bin/gcmcrypt" encrypt --passphrase-file hangul "${CHEAP[@]}" >data.gcm
-  assert_equal "$(gcmcrypt decrypt --passphrase-file hangul <data.gcm)" text
+  samples=$PROJECT/tests/samples/release-1.0.0
+  gcmcrypt decrypt -q --passphrase-file "$samples/hangul.txt" -o data "$samples/hangul-100.gcm"
+  python3 -c 'import sys; sys.stdout.buffer.write(bytes(range(100)))' | cmp - data
 }

@@ -20,6 +20,15 @@ enter_scratch() {
 
 setup() { enter_scratch; }
 
+# Sets OLD to the folder of the previous release's programs. The first call builds them.
+needs_previous_release() {
+  local status=0
+  OLD=$("$PROJECT/tests/compat/build-previous")/bin || status=$?
+  ((status != 77)) || skip "the previous release is not in this checkout's history"
+  export OLD
+  return "$status"
+}
+
 is_sanitized() { grep -q '^GCMCRYPT_SANITIZERS:STRING=.' "$GCMCRYPT_BUILD/CMakeCache.txt"; }
 
 # Sanitizers reserve terabytes of address space, and cannot run under qemu or valgrind.

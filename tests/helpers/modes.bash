@@ -4,13 +4,6 @@
 # toml_list WORD...
 toml_list() { jq -cn '$ARGS.positional' --args "$@"; }
 
-# table NAME MODE [LINE...]: prints a tunnel. Unless a LINE gives keys, it has shared.key.
-table() {
-  printf '[[tunnel]]\nname = "%s"\nmode = "%s"\n' "$1" "$2"
-  [[ " ${*:3}" == *" keys "* ]] || echo 'keys = ["shared.key"]'
-  printf '%s\n' "${@:3}"
-}
-
 # serve NAME MODE [LINE...]: starts a daemon of that name with one tunnel, "t".
 serve() {
   table t "${@:2}" | configure "$1"
@@ -23,10 +16,7 @@ start_relay_daemon() { serve relay relay "listen = \"$SERVER\"" "expose = \"$CLI
 start_agent() { serve "$1" agent "relay = \"$SERVER\"" "connect = \"$2\"" "${@:3}"; }
 
 # start_echo NAME ADDRESS
-start_echo() {
-  spawn_app "$1" serve "$2" echo
-  await_log "$1" '^listening'
-}
+start_echo() { start_service "$1" "$2" echo; }
 
 await_spares() { await_status "$1" '.tunnels[0].spares' "$2"; }
 accepted_by() { grep -c '^accepted' "$1.log" || true; }

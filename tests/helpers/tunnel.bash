@@ -57,12 +57,14 @@ logged() { grep -qE -- "$2" "$1.log"; }
 # await_log NAME REGEX
 await_log() { wait_until logged "$@"; }
 
-# tunnel NAME MODE LISTEN CONNECT [LINE...]: prints a table. Unless a LINE gives keys, it has shared.key.
-tunnel() {
-  printf '[[tunnel]]\nname = "%s"\nmode = "%s"\nlisten = "%s"\nconnect = "%s"\n' "${@:1:4}"
-  [[ " ${*:5}" == *" keys "* ]] || echo 'keys = ["shared.key"]'
-  printf '%s\n' "${@:5}"
+# table NAME MODE [LINE...]: prints a tunnel. Unless a LINE gives keys, it has shared.key.
+table() {
+  printf '[[tunnel]]\nname = "%s"\nmode = "%s"\n' "$1" "$2"
+  [[ " ${*:3}" == *" keys "* ]] || echo 'keys = ["shared.key"]'
+  printf '%s\n' "${@:3}"
 }
+# tunnel NAME MODE LISTEN CONNECT [LINE...]
+tunnel() { table "$1" "$2" "listen = \"$3\"" "connect = \"$4\"" "${@:5}"; }
 
 # configure NAME [DAEMON-LINE...] <TUNNELS: writes NAME.toml, with a control socket and a metrics socket.
 configure() {
@@ -74,9 +76,9 @@ configure() {
   } >"$1.toml"
 }
 
-# start_daemon NAME [WRAPPER...]: runs NAME.toml, and waits until it is ready.
+# start_daemon NAME [WRAPPER...]: runs NAME.toml, and waits until it is ready. $PROGRAM may name another gcmcryptd.
 start_daemon() {
-  spawn "$1" "${@:2}" gcmcryptd -c "$1.toml"
+  spawn "$1" "${@:2}" "${PROGRAM:-gcmcryptd}" -c "$1.toml"
   wait_until is_ready_or_dead "$1"
   logged "$1" 'ready: '
 }
@@ -122,11 +124,12 @@ start_both() { start_server "$@" && start_client "$@"; }
 app() { python3 "$HELPERS/apps.py" "$@"; }
 spawn_app() { spawn "$1" python3 "$HELPERS/apps.py" "${@:2}"; }
 
-# start_target ACTION...: serves $TARGET, and logs in target.log.
-start_target() {
-  spawn_app target serve "$TARGET" "$@"
-  await_log target '^listening'
+# start_service NAME ADDRESS ACTION...: an application that serves there, and logs in NAME.log.
+start_service() {
+  spawn_app "$1" serve "${@:2}"
+  await_log "$1" '^listening'
 }
+start_target() { start_service target "$TARGET" "$@"; }
 
 # start_relay [OPTION...]: see fault_relay.py. A client that is started afterwards goes through it.
 start_relay() {

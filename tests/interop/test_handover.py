@@ -1,18 +1,23 @@
-"""What an upgrade passes on: connections in every mode and phase, under load, with an independent peer."""
+"""What an upgrade passes on: connections in every mode and phase, under load, with an independent peer.
+
+Most tests run twice: from this program, and from a running daemon of the previous release.
+"""
 
 import contextlib
 import itertools
 import os
 import random
+import shutil
 import socket
 import subprocess
-import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from apps import Script, pattern
+from daemons import previous_release
 from file_format import public_of
 from noise_peer import ABORT, DATA, DONE, END, OPEN, PING, PUBLIC, READY, REKEY_INTERVAL, SHARED, Peer
 from running_daemons import (
@@ -25,22 +30,24 @@ from running_daemons import (
     Target,
     free_address,
     public,
-    scratch,
     server_table,
     wait_until,
 )
-
-sys.path.append(str(Path(__file__).parents[1] / "helpers"))
-from apps import Script, pattern  # noqa: E402
-from sockets import PATIENCE, connect, in_background, read_exactly  # noqa: E402
+from sockets import PATIENCE, connect, in_background, read_exactly
 
 UPGRADES = int(os.environ.get("UPGRADES", 100))
 
 
 @pytest.fixture
-def stack(tmp_path):
-    with scratch(tmp_path) as stack:
-        yield stack
+def release():
+    programs = previous_release() or pytest.skip("the previous release is not in this checkout's history")
+    return programs / "gcmcryptd"
+
+
+@pytest.fixture(params=["itself", "release"])
+def old(request):
+    """The program that runs before the upgrade."""
+    return request.getfixturevalue("release") if request.param == "release" else None
 
 
 def open_peer(stack, address, target, mode=SHARED, key=SHARED_KEY):
@@ -59,6 +66,8 @@ class Load:
         self.over = threading.Event()
         self.numbers = itertools.count()
         self.asked, self.served = [], []
+        self.said_after_end, self.heard_after_end = [], []
+        self.settled = set()  # the calls that have reached the state that they are for
         in_background(self.serve)
 
     def serve(self):
@@ -74,6 +83,10 @@ class Load:
             script = Script(connection)
             if request.startswith(b"e"):
                 return script.echo()
+            if request.startswith(b"t"):
+                script.end()
+                script.read()
+                return self.heard_after_end.append((script.outcome, script.received))
             assert connection.recv(1) == b""
             while not self.over.wait(0.05):
                 script.send(1000)
@@ -100,21 +113,28 @@ class Load:
             size = random.choice([1, 5000, 70000])
             script.send(size)
             script.read(size)
+            self.settled.add(script)
+        self.finish(script)
+
+    def make_short_call(self, address):
+        script = self.call(address)
+        script.send(100)
         self.finish(script)
 
     def make_short_calls(self, address):
         while not self.over.wait(0.03):
-            script = self.call(address)
-            script.send(100)
-            self.finish(script)
+            self.make_short_call(address)
 
     def stall(self, address):
         """Every buffer on the way there and back is full until the end."""
         script = self.call(address)
         script.connection.settimeout(0.2)
         while not self.over.is_set():
+            before = script.sent
             with contextlib.suppress(TimeoutError):
                 script.send(1 << 20)
+            if script.sent == before:
+                self.settled.add(script)
         script.connection.settimeout(PATIENCE)
         self.finish(script)
 
@@ -122,8 +142,19 @@ class Load:
         script = self.call(address, b"h")
         with script.connection:
             script.end()
+            script.read(1000)
+            self.settled.add(script)
             script.read()
         assert (script.outcome, script.received % 1000, self.over.is_set()) == ("eof", 1, True)
+
+    def talk_half_closed(self, address):
+        script = self.call(address, b"t")
+        with script.connection:
+            assert script.connection.recv(1) == b""
+            self.settled.add(script)
+            while not self.over.wait(0.05):
+                script.send(1000)
+        self.said_after_end.append(("eof", script.sent))
 
     def chat_as_peer(self, address):
         with contextlib.closing(Peer(connect(address), SHARED, SHARED_KEY)) as peer:
@@ -139,32 +170,92 @@ class Load:
                 is_over = self.over.wait(0.02)
                 peer.connection.sendall(frame[1000:])
                 assert peer.receive_data(3000) == pattern(offset, 3000)
+                self.settled.add(peer)
                 if is_over:
                     break
             peer.send(END)
             assert [peer.receive(), peer.receive()] == [(END, b""), (DONE, b"")]
             peer.send(DONE)
 
+    @contextlib.contextmanager
+    def through(self, rig):
+        """Makes each kind of call in each mode, and yields a function that upgrades a daemon meanwhile."""
+
+        def check_jobs():
+            assert not any(job.done() and job.result() is None for job in jobs)
+
+        def upgrade(daemon):
+            assert "aborted 0 connections" in daemon.upgrade(random.randint(1, 3))
+            check_jobs()
+
+        with ThreadPoolExecutor(16) as pool:
+            kinds = self.chat, self.stall, self.listen_half_closed, self.talk_half_closed
+            jobs = [pool.submit(kind, address) for kind in kinds for address in rig.entrances]
+            jobs.append(pool.submit(self.chat_as_peer, rig.port))
+            lasting = len(jobs)
+            jobs += (pool.submit(self.make_short_calls, address) for address in rig.entrances)
+            try:
+                wait_until(lambda: check_jobs() or len(self.settled) == lasting)
+                yield upgrade
+            finally:
+                self.over.set()
+            for job in jobs:
+                job.result()
+        assert Counter(self.served) == Counter(self.asked)
+        wait_until(lambda: Counter(self.heard_after_end) == Counter(self.said_after_end))
+        wait_until(lambda: not any(daemon.holds() for daemon in rig.daemons))
+
+
+def assert_runs(daemon, program):
+    if os.geteuid() == 0:  # only root may look into an undumpable process
+        assert os.path.samefile(f"/proc/{daemon.pid}/exe", program)
+
+
+def wires_to(address):
+    """The addresses from which connections to this one are established."""
+    command = ["ss", "-Htn", "state", "established", "src", address]
+    return {line.split()[3] for line in subprocess.check_output(command, text=True).splitlines()}
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=["far end first", "near end first"])
+def test_the_previous_release_upgrades_in_every_mode_and_loses_no_byte(stack, release, order):
+    load = Load(stack)
+    rig = EveryMode(stack, load.target, upgrade_from=release)
+    with load.through(rig) as upgrade:
+        for daemon in (rig.daemons[index] for index in order):
+            assert_runs(daemon, release)
+            upgrade(daemon)
+            assert_runs(daemon, shutil.which("gcmcryptd"))
+            for address in rig.entrances:
+                load.make_short_call(address)
+        # What came from the release can be handed on again.
+        for daemon in rig.daemons:
+            upgrade(daemon)
+    assert [daemon.status()["upgrades"] for daemon in rig.daemons] == [2, 2]
+    wait_until(lambda: all(sum(daemon.spares()) >= 6 for daemon in rig.daemons))
+
+
+def test_spares_are_back_after_an_upgrade_and_none_is_left_over(stack, old):
+    target = Target(stack)
+    rig = EveryMode(stack, target, upgrade_from=old)
+    for daemon in rig.daemons:
+        daemon.upgrade()
+        wait_until(lambda: rig.has_only_spares() and len(wires_to(rig.port)) == 6)
+    spares = wires_to(rig.port)
+    for address in rig.entrances[1:]:
+        stack.enter_context(connect(address)).sendall(b"hello")
+        assert read_exactly(target.accept(), 5) == b"hello"
+    carrying = {c["address"] for t in rig.daemons[0].status()["tunnels"] for c in t["connection_list"]}
+    assert carrying & spares
+
 
 def test_upgrades_under_load_lose_no_byte_and_leak_no_descriptor(stack):
     load = Load(stack)
     rig = EveryMode(stack, load.target)
     far, near = rig.daemons
-    with ThreadPoolExecutor(16) as pool:
-        kinds = load.chat, load.make_short_calls, load.stall, load.listen_half_closed
-        jobs = [pool.submit(kind, address) for kind in kinds for address in rig.entrances]
-        jobs.append(pool.submit(load.chat_as_peer, rig.port))
-        try:
-            for count in range(UPGRADES):
-                assert "aborted 0 connections" in (far, near)[count % 2].upgrade(random.randint(1, 3))
-                assert not any(job.done() and job.result() is None for job in jobs)
-        finally:
-            load.over.set()
-        for job in jobs:
-            job.result()
-
-    assert Counter(load.served) == Counter(load.asked)
-    wait_until(lambda: far.holds() + near.holds() == 0)
+    with load.through(rig) as upgrade:
+        for count in range(UPGRADES):
+            upgrade((far, near)[count % 2])
     assert far.status()["upgrades"] + near.status()["upgrades"] == UPGRADES
     for ours, theirs in list(zip(far.status()["tunnels"], near.status()["tunnels"], strict=True))[1:]:
         assert (ours["bytes_sent"], ours["bytes_received"]) == (
@@ -176,9 +267,9 @@ def test_upgrades_under_load_lose_no_byte_and_leak_no_descriptor(stack):
     rig.await_rest()
 
 
-def test_records_go_on_in_order_through_a_rekey_in_both_directions(stack):
+def test_records_go_on_in_order_through_a_rekey_in_both_directions(stack, old):
     address, target = free_address(), Target(stack)
-    daemon = Daemon(stack, "server", server_table(address, target))
+    daemon = Daemon(stack, "server", server_table(address, target), upgrade_from=old)
     peer, application = open_peer(stack, address, target)
     application.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     peer.connection.sendall(b"".join(peer.seal(PING) for _ in range(REKEY_INTERVAL - 3)))
@@ -206,13 +297,20 @@ class InPieces:
         self.connection.sendall(data[len(data) // 2 :])
 
 
-def test_a_proxy_header_a_handshake_and_each_record_may_be_cut_by_an_upgrade(stack):
+@pytest.mark.parametrize(
+    "first_cut", ["itself", "release, header", "release, handshake", "release, OPEN", "release, DATA"]
+)
+def test_a_proxy_header_a_handshake_and_each_record_may_be_cut_by_an_upgrade(stack, request, first_cut):
     address, target = free_address(), Target(stack)
-    daemon = Daemon(stack, "server", server_table(address, target, accept_proxy_from=["127.0.0.1"]))
+    old = None if first_cut == "itself" else request.getfixturevalue("release")
+    table = server_table(address, target, accept_proxy_from=["127.0.0.1"])
+    daemon = Daemon(stack, "server", table, upgrade_from=old)
+    writes = iter(["header", "handshake", "OPEN", "DATA"])
 
     def upgrade():
         wait_until(lambda: daemon.holds() == 1)
-        daemon.upgrade()
+        if first_cut in ("itself", f"release, {next(writes)}"):
+            daemon.upgrade()
 
     wire = InPieces(connect(address), upgrade)
     wire.sendall(b"PROXY TCP4 192.0.2.7 192.0.2.1 5 6\r\n")
@@ -225,13 +323,20 @@ def test_a_proxy_header_a_handshake_and_each_record_may_be_cut_by_an_upgrade(sta
     after = daemon.status()["tunnels"][0]["connection_list"][0]
     assert (after["id"], after["address"], after["received"]) == (before["id"], "192.0.2.7:5", 5)
     assert after["duration"] > before["duration"]
+    assert daemon.status()["upgrades"] == (1 if old else 4)
 
 
-def test_applications_that_wait_for_an_agent_or_a_server_go_on(stack):
+def test_applications_that_wait_for_an_agent_or_a_server_go_on(stack, old):
     port, exposed, local = (free_address() for _ in range(3))
     target, mute = Target(stack), Target(stack)
     client = {"name": "c", "mode": "client", "listen": local, "connect": mute.address}
-    near = Daemon(stack, "near", {"name": "r", "mode": "relay", "listen": port, "expose": exposed}, client)
+    near = Daemon(
+        stack,
+        "near",
+        {"name": "r", "mode": "relay", "listen": port, "expose": exposed},
+        client,
+        upgrade_from=old,
+    )
     applications = [stack.enter_context(connect(address)) for address in (exposed, local)]
     for application in applications:
         application.sendall(b"hello")
@@ -246,12 +351,15 @@ def test_applications_that_wait_for_an_agent_or_a_server_go_on(stack):
     assert read_exactly(target.accept(), 5) == b"hello"
 
 
-def test_plaintext_that_is_kept_for_a_retry_survives(stack):
+def test_plaintext_that_is_kept_for_a_retry_survives(stack, old):
     local, backup = free_address(), free_address()
     target, first = Target(stack), Target(stack)
     Daemon(stack, "server", server_table(backup, target))
     client = Daemon(
-        stack, "client", {"name": "t", "mode": "client", "listen": local, "connect": [first.address, backup]}
+        stack,
+        "client",
+        {"name": "t", "mode": "client", "listen": local, "connect": [first.address, backup]},
+        upgrade_from=old,
     )
     application = stack.enter_context(connect(local))
     application.sendall(b"request")

@@ -2,17 +2,14 @@
 
 import contextlib
 import os
-import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from apps import Script
 from running_daemons import EveryMode, Target, scratch, wait_until
-
-sys.path.append(str(Path(__file__).parents[1] / "helpers"))
-from apps import Script  # noqa: E402
-from sockets import connect, in_background, reset  # noqa: E402
+from sockets import connect, in_background, reset
 
 BUILD = Path(os.environ["GCMCRYPT_BUILD"])
 CALLS = int(os.environ.get("CALLS", 200))

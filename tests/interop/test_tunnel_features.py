@@ -1,6 +1,7 @@
 """HYBRID, STANDBY and REVERSE against the independent peer, in each role."""
 
 import pytest
+from daemons import Daemon, free_address, wait_until
 from noise_peer import (
     ABORT,
     DATA,
@@ -14,8 +15,10 @@ from noise_peer import (
     SHARED,
     SPARES,
     STANDBY,
+    Peer,
     payload_of,
 )
+from running_daemons import SHARED_KEY, Target, server_table
 from tunnel_rig import (
     PATIENCE,
     both_modes,
@@ -87,7 +90,7 @@ def test_a_server_agrees_to_what_it_knows_and_leaves_out_a_zero(rig):
     assert rig("relay").call(payload_of(0, REVERSE)).their_payload == payload_of(300, 0)
 
 
-def test_with_post_quantum_off_the_wire_is_that_of_the_first_release(rig):
+def test_with_post_quantum_off_the_handshake_has_no_byte_of_features(rig):
     assert rig("server", more='post_quantum = "off"').call_with(HYBRID).their_payload == payload_of(300, 0)
     peer, _ = rig("client", more='post_quantum = "off"').opened_as_server()
     assert peer.their_payload == payload_of(300, 0)
@@ -190,6 +193,40 @@ def test_a_retirement_that_crosses_open_is_retried(rig):
         assert peer.receive() == (DATA, b"request")
         peer.send(READY)
         converse(peer, application)
+
+
+def test_a_client_does_without_spares_while_its_server_keeps_none(stack):
+    address, entrance, target = free_address(), free_address(), Target(stack)
+    refusals = 'gcmcrypt_handshake_failures_total{tunnel="t",reason="no_standby"} 2'
+    with listen(address) as listener:
+        listener.settimeout(PATIENCE)
+
+        def answer():
+            peer = Peer(listener.accept()[0], SHARED, SHARED_KEY)
+            stack.callback(peer.close)
+            return peer.accept()
+
+        table = {
+            "name": "t",
+            "mode": "client",
+            "listen": entrance,
+            "connect": address,
+            "spare_connections": 2,
+        }
+        client = Daemon(stack, "client", table, settings={"metrics": free_address()})
+        assert answer().is_closed() and answer().is_closed()
+        wait_until(lambda: refusals in client.metrics())
+        with connect(entrance) as application:
+            peer = answer()
+            assert peer.receive()[0] == OPEN
+            peer.send(READY)
+            converse(peer, application)
+        assert refusals in client.metrics()
+
+    server = Daemon(stack, "server", server_table(address, target))
+    stack.enter_context(connect(entrance)).sendall(b"x")
+    assert target.accept().recv(1) == b"x"
+    wait_until(lambda: server.spares() == [2])
 
 
 def test_a_client_closes_a_spare_that_is_not_agreed(rig):

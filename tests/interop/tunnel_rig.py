@@ -3,16 +3,13 @@
 import io
 import os
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+import tomllib
+from daemons import Daemon
 from file_format import bech32, public_of
 from noise_peer import ABORT, DATA, DONE, END, OPEN, PUBLIC, READY, REKEY_INTERVAL, SHARED, Peer
-
-sys.path.append(str(Path(__file__).parents[1] / "helpers"))
-from sockets import PATIENCE, connect, in_background, listen, read_exactly  # noqa: E402
+from sockets import PATIENCE, connect, in_background, listen, read_exactly
 
 SHARED_KEY, DAEMON_KEY, PEER_KEY = (os.urandom(32) for _ in range(3))
 SERVICE = "café"
@@ -34,26 +31,18 @@ class Rig:
         own = f"127.0.0.1:{self.listener.getsockname()[1]}"
         # A relay exposes this address, and an agent has its target there.
         self.plain_address = f"unix:{directory}/p"
-        addresses = {
-            "relay": f'listen = "{self.address}"\nexpose = "{self.plain_address}"',
-            "agent": f'relay = "{own}"\nconnect = "{self.plain_address}"',
-        }.get(role, f'listen = "{self.address}"\nconnect = "{own}"')
-        (directory / "d.toml").write_text(
-            f'[[tunnel]]\nname = "t"\nmode = "{role}"\n{addresses}\nkeys = ["key"]\n{more}\n'
-            f'service = "{SERVICE}"\nheartbeat = 300\n'
-            + (f'peers = ["{bech32("gcm", public_of(PEER_KEY))}"]' if mode == PUBLIC else ""),
-            encoding="utf-8",
-        )
-        daemon = subprocess.Popen(["gcmcryptd", "-c", directory / "d.toml"], stderr=subprocess.PIPE)
-        stack.callback(self.stop, daemon)
-        assert any(b"ready: " in line for line in daemon.stderr)
+        table = {
+            "relay": {"listen": self.address, "expose": self.plain_address},
+            "agent": {"relay": own, "connect": self.plain_address},
+        }.get(role, {"listen": self.address, "connect": own})
+        table |= {"name": "t", "mode": role, "keys": ["key"], "service": SERVICE, "heartbeat": 300}
+        if mode == PUBLIC:
+            table["peers"] = [bech32("gcm", public_of(PEER_KEY))]
+        self.daemon = Daemon(stack, f"{directory}/d", table | tomllib.loads(more), defaults={})
+        stack.callback(self.check_survival)
 
-    @staticmethod
-    def stop(daemon):
-        survived = daemon.poll() is None
-        daemon.kill()
-        print(daemon.communicate()[1].decode())
-        assert survived
+    def check_survival(self):
+        assert self.daemon.is_running()
 
     def accepted(self):
         connection = self.stack.enter_context(self.listener.accept()[0])

@@ -6,6 +6,7 @@ that hangs, and memory or descriptors that are not level. It takes gcmcrypt and 
 
 import argparse
 import asyncio
+import contextlib
 import itertools
 import os
 import random
@@ -19,9 +20,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "helpers"))
 
-from daemons import HEARTBEAT, Daemon, Route, comes_true
 from exchanges import LOST, Exchange, Ledger, Stream, answer, call
 from links import serve
+from routes import HEARTBEAT, End, Route, comes_true
 from sockets import PATIENCE
 from wire import FAULTS, Wire, send_junk
 
@@ -46,8 +47,7 @@ class Soak:
             Route("reverse", shared=False, spares=4, reverse=True, failover=True),
         ]
         self.routes = [self.calm, self.restarted, *self.rotated, *self.wired, *spared]
-        # The server is first, so that it has a new key before the client uses it.
-        self.daemons = [Daemon(options.daemon, mode, self.routes) for mode in ("server", "client")]
+        self.daemons = []
         self.faults = itertools.cycle(FAULTS)
         self.wire_arrivals = {route: asyncio.Queue() for route in self.wired}
         self.tasks = set()
@@ -156,8 +156,8 @@ class Soak:
     async def reload(self, extra="", expected=0):
         for daemon in self.daemons:
             self.ledger.events["rejected reload" if expected else "reload"] += 1
-            if (code := await daemon.reload(extra)) != expected:
-                self.ledger.fail("a reload went wrong", f"the {daemon.mode}'s exited with {code}")
+            if (code := await daemon.change("reload", extra=extra)) != expected:
+                self.ledger.fail("a reload went wrong", f"the {daemon.name}'s exited with {code}")
 
     async def rotate_keys(self):
         for route in itertools.cycle(self.rotated):
@@ -187,8 +187,8 @@ class Soak:
 
     async def upgrade_one(self, daemon, threads):
         self.ledger.events["upgrade"] += 1
-        if (code := await daemon.upgrade(threads)) != 0:
-            self.ledger.fail("an upgrade went wrong", f"the {daemon.mode}'s exited with {code}")
+        if (code := await daemon.change("upgrade", threads)) != 0:
+            self.ledger.fail("an upgrade went wrong", f"the {daemon.name}'s exited with {code}")
 
     async def watch(self):
         next_line = time.monotonic() + 60
@@ -198,21 +198,21 @@ class Soak:
             if time.monotonic() >= next_line:
                 next_line += 60
                 held = (
-                    f"{d.mode} {d.memory_samples[-1]:.1f} MiB, {d.descriptors()} fds" for d in self.daemons
+                    f"{d.name} {d.memory_samples[-1]:.1f} MiB, {d.descriptors()} fds" for d in self.daemons
                 )
                 print(f"{len(self.ledger.exchanges)} connections;", "; ".join(held), flush=True)
             await asyncio.sleep(min(1, self.options.duration / 40))
 
-    async def run(self):
+    async def run(self, stack):
         for route in self.routes:
             await route.add_key()
             route.key_generation += 1
         targets = {route: asyncio.create_task(self.run_target(route)) for route in self.routes}
         wires = [asyncio.create_task(serve(r.wire, self.wire_arrivals[r].put_nowait)) for r in self.wired]
+        # The server is first, so that it has a new key before the client uses it.
+        self.daemons = [End(stack, self.options.daemon, mode, self.routes) for mode in ("server", "client")]
         for daemon in self.daemons:
-            await daemon.start()
-        for daemon in self.daemons:
-            await daemon.count_idle_descriptors()
+            await asyncio.to_thread(daemon.count_idle_descriptors)
         self.deadline = time.monotonic() + self.options.duration
         for job in self.watch, self.make_calls, self.make_junk, self.rotate_keys, self.upgrade:
             self.spawn(job())
@@ -228,20 +228,20 @@ class Soak:
     async def judge_daemon(self, daemon):
         fail = self.ledger.fail
         if not daemon.is_running():
-            return fail("a daemon died", f"the {daemon.mode}, with {daemon.process.returncode}")
+            return fail("a daemon died", f"the {daemon.name}, with {daemon.process.returncode}")
         # An abort may take five seconds after both applications have gone, and a spare too many lasts ten.
         await comes_true(lambda: daemon.descriptors() <= daemon.idle_descriptors, LONGEST_WAIT + 8)
         before, after = daemon.idle_descriptors, daemon.descriptors()
         quarters = daemon.memory_by_quarter()
         memory = ", ".join(f"{mib:.1f}" for mib in quarters) + " MiB by quarter"
-        print(f"{daemon.mode}: {before} descriptors before and {after} after; {memory}")
+        print(f"{daemon.name}: {before} descriptors before and {after} after; {memory}")
         if after > before:
-            fail("descriptors are not level", f"the {daemon.mode} kept {after - before}")
+            fail("descriptors are not level", f"the {daemon.name} kept {after - before}")
         # The first quarter warms up.
         if quarters[3] > quarters[1] + self.options.memory_slack:
-            fail("memory is not level", f"the {daemon.mode} held {memory}")
-        if (code := await daemon.stop()) != 0:
-            fail("a daemon did not stop cleanly", f"the {daemon.mode}, with {code}")
+            fail("memory is not level", f"the {daemon.name} held {memory}")
+        if (code := await daemon.drain()) != 0:
+            fail("a daemon did not stop cleanly", f"the {daemon.name}, with {code}")
 
 
 def report(ledger):
@@ -289,7 +289,8 @@ def main():
     folder = tempfile.mkdtemp(prefix="gcmcrypt-soak-")
     os.chdir(folder)
     soak = Soak(options)
-    asyncio.run(soak.run())
+    with contextlib.ExitStack() as stack:
+        asyncio.run(soak.run(stack))
     report(soak.ledger)
     if soak.ledger.failures:
         sys.exit(f"The daemons' logs are in {folder}")

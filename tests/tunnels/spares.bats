@@ -112,23 +112,6 @@ setup() {
   metric_is bob 'handshake_duration_seconds_count{tunnel="t"}' 2
 }
 
-@test "release 1.0.0 keeps no spares, and serves all the same" {
-  local old
-  old=$("$PROJECT/tests/compat/build-1.0.0") || skip "release 1.0.0 cannot be built here"
-  start_target echo
-  tunnel t server "$SERVER" "$TARGET" | configure server
-  PATH=$old/bin:$PATH start_daemon server
-  start_client 'spare_connections = 2'
-  await_metric client 'handshake_failures_total{tunnel="t",reason="no_standby"}' 2
-  echoes
-  metric_is client 'handshake_failures_total{tunnel="t",reason="no_standby"}' 2
-
-  kill_now server
-  start_server
-  echoes
-  await_spares server 2
-}
-
 @test "ends that differ on post_quantum say so" {
   start_target echo
   start_server 'post_quantum = "require"'

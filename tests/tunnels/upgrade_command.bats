@@ -20,10 +20,7 @@ teardown() {
 }
 
 # start_installed NAME: runs bin/gcmcryptd, which a test may replace.
-start_installed() {
-  spawn "$1" bin/gcmcryptd -c "$1.toml"
-  await_log "$1" 'ready: '
-}
+start_installed() { PROGRAM=bin/gcmcryptd start_daemon "$1"; }
 
 # A server from bin/, a client, and the connection "live", which checks every byte.
 start_busy_server() {
@@ -109,20 +106,6 @@ refused() {
   ln -sf "$REAL" bin/gcmcryptd
   run -0 control server upgrade
   live_ends_whole
-}
-
-@test "release 1.0.0 is neither upgraded to nor from, and goes on serving" {
-  local old
-  old=$("$PROJECT/tests/compat/build-1.0.0") || skip "release 1.0.0 cannot be built here"
-  start_busy_server
-  ln -sf "$old/bin/gcmcryptd" bin/gcmcryptd
-  refused 'this release cannot take over'
-  live_ends_whole
-  kill_now server
-  start_installed server
-  run -2 control server upgrade
-  assert_output --partial "only a restart replaces"
-  is_running server
 }
 
 @test "a new program that floods, or never answers, is given up" {

@@ -22,7 +22,7 @@ Contender ours(const Work& work, const kernels::Kernel& kernel);
 // CBC encryption of the streams, one after another.
 Contender ours_in_turn(const Work& work, const kernels::Kernel& kernel);
 // Ours as it was, for GCM alone.
-Contender release_1_0_0(const Work& work, const kernels::Kernel& kernel);
+Contender previous_release(const Work& work, const kernels::Kernel& kernel);
 
 // IPsec-MB's code for the instruction set of that kernel.
 Contender ipsec_mb(const Work& work, const kernels::Kernel& kernel);

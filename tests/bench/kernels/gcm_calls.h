@@ -9,8 +9,8 @@ namespace gcmcrypt::bench {
 workload::Run gcm_calls(const workload::Work& work, std::string_view kernel);
 }
 
-// The same source, built against release 1.0.0 with its namespace renamed.
-namespace gcmcrypt_1_0_0::bench {
+// The same source, built against release 1.1.0 with its namespace renamed.
+namespace gcmcrypt_previous::bench {
 workload::Run gcm_calls(const workload::Work& work,
                         std::string_view kernel);  // NOLINT(*-redundant-declaration)
 }

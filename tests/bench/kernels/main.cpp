@@ -1,4 +1,4 @@
-// Our kernels against release 1.0.0, Intel IPsec-MB, ring, OpenSSL and BearSSL, as Markdown tables. The
+// Our kernels against release 1.1.0, Intel IPsec-MB, ring, OpenSSL and BearSSL, as Markdown tables. The
 // script `run` supplies the release and ring.
 //
 //     bench_kernels [TEXT]
@@ -23,7 +23,7 @@ struct Row {
   const char* kernel;
   Shape shape;
   std::vector<Contender (*)(const Work&, const kernels::Kernel&)> peers;
-  double paper = 0;  // its figure, for the last column; other rows have our ratio to release 1.0.0 there
+  double paper = 0;  // its figure, for the last column; other rows have our ratio to release 1.1.0 there
 };
 
 constexpr size_t kLong = 16 * kKiB;
@@ -110,7 +110,7 @@ Result run_row(const Row& row, const kernels::Kernel& kernel) {
   std::vector<Contender> contenders = {ours(work, kernel)};
   for (const auto peer : row.peers) contenders.push_back(peer(work, kernel));
   std::erase_if(contenders, [](const Contender& contender) { return !contender.run; });
-  const Contender release = row.paper == 0 ? release_1_0_0(work, kernel) : Contender{};
+  const Contender release = row.paper == 0 ? previous_release(work, kernel) : Contender{};
   if (release.run) contenders.push_back(release);
 
   std::vector<Standing> standings = race(work, contenders);
@@ -144,12 +144,12 @@ void run(std::span<char*> arguments) {
   if (ring_library() == nullptr) {
     std::printf("Skipped: ring, which needs cargo. Without it, avx2's peer may be code that has no VAES.\n");
   }
-#if !defined(GCMCRYPT_WITH_1_0_0)
-  std::printf("Skipped: release 1.0.0, which tests/bench/kernels/run builds from the history.\n");
+#if !defined(GCMCRYPT_WITH_PREVIOUS)
+  std::printf("Skipped: release 1.1.0, which tests/bench/kernels/run builds from the history.\n");
 #endif
-  run_table("AES-256-GCM", "To 1.0.0", gcm_rows(), filter);
+  run_table("AES-256-GCM", "To 1.1.0", gcm_rows(), filter);
   run_table("AES-256, other modes", "", mode_rows(), filter);
-  run_table("AES-256, limits and OpenSSL", "To 1.0.0", other_rows(), filter);
+  run_table("AES-256, limits and OpenSSL", "To 1.1.0", other_rows(), filter);
   run_table("AES-128, as in the papers", "Paper", paper_rows(), filter);
 }
 

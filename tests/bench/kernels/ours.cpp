@@ -62,10 +62,10 @@ Contender ours(const Work& work, const Kernel& kernel) {
   }
 }
 
-Contender release_1_0_0([[maybe_unused]] const Work& work, [[maybe_unused]] const Kernel& kernel) {
-#if defined(GCMCRYPT_WITH_1_0_0)
+Contender previous_release([[maybe_unused]] const Work& work, [[maybe_unused]] const Kernel& kernel) {
+#if defined(GCMCRYPT_WITH_PREVIOUS)
   if (work.mode == Mode::kSeal || work.mode == Mode::kOpen) {
-    return {"release 1.0.0", gcmcrypt_1_0_0::bench::gcm_calls(work, kernel.name)};
+    return {"release 1.1.0", gcmcrypt_previous::bench::gcm_calls(work, kernel.name)};
   }
 #endif
   return {};

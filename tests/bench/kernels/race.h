@@ -18,7 +18,7 @@ struct Result {
   std::string label;
   Standing ours;
   Standing peer;     // the fastest
-  double reference;  // our ratio to release 1.0.0, or a paper's figure; zero for none
+  double reference;  // our ratio to release 1.1.0, or a paper's figure; zero for none
 };
 
 std::string cpu_name();

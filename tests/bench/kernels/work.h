@@ -1,4 +1,4 @@
-// One piece of work. It names nothing of gcmcrypt's, since code built against release 1.0.0 shares it.
+// One piece of work. It names nothing of gcmcrypt's, since code built against release 1.1.0 shares it.
 #pragma once
 
 #include <array>

@@ -1,14 +1,11 @@
 """The client and the server under test: their tunnels, keys and reloads, and what they hold."""
 
 import asyncio
-import json
-import os
-import re
 import statistics
 import subprocess
 import time
-from pathlib import Path
 
+from daemons import Daemon, wait_until
 from links import reserve
 from sockets import PATIENCE
 
@@ -88,77 +85,43 @@ class Route:
             values |= {"keys": [f"{self.name}-server.key"], "peers": list(self.keys.values())}
         elif not self.shared:
             values |= {"peers": [self.server_public]}
-        return "[[tunnel]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
+        return values
 
 
-class Daemon:
-    def __init__(self, program, mode, routes):
-        self.command = [program, "-c", f"{mode}.toml"]
-        self.mode = mode
+class End(Daemon):
+    """The client or the server. Its commands do not block the event loop."""
+
+    def __init__(self, stack, program, mode, routes):
         self.routes = routes
-        self.log = Path(f"{mode}.log")
-        self.process = None
-        self.threads = 2
         self.changing = asyncio.Lock()
         self.idle_descriptors = 0
         self.memory_samples = []
+        super().__init__(stack, mode, defaults={}, program=program)
 
-    def configure(self, extra=""):
-        tables = "".join(route.table(self.mode) for route in self.routes)
-        Path("next.toml").write_text(
-            f'[daemon]\nthreads = {self.threads}\ncontrol = "{self.mode}.control"\n{tables}{extra}'
-        )
-        os.replace("next.toml", f"{self.mode}.toml")
+    def configure(self, threads=None, extra=""):
+        self.tunnels = [route.table(self.name) for route in self.routes]
+        super().configure(threads, extra)
 
-    async def start(self):
-        self.configure()
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *self.command], stderr=log)
-        await comes_true(lambda: "ready: " in self.log.read_text() or not self.is_running(), PATIENCE)
-        assert "ready: " in self.log.read_text(), f"the {self.mode} did not start: {self.log.read_text()}"
-
-    async def count_idle_descriptors(self):
-        """Once its spares are there."""
-        deadline = time.monotonic() + PATIENCE
-        while True:
-            tunnels = json.loads((await run(*self.command, "status", "--json"))[1])["tunnels"]
-            if [tunnel["spares"] for tunnel in tunnels] == [route.spares for route in self.routes]:
-                break
-            assert time.monotonic() < deadline, f"the {self.mode} lacks spares"
+    def count_idle_descriptors(self):
+        wait_until(lambda: self.spares() == [r.spares for r in self.routes], f"the {self.name} lacks spares")
         self.idle_descriptors = self.descriptors()
 
-    async def reload(self, extra=""):
-        """Returns the command's exit code."""
+    async def change(self, command, threads=None, extra=""):
+        """Reloads or upgrades, and returns the command's exit code."""
         async with self.changing:
-            self.configure(extra)
-            code = (await run(*self.command, "reload"))[0]
+            self.configure(threads, extra)
+            code, _ = await run(*self.command(command))
             self.configure()
             return code
 
-    async def upgrade(self, threads):
-        """Returns the command's exit code."""
-        async with self.changing:
-            self.threads = threads
-            self.configure()
-            return (await run(*self.command, "upgrade"))[0]
-
-    async def stop(self):
+    async def drain(self):
         """Returns the exit code, or None if it would not go."""
         self.process.terminate()
         await comes_true(lambda: not self.is_running(), PATIENCE)
         return self.process.returncode
 
-    def is_running(self):
-        return self.process.poll() is None
-
-    def descriptors(self):
-        # Only root may list an undumpable process's, but since Linux 6.2 the folder's size is their number.
-        folder = f"/proc/{self.process.pid}/fd"
-        return os.stat(folder).st_size or len(os.listdir(folder))
-
     def sample_memory(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        self.memory_samples.append(int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024)
+        self.memory_samples.append(self.memory("RssAnon") / 2**20)
 
     def memory_by_quarter(self):
         """The median MiB in each quarter of the run."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -18,21 +17,12 @@ from running_daemons import (
     Target,
     free_address,
     public,
-    scratch,
     server_table,
     wait_until,
 )
-
-sys.path.append(str(Path(__file__).parents[1] / "helpers"))
-from sockets import connect, listen, read_exactly  # noqa: E402
+from sockets import connect, listen, read_exactly
 
 APPLICATION_RESET, NOT_AUTHORISED = b"\2", b"\6"
-
-
-@pytest.fixture
-def stack(tmp_path):
-    with scratch(tmp_path) as stack:
-        yield stack
 
 
 def peer_on(stack, connection):
@@ -41,12 +31,7 @@ def peer_on(stack, connection):
 
 def require_post_quantum(daemon):
     daemon.tunnels[0]["post_quantum"] = "require"
-    daemon.configure(threads=2)
-    daemon.control("reload")
-
-
-def spares_of(daemon):
-    return daemon.status()["tunnels"][0]["spares"]
+    daemon.reload()
 
 
 def test_data_before_an_abort_reaches_a_target_that_is_yet_to_be_dialled(stack):
@@ -100,7 +85,7 @@ def test_a_waiting_application_gets_a_spare_once_a_slow_target_answers(stack):
     relay = {"name": "t", "mode": "relay", "listen": port, "expose": entrance, "max_connections_per_peer": 4}
     relay = Daemon(stack, "relay", relay | {"heartbeat": 60})
     Daemon(stack, "agent", {"name": "t", "mode": "agent", "relay": port, "connect": target, "heartbeat": 60})
-    wait_until(lambda: spares_of(relay) == 4)
+    wait_until(lambda: relay.spares() == [4])
     stack.enter_context(connect(entrance)).sendall(b"1")
     time.sleep(1.3)  # now the relay suspects the agent
     stack.enter_context(connect(entrance)).sendall(b"2")
@@ -127,7 +112,7 @@ def test_metrics_credit_the_peer_that_carried_a_connection_after_a_failover(stac
     for name, address in ("alice", dead), ("bob", target.address):
         keys = {"keys": [f"{name}.key"], "peers": [public(SERVER_KEY)]}
         Daemon(stack, name, {"name": "t", "mode": "agent", "relay": port, "connect": address, **keys})
-    wait_until(lambda: spares_of(relay) == 8)
+    wait_until(lambda: relay.spares() == [8])
     for _ in range(2):
         application = stack.enter_context(connect(entrance))
         application.sendall(b"ask")
@@ -135,10 +120,7 @@ def test_metrics_credit_the_peer_that_carried_a_connection_after_a_failover(stac
         assert read_exactly(application, 5) == b"reply"
 
     def by_peer():
-        text = subprocess.check_output(
-            ["curl", "-s", "--noproxy", "*", f"http://{metrics}/metrics"], text=True
-        )
-        lines = [line for line in text.splitlines() if line.startswith("gcmcrypt_peer")]
+        lines = [line for line in relay.metrics() if line.startswith("gcmcrypt_peer")]
         assert not any("alice" in line for line in lines)
         return sorted(int(line.split()[-1]) for line in lines)
 
