@@ -1,17 +1,23 @@
 #include "cmd/batch/attributes.h"
 
+#include <linux/limits.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <vector>
 
 #include "base/error.h"
+#include "cmd/batch/permissions.h"
 #include "cmd/console.h"
 
 namespace gcmcrypt::cmd {
 namespace {
 
 constexpr mode_t kAnyExecute = S_IXUSR | S_IXGRP | S_IXOTH;
+constexpr uid_t kSameUser = -1U;
+constexpr const char* kAccessList = "system.posix_acl_access";
 
 bool set_owner(const File& file, uid_t user, gid_t group) {
   return uninterrupted([&] { return fchown(file.number(), user, group); }) == 0;
@@ -27,23 +33,57 @@ bool has_same_owner(const struct stat& a, const struct stat& b) {
   return a.st_uid == b.st_uid && a.st_gid == b.st_gid;
 }
 
-// Access lists and labels among them. False if one could not be copied.
-bool copy_extended_attributes(const File& from, const File& to) {
-  constexpr size_t kLargest = 64 * kKiB;
-  // A list inherited from the directory would let in someone whom `from` keeps out.
-  fremovexattr(to.number(), "system.posix_acl_access");
-  if (flistxattr(from.number(), nullptr, 0) <= 0) return true;
-  std::vector<char> names(kLargest);
-  Bytes value(kLargest);
-  const ssize_t names_size = flistxattr(from.number(), names.data(), names.size());
-  bool has_all = names_size >= 0;
-  for (const char* name = names.data(); name - names.data() < names_size;
-       name += std::string_view(name).size() + 1) {
-    const ssize_t size = fgetxattr(from.number(), name, value.data(), value.size());
-    if (size < 0 || fsetxattr(to.number(), name, value.data(), static_cast<size_t>(size), 0) != 0)
-      has_all = false;
+// For a file that gets another group: that group and everyone else get only what both had.
+mode_t without_group_rights(mode_t mode) {
+  const mode_t shared = mode & mode >> 3 & S_IRWXO;
+  return (mode & ~mode_t{S_ISGID | S_IRWXG | S_IRWXO}) | shared << 3 | shared;
+}
+
+// The access list comes last, since it may take away the write access that setting the others needs.
+std::vector<std::string> attribute_names(const File& file) {
+  if (flistxattr(file.number(), nullptr, 0) <= 0) return {};
+  std::vector<char> list(XATTR_LIST_MAX);
+  const ssize_t size = flistxattr(file.number(), list.data(), list.size());
+  if (size < 0) throw file_error(file.name(), "cannot list its extended attributes");
+  std::vector<std::string> names;
+  for (const char* name = list.data(); name - list.data() < size; name += names.back().size() + 1)
+    names.emplace_back(name);
+  std::ranges::partition(names, [](const std::string& name) { return name != kAccessList; });
+  return names;
+}
+
+// The rest, such as an SELinux label, are what the system gives each file of its own accord.
+bool is_set_by_users(std::string_view name) {
+  return name.starts_with("user.") || name.starts_with("trusted.") || name.starts_with("system.posix_acl_") ||
+         name == "security.capability";
+}
+
+// Gives `to` the extended attributes of `from`, and removes its others. Returns the names for which it could
+// not.
+std::vector<std::string> match_extended_attributes(const File& from, const File& to) {
+  const std::vector<std::string> wanted = attribute_names(from);
+  std::vector<std::string> surplus = attribute_names(to);
+  std::erase_if(surplus, [&](const std::string& name) {
+    return !is_set_by_users(name) || std::ranges::count(wanted, name) != 0;
+  });
+  if (wanted.empty() && surplus.empty()) return {};
+
+  add_mode(to, S_IWUSR);
+  std::vector<std::string> failed;
+  for (const std::string& name : surplus) {
+    if (fremovexattr(to.number(), name.c_str()) != 0) failed.push_back(name);
   }
-  return has_all;
+  Bytes value(XATTR_SIZE_MAX);
+  for (const std::string& name : wanted) {
+    const ssize_t size = fgetxattr(from.number(), name.c_str(), value.data(), value.size());
+    if (size < 0 || fsetxattr(to.number(), name.c_str(), value.data(), static_cast<size_t>(size), 0) != 0)
+      failed.push_back(name);
+  }
+  return failed;
+}
+
+bool has_access_list(const std::vector<std::string>& names) {
+  return std::ranges::count(names, kAccessList) != 0;
 }
 
 std::string describe_access(const struct stat& status) {
@@ -55,51 +95,71 @@ std::string describe_access(const struct stat& status) {
 
 }  // namespace
 
-void keep_owner(const struct stat& from, const File& to) {
-  if (!has_same_owner(from, to.status()) && !set_owner(to, from.st_uid, from.st_gid))
-    throw file_error(to.name(), "cannot keep its owner");
+void keep_owner(const std::string& path, const File& from, const File& to) {
+  const struct stat old = from.status();
+  const struct stat now = to.status();
+  if (has_same_owner(old, now) || set_owner(to, old.st_uid, old.st_gid)) return;
+  if (old.st_uid != now.st_uid)
+    require_access(path, W_OK, path, "cannot replace another user's file without the right to write it");
+  if (old.st_gid == now.st_gid || set_owner(to, kSameUser, old.st_gid)) return;
+  if (without_group_rights(old.st_mode) == old.st_mode && !has_access_list(attribute_names(from))) return;
+  throw Error(Failure::kSystem,
+              to.name() + ": cannot keep its group, " + std::to_string(old.st_gid) + ", which you are not in",
+              "give it one of your groups with chgrp, or ask a member");
 }
 
 void keep_mode_and_extended_attributes(const File& from, const File& to) {
-  copy_extended_attributes(from, to);
-  if (!set_mode(to, from.status().st_mode & ALLPERMS)) throw file_error(to.name(), "cannot keep its mode");
+  const struct stat old = from.status();
+  const struct stat now = to.status();
+  mode_t mode = old.st_mode & ALLPERMS;
+  if (old.st_gid != now.st_gid) mode = without_group_rights(mode);
+  if (old.st_uid != now.st_uid) {
+    mode = (mode & ~mode_t{S_ISUID}) | S_IRUSR | S_IWUSR;
+    warn_once(to.name(), "you become its owner, in place of user " + std::to_string(old.st_uid));
+  }
+  if (has_access_list(match_extended_attributes(from, to)))
+    throw Error(Failure::kSystem, to.name() + ": cannot keep its access list");
+  if (!set_mode(to, mode)) throw file_error(to.name(), "cannot keep its mode");
 }
 
-void preserve_attributes(const File& from, const File& to, mode_t extra_mode) {
+void keep_group(const struct stat& old, const File& to) {
+  const struct stat now = to.status();
+  if (old.st_gid != now.st_gid && !set_owner(to, kSameUser, old.st_gid))
+    set_mode(to, now.st_mode & (without_group_rights(old.st_mode) | S_IRWXU) & ALLPERMS);
+}
+
+void preserve_attributes(const File& from, const File& to) {
   const struct stat wanted = from.status();
   const struct stat before = to.status();
-  mode_t mode = (wanted.st_mode & ALLPERMS) | extra_mode;
+  mode_t mode = wanted.st_mode & ALLPERMS;
   if (!has_same_owner(wanted, before) && !set_owner(to, wanted.st_uid, wanted.st_gid)) {
     warn_once(to.name(), "cannot preserve the owner");
-    mode &= ~mode_t{S_ISUID};
-    if (wanted.st_gid != before.st_gid && !set_owner(to, before.st_uid, wanted.st_gid)) {
-      // The group that it has instead gets no more than everyone does.
-      mode &= ~mode_t{S_ISGID | S_IRWXG} | (mode & S_IRWXO) << 3;
-    }
+    // This user could read the input, and must be able to read the output as its owner.
+    if (wanted.st_uid != before.st_uid)
+      mode = (mode & ~mode_t{S_ISUID}) | S_IRUSR | (S_ISDIR(wanted.st_mode) ? S_IXUSR : 0);
+    if (wanted.st_gid != before.st_gid && !set_owner(to, kSameUser, wanted.st_gid))
+      mode = without_group_rights(mode);
   }
-  // Setting a user's attribute needs write access, which an output that is up to date may lack.
-  if ((before.st_mode & S_IWUSR) == 0) set_mode(to, (before.st_mode & ACCESSPERMS) | S_IWUSR);
-  if (!copy_extended_attributes(from, to)) warn_once(to.name(), "cannot preserve all extended attributes");
+  const std::vector<std::string> failed = match_extended_attributes(from, to);
+  if (!failed.empty()) warn_once(to.name(), "cannot preserve all extended attributes");
+  // Without its list, the mode would let in those whom the list kept out.
+  if (has_access_list(failed)) mode &= ~mode_t{S_IRWXG | S_IRWXO};
   if (!set_mode(to, mode) || (to.status().st_mode & ALLPERMS) != mode)
     warn_once(to.name(), "cannot preserve the mode");
 }
 
-void copy_mtime(const struct stat& from, const File& to) {
-  // Servers on libfuse 2, such as exFAT's, ignore a call that leaves out the atime.
-  const timespec times[] = {{0, UTIME_NOW}, from.st_mtim};
-  if (uninterrupted([&] { return futimens(to.number(), times); }) == 0) return;
-  // Some mounts do not let users set times. The data matters more.
-  if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)
-    throw file_error(to.name(), "cannot set its mtime");
+void add_mode(const File& file, mode_t bits) {
+  if (const mode_t mode = file.status().st_mode & ALLPERMS; (mode & bits) != bits)
+    set_mode(file, mode | bits);
 }
 
-void warn_if_removal_loses_attributes(const struct stat& input, const std::string& input_name,
-                                      const File& output) {
+void warn_if_removal_loses_attributes(const File& input, const File& output) {
+  const struct stat old = input.status();
   const struct stat now = output.status();
-  const bool loses_owner = !has_same_owner(input, now);
-  const bool loses_execute = (input.st_mode & kAnyExecute) != 0 && (now.st_mode & kAnyExecute) == 0;
+  const bool loses_owner = !has_same_owner(old, now);
+  const bool loses_execute = (old.st_mode & kAnyExecute) != 0 && (now.st_mode & kAnyExecute) == 0;
   if (loses_owner || loses_execute)
-    warn_once(input_name, "--remove does not keep owners or execute bits; --preserve does");
+    warn_once(input.name(), "--remove does not keep owners or execute bits; --preserve does");
 }
 
 std::optional<std::string> describe_lost_access(const struct stat& old, const File& output) {

@@ -1,4 +1,5 @@
-// Owner, mode, extended attributes and mtime: copying them, and saying when they are lost.
+// Owner, mode and extended attributes: copying them so that nobody gains access, and saying when they are
+// lost.
 #pragma once
 
 #include <optional>
@@ -7,21 +8,24 @@
 
 namespace gcmcrypt::cmd {
 
-// For a file that replaces `from`. Each throws if it cannot; the owner goes first, since it clears set-ID
-// bits.
-void keep_owner(const struct stat& from, const File& to);
+// These two are for a new version of `from`, which is at `path`. The owner goes first, since it clears set-ID
+// bits. Only root can give a file away, so a user who may write another's file becomes its owner. They throw
+// if the user may not, or if the group or the access list would change in a way that matters.
+void keep_owner(const std::string& path, const File& from, const File& to);
 void keep_mode_and_extended_attributes(const File& from, const File& to);
 
-// For --preserve: copies all three as far as this user and the file system can, and warns once a run of what
-// it cannot. Rights never pass to another owner or group than `from` gave them to. `extra_mode` is added.
-void preserve_attributes(const File& from, const File& to, mode_t extra_mode = 0);
+// For a file that replaces `old`: it gets that group, or else its own group gets no more than everyone does.
+void keep_group(const struct stat& old, const File& to);
 
-// Does nothing where users may not set times.
-void copy_mtime(const struct stat& from, const File& to);
+// For --preserve: makes all three those of `from`, as far as this user and the file system can, and warns
+// once a run of what it cannot.
+void preserve_attributes(const File& from, const File& to);
+
+// Does nothing where the file system refuses.
+void add_mode(const File& file, mode_t bits);
 
 // Warns, once a run, if `output` lacks the owner or an execute bit of the `input` that will be removed.
-void warn_if_removal_loses_attributes(const struct stat& input, const std::string& input_name,
-                                      const File& output);
+void warn_if_removal_loses_attributes(const File& input, const File& output);
 
 // The warning for replacing `old` with `output`, if that changes the owner or takes access away.
 std::optional<std::string> describe_lost_access(const struct stat& old, const File& output);

@@ -2,9 +2,13 @@
 
 #include "base/cpus.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "cipher/active_kernel.h"
 #include "cmd/batch/attributes.h"
+#include "cmd/batch/mtimes.h"
+#include "cmd/batch/permissions.h"
 #include "cmd/batch/progress.h"
+#include "cmd/batch/staged_output.h"
 #include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
@@ -23,40 +27,96 @@ Batch::Batch(JobPlan plan, const BatchOptions& options, OutputOptions output, co
       output_(std::move(output)),
       budget_(options, plan_.is_many()),
       rules_(plan_, key_sources),
-      tally_(options, plan_, output_.remove),
+      summary_(options, plan_, output_.remove),
       commits_(budget_.descriptors_for_a_group()),
       directories_(plan_, output_, options.dry_run, commits_),
       jobs_(plan_,
-            [this](Omission omission, const std::string& path) { tally_.count_omission(omission, path); }) {}
+            [this](Omission omission, const std::string& path) { summary_.count_omission(omission, path); }) {
+}
 
 File Batch::open_input(const Job& job, bool replaces_it) {
   InputUse use = options_.dry_run ? InputUse::kLook : InputUse::kRead;
   if (output_.remove) use = InputUse::kRemove;
   if (replaces_it) use = InputUse::kReplace;
-  return rules_.open_input(job, use);
+  File file = rules_.open_input(job, use);
+  if (options_.dry_run) return file;
+  // A mirror's directories are read-only where those of its source are.
+  const bool is_in_mirror = job.kind == Job::Kind::kFound && plan_.naming.rule == Naming::Rule::kStripSuffix;
+  if (is_in_mirror && (output_.remove || !plan_.output_directory)) unlock_directory(directory_of(job.input));
+  if (output_.remove) require_removable(job.input);
+  return file;
 }
 
-Output::Submit Batch::submitter_for(const Job& job) {
-  return [this, &job](Commit commit) {
-    commits_.add(std::move(commit), [this, job](const std::optional<Error>& failure) {
-      failure ? record(job, *failure) : record(job, JobResult::kDone);
-    });
-  };
+// Finished files do not wait for a large one, which may also need the space that they free.
+void Batch::make_room_for(const Payload& payload) {
+  if (payload.input != nullptr && payload.input->size().value_or(0) >= CommitGroup::kMostBytes)
+    commits_.flush();
 }
 
-Output Batch::examine_output(const Job& job, Content content, const io::FileSource* input) {
-  // Finished files do not wait for a large one, which may also need the space that they free.
-  if (input != nullptr && input->size().value_or(0) >= CommitGroup::kMostBytes) commits_.flush();
+Destination Batch::examine(const Job& job, const Payload& payload) {
+  make_room_for(payload);
   directories_.look_for_stale_directory(job);
-  const auto guard = [&](const std::string& path, const struct stat& status) {
-    rules_.refuse_to_overwrite(job, input, path, status);
-  };
-  return {job, content, output_, guard, input, submitter_for(job)};
+  return examine_destination(job, output_, [&](const std::string& path, const struct stat& status) {
+    rules_.refuse_to_overwrite(job, payload.input, path, status);
+  });
 }
 
-Output Batch::replace_input(const Job& job, Content content, const io::FileSource& input) {
-  if (input.size().value_or(0) >= CommitGroup::kMostBytes) commits_.flush();
-  return Output::in_place(job.input, input, content, submitter_for(job));
+// The rules of --update. It throws if the old output is newer than the input, and must stay.
+bool Batch::is_up_to_date(const Destination& destination, const Payload& payload, const Steps& steps) const {
+  if (!output_.update || !destination.replaces_file() || !payload.has_input_file()) return false;
+  const struct stat& old = *destination.old_entry;
+  const struct stat& input = payload.input->status();
+  const auto may_skip = [&] {
+    return !output_.remove && !payload.differs_from_input && steps.is_complete && steps.is_complete(old);
+  };
+  if (output_.force) return has_mtime_of(old, input) && may_skip();
+
+  const OutputAge age = age_of(destination.path, old, input);
+  if (age == OutputAge::kOlder) return false;
+  if (age == OutputAge::kSame) return may_skip();
+  if (age == OutputAge::kWrittenLater) {
+    if (may_skip()) return true;
+    // What `cbc encrypt` wrote can be neither compared nor edited.
+    if (payload.content != Content::kPlaintext && !steps.is_complete) return false;
+  }
+  throw Error(Failure::kSystem,
+              printable(destination.path) + ": kept, since it is newer than " + payload.input->name(),
+              "use -f to replace it all the same");
+}
+
+JobResult Batch::write(const Job& job, const Payload& payload, const Steps& steps) {
+  const Destination destination = examine(job, payload);
+  if (is_up_to_date(destination, payload, steps)) return skip(job, *payload.input);
+  if (steps.check) steps.check(destination);
+  if (options_.dry_run) return JobResult::kDone;
+  const std::unique_ptr<Output> output = open_output(job, destination, payload, output_);
+  steps.write(*output);
+  if (payload.is_all_of_input_file()) return commit(job, *output);
+  output->commit();
+  return JobResult::kDone;
+}
+
+JobResult Batch::rewrite(const Job& job, const Payload& payload, const std::function<void(Output&)>& write) {
+  if (options_.dry_run) return JobResult::kDone;
+  make_room_for(payload);
+  InPlaceOutput output(job.input, payload);
+  write(output);
+  return commit(job, output);
+}
+
+std::unique_ptr<Output> Batch::open(const Job& job, const Payload& payload) {
+  const Destination destination = examine(job, payload);
+  is_up_to_date(destination, payload, {});  // it skips nothing, but keeps what is newer
+  return options_.dry_run ? nullptr : open_output(job, destination, payload, output_);
+}
+
+JobResult Batch::commit(const Job& job, Output& output) {
+  std::optional<Commit> commit = output.finish();
+  if (!commit) return JobResult::kDone;
+  commits_.add(std::move(*commit), [this, job](const std::optional<Error>& failure) {
+    failure ? record(job, *failure) : record(job, JobResult::kDone);
+  });
+  return JobResult::kSubmitted;
 }
 
 JobResult Batch::skip(const Job& job, const io::FileSource& input) {
@@ -82,7 +142,7 @@ std::optional<Job> Batch::next_in_walk() {
       directories_.enter(*job);
     } catch (const Error& error) {
       if (job) jobs_.skip_directory();
-      tally_.count_failure(error);
+      summary_.count_failure(error);
     }
   }
 }
@@ -104,12 +164,12 @@ std::optional<Job> Batch::next() {
 }
 
 void Batch::record(const Job& job, JobResult result) {
-  if (result == JobResult::kDone) tally_.count_done(verb_, job.input);
-  if (result == JobResult::kUpToDate) tally_.count_up_to_date(job.input);
+  if (result == JobResult::kDone) summary_.count_done(verb_, job.input);
+  if (result == JobResult::kUpToDate) summary_.count_up_to_date(job.input);
 }
 
 void Batch::record(const Job& job, const Error& error) {
-  if (!job.may_retry || !is_out_of_space(error)) return tally_.count_failure(error);
+  if (!job.may_retry || !is_out_of_space(error)) return summary_.count_failure(error);
   commits_.go_singly();
   is_short_of_space_ = true;
   const std::lock_guard lock(retries_mutex_);
@@ -122,7 +182,7 @@ Exit Batch::run(const Verb& verb, const std::function<JobResult(const Job&)>& pr
       try {
         record(*job, process(*job));
       } catch (const Refusal& refusal) {
-        tally_.count_refusal(refusal);
+        summary_.count_refusal(refusal);
       } catch (const std::exception&) {
         record(*job, current_error());
       }
@@ -146,11 +206,10 @@ Exit Batch::run_workers(const Verb& verb, const std::function<void()>& work) {
     // What found the disk full now has it to itself.
     is_retrying_ = true;
     if (!retries_.empty()) work();
-    if (path_failure) tally_.count_failure(*path_failure);
+    if (path_failure) summary_.count_failure(*path_failure);
   }
-  directories_.restrict_modes([&](const Error& error) { tally_.count_failure(error); });
-  tally_.summarise(verb);
-  return tally_.exit();
+  summary_.print_totals(verb);
+  return summary_.exit();
 }
 
 }  // namespace gcmcrypt::cmd

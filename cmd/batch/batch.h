@@ -3,14 +3,23 @@
 
 #include <deque>
 
+#include "cmd/batch/destination.h"
 #include "cmd/batch/directories.h"
 #include "cmd/batch/job_list.h"
-#include "cmd/batch/output.h"
 #include "cmd/batch/safety_rules.h"
-#include "cmd/batch/tally.h"
+#include "cmd/batch/summary.h"
 #include "cmd/batch/thread_budget.h"
 
 namespace gcmcrypt::cmd {
+
+// A command's own part in writing one output. Batch::write() calls these in order; only `write` is needed.
+struct Steps {
+  // For --update, if the old output's mtime allows a skip: whether it holds all of the input's data.
+  std::function<bool(const struct stat& old_output)> is_complete{};
+  // Refusals and warnings, which a dry run gives too.
+  std::function<void(const Destination&)> check{};
+  std::function<void(Output&)> write{};
+};
 
 // Any thread may call its methods.
 class Batch {
@@ -31,21 +40,23 @@ class Batch {
   // Then each thread should work on one file at a time.
   bool is_short_of_space() const { return is_short_of_space_; }
   // After the run.
-  uint64_t done() const { return tally_.done(); }
+  uint64_t done() const { return summary_.done(); }
 
-  // Then a job examines its output, and returns JobResult::kDone in place of opening it.
   bool is_dry_run() const { return options_.dry_run; }
 
   // With `replaces_it`, only a regular file that holds none of this run's keys will do.
   File open_input(const Job& job, bool replaces_it = false);
   io::Meter* meter() { return &meter_; }
-  // `input` is null if there is no input file. Both it and `job` must outlive the output.
-  Output examine_output(const Job& job, Content content, const io::FileSource* input);
-  // An Output::in_place() whose commit is shared with others.
-  Output replace_input(const Job& job, Content content, const io::FileSource& input);
-  // For an input whose output is up to date: counts it as progress, and with --preserve renews the
-  // attributes.
-  JobResult skip(const Job& job, const io::FileSource& input);
+
+  // Does a job: examines its output, and unless that is up to date or this is a dry run, writes and commits
+  // it.
+  JobResult write(const Job& job, const Payload& payload, const Steps& steps);
+  // The same for an output that replaces the job's input.
+  JobResult rewrite(const Job& job, const Payload& payload, const std::function<void(Output&)>& write);
+  // write() in two parts, for those who work on several files at once. A dry run opens nothing, and gets
+  // null.
+  std::unique_ptr<Output> open(const Job& job, const Payload& payload);
+  JobResult commit(const Job& job, Output& output);
 
   using Threads = ThreadBudget::Share;
   Threads threads_for(const io::Source& input) { return budget_.share_for(input); }
@@ -55,7 +66,10 @@ class Batch {
 
  private:
   std::optional<Job> next_in_walk();
-  Output::Submit submitter_for(const Job& job);
+  void make_room_for(const Payload& payload);
+  Destination examine(const Job& job, const Payload& payload);
+  bool is_up_to_date(const Destination& destination, const Payload& payload, const Steps& steps) const;
+  JobResult skip(const Job& job, const io::FileSource& input);
 
   JobPlan plan_;
   const BatchOptions& options_;
@@ -63,7 +77,7 @@ class Batch {
   Verb verb_;
   ThreadBudget budget_;
   SafetyRules rules_;
-  Tally tally_;
+  Summary summary_;
   CommitGroup commits_;
   OutputDirectories directories_;
   io::Meter meter_ = 0;

@@ -15,12 +15,12 @@ struct Lane {
   Lane(Batch& batch, const Job& taken, const format::OpensslKeying& keying, format::OpensslText text)
       : job(taken),
         input(batch.open_input(job), batch.meter()),
-        output(batch.examine_output(job, content_of(text), &input)),
-        encryptor(input, output.open(), keying, text) {}
+        output(batch.open(job, {content_of(text), &input})),
+        encryptor(input, output->sink(), keying, text) {}
 
   Job job;
   io::FileSource input;
-  Output output;
+  std::unique_ptr<Output> output;
   format::OpensslEncryptor encryptor;
 };
 
@@ -59,7 +59,7 @@ class Lanes {
       return;
     }
     const io::FileSource input(batch_.open_input(job));
-    batch_.examine_output(job, content_of(text_), &input);
+    batch_.open(job, {content_of(text_), &input});
     batch_.record(job, JobResult::kDone);
   }
 
@@ -85,7 +85,7 @@ class Lanes {
   void write(Lane& lane, const cipher::CbcStream& piece) {
     lane.encryptor.write(piece);
     if (!lane.encryptor.is_done()) return;
-    batch_.record(lane.job, lane.output.commit_whole());
+    batch_.record(lane.job, batch_.commit(lane.job, *lane.output));
   }
 
   Batch& batch_;

@@ -78,28 +78,24 @@ class TextOnlySink : public io::Sink {
 
 class DirectOutput::DeviceSink : public io::Sink {
  public:
-  DeviceSink(const File& device, bool warns) : device_(device), room_(room_on(device)), warns_(warns) {}
+  explicit DeviceSink(const File& device) : device_(device), room_(room_on(device)) {}
 
   void write(ByteView bytes) override {
-    require_room(bytes.size());
+    expect(bytes.size());
     room_ -= bytes.size();
     if (has_begun_) return device_.write(bytes);
     append(held_, bytes);
     if (held_.size() >= kMostHeldBack) begin();
   }
 
-  void expect(uint64_t size) override { require_room(size); }
-
-  void require_room(uint64_t size) const {
+  void expect(uint64_t size) override {
     if (size <= room_) return;
     throw Error(Failure::kSystem, device_.name() + ": the block device is too small, by at least " +
                                       counted(size - room_, "byte"));
   }
 
   void begin() {
-    if (std::exchange(has_begun_, true)) return;
-    if (warns_) warn(device_.name() + ": overwriting this block device; -f says that this is meant");
-    device_.write(std::exchange(held_, {}));
+    if (!std::exchange(has_begun_, true)) device_.write(std::exchange(held_, {}));
   }
 
   bool has_begun() const { return has_begun_; }
@@ -107,20 +103,24 @@ class DirectOutput::DeviceSink : public io::Sink {
  private:
   const File& device_;
   uint64_t room_;
-  bool warns_;
   bool has_begun_ = false;
   SecretBytes held_;
 };
 
-DirectOutput::DirectOutput(const std::string& path, Content content, const OutputOptions& options)
-    : options_(options), file_(open_directly(path)) {
+DirectOutput::DirectOutput(const std::string& path, const Payload& payload, const OutputOptions& options)
+    : payload_(payload), options_(options), file_(open_directly(path)) {
+  const Content content = payload.content;
   const bool is_terminal = isatty(file_.number()) != 0;
   if (is_terminal && content == Content::kCiphertext) {
     throw Error(Failure::kUsage, file_.name() + ": binary ciphertext is not written to a terminal",
                 "redirect it, name a file with -o, or use -a for text");
   }
   if (S_ISBLK(file_.status().st_mode)) {
-    auto device = std::make_unique<DeviceSink>(file_, !options.force);
+    auto device = std::make_unique<DeviceSink>(file_);
+    if (content != Content::kPlaintext && payload.input != nullptr) {
+      const uint64_t size = payload.input->size().value_or(0);
+      device->expect(content == Content::kArmor ? size / 3 * 4 : size);
+    }
     device_ = device.get();
     sink_ = std::move(device);
   } else if (is_terminal && content == Content::kPlaintext && !options.path) {
@@ -136,15 +136,14 @@ DirectOutput::~DirectOutput() {
     write_message("gcmcrypt: " + file_.name() + ": the block device was partly overwritten");
 }
 
-void DirectOutput::require_room(uint64_t size) const {
-  if (device_ != nullptr) device_->require_room(size);
-}
-
-void DirectOutput::finish() {
+std::optional<Commit> DirectOutput::finish() {
+  check_input(payload_, true);
   if (device_ != nullptr) device_->begin();
   if (device_ != nullptr || options_.sync) file_.sync();
   file_.flush();
   device_ = nullptr;
+  for (const std::string& warning : warnings_) warn(warning);
+  return std::nullopt;
 }
 
 }  // namespace gcmcrypt::cmd

@@ -1,39 +1,27 @@
 // An output that is written as it stands: a pipe, a terminal, a device, or a descriptor that was inherited.
 #pragma once
 
-#include <memory>
-
 #include "cmd/batch/options.h"
-#include "io/sink.h"
+#include "cmd/batch/output.h"
 
 namespace gcmcrypt::cmd {
 
-enum class Content {
-  kPlaintext,   // private to its owner
-  kCiphertext,  // kept off terminals
-  kArmor,
-};
-
-class DirectOutput {
+class DirectOutput : public Output {
  public:
-  // Refuses a block device that is in use. `options` must outlive it.
-  DirectOutput(const std::string& path, Content content, const OutputOptions& options);
-  DirectOutput(const DirectOutput&) = delete;
-  DirectOutput& operator=(const DirectOutput&) = delete;
-  // Warns if a block device is left partly written.
-  ~DirectOutput();
+  // Refuses a block device that is in use, or smaller than the input. `options` must outlive it.
+  DirectOutput(const std::string& path, const Payload& payload, const OutputOptions& options);
+  // Says so if a block device is left partly written.
+  ~DirectOutput() override;
 
-  // A block device is not touched until 4 MiB have come, by when Sink::expect() has found out if all will
-  // fit.
-  io::Sink& sink() { return *sink_; }
-  // Throws if it is a block device with less room than that.
-  void require_room(uint64_t size) const;
-  // Reports the errors that are held back. A block device is always synced, since nothing else tells.
-  void finish();
+  // The first 4 MiB for a block device are held back, so that Sink::expect() can refuse what will not fit.
+  io::Sink& sink() override { return *sink_; }
+  // A block device is always synced, since only that reports its write errors.
+  std::optional<Commit> finish() override;
 
  private:
   class DeviceSink;
 
+  Payload payload_;
   const OutputOptions& options_;
   File file_;
   std::unique_ptr<io::Sink> sink_;

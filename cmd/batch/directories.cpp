@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/batch/attributes.h"
+#include "cmd/batch/permissions.h"
 #include "cmd/batch/safety_rules.h"
 #include "cmd/console.h"
 
@@ -45,7 +46,7 @@ OutputDirectories::OutputDirectories(const JobPlan& plan, const OutputOptions& o
   if (!plan.output_directory || is_dry_run) return;
   const std::string& first = plan.operands.front();
   if (make(*plan.output_directory, mode_to_mirror(first))) may_hold_stale_outputs_ = false;
-  if (plan.recursive && plan.operands.size() == 1) preserve(first, *plan.output_directory);
+  if (plan.recursive && plan.operands.size() == 1) follow(first, *plan.output_directory);
 }
 
 bool OutputDirectories::make(const std::string& path, mode_t mode) {
@@ -58,6 +59,8 @@ bool OutputDirectories::make(const std::string& path, mode_t mode) {
     is_new = try_to_make();
     if (!is_new && errno != EEXIST) throw file_error(path, "cannot make the directory");
   }
+  if (const auto status = is_new && umask_hinders_owner() ? status_of(path, Links::kKeep) : std::nullopt)
+    fchmodat(AT_FDCWD, path.c_str(), (status->st_mode & ALLPERMS) | S_IRWXU, 0);
   // Even one that was there may be from a run that did not sync.
   if ((options_.sync || options_.remove) && (is_new || mode_of_directory(path)))
     commits_.add_path(join_path(path, ".."));
@@ -77,25 +80,14 @@ void OutputDirectories::enter(const Job& job) {
                 "move it away");
   }
   job.refuse_if_twin_is(*status);
-  if (!is_dry_run_) preserve(job.input, job.output);
+  if (!is_dry_run_) follow(job.input, job.output);
 }
 
-void OutputDirectories::preserve(const std::string& input, const std::string& output) {
-  const auto mode = options_.preserve ? mode_of_directory(input) : std::nullopt;
+void OutputDirectories::follow(const std::string& input, const std::string& output) const {
+  const auto mode = mode_of_directory(input);
   if (!mode) return;
-  preserve_attributes(open_directory(input), open_directory(output), S_IRWXU);
-  if ((*mode & S_IRWXU) != S_IRWXU) restricted_.emplace_back(input, output);
-}
-
-void OutputDirectories::restrict_modes(const std::function<void(const Error&)>& on_failure) {
-  for (; !restricted_.empty(); restricted_.pop_back()) {
-    try {
-      preserve_attributes(open_directory(restricted_.back().first),
-                          open_directory(restricted_.back().second));
-    } catch (const Error& error) {
-      on_failure(error);
-    }
-  }
+  if (options_.preserve) preserve_attributes(open_directory(input), open_directory(output));
+  if ((*mode & S_IWUSR) == 0) unlock_directory(output);
 }
 
 void OutputDirectories::look_for_stale_file(const std::string& directory) const {

@@ -18,13 +18,10 @@ class OutputDirectories {
   // For a file's job: warns if a directory that an earlier run left has the name that it will decrypt to.
   void look_for_stale_directory(const Job& job) const;
 
-  // For --preserve, once all is written: takes away the access that the run needed and the inputs lack.
-  void restrict_modes(const std::function<void(const Error&)>& on_failure);
-
  private:
   // Makes its parents too. False if it was there.
   bool make(const std::string& path, mode_t mode);
-  void preserve(const std::string& input, const std::string& output);
+  void follow(const std::string& input, const std::string& output) const;
   void look_for_stale_file(const std::string& directory) const;
 
   const JobPlan& plan_;
@@ -32,7 +29,6 @@ class OutputDirectories {
   bool is_dry_run_;
   CommitGroup& commits_;
   bool may_hold_stale_outputs_;
-  std::vector<std::pair<std::string, std::string>> restricted_;  // inputs and outputs, parents first
 };
 
 }  // namespace gcmcrypt::cmd

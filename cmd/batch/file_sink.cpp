@@ -34,12 +34,19 @@ void FileSink::write(ByteView bytes) {
   append_now(bytes);
 }
 
+void FileSink::finish() {
+  flush();
+  if (leaves_holes_ && static_cast<uint64_t>(file_.status().st_size) < size_)
+    file_.write_at(size_ - 1, std::array<uint8_t, 1>{});
+}
+
 void FileSink::flush() {
   if (!head_.empty()) append_now(std::exchange(head_, {}));
 }
 
 void FileSink::append_now(ByteView bytes) {
-  if (leaves_holes_ && measure_run(size_, bytes, false) != bytes.size()) extend_to(size_ + bytes.size());
+  if (leaves_holes_ && measure_run(size_, bytes, false) != bytes.size())
+    extend_almost_to(size_ + bytes.size());
   write_at(size_, bytes);
   size_ += bytes.size();
 }
@@ -48,7 +55,7 @@ std::optional<uint64_t> FileSink::reserve(uint64_t size) {
   if (!file_system_.writes_out_of_order) return std::nullopt;
   flush();
   if (leaves_holes_) {
-    extend_to(size_ + size);
+    extend_almost_to(size_ + size);
   } else {
     allocate(size_, size);
   }
@@ -56,7 +63,8 @@ std::optional<uint64_t> FileSink::reserve(uint64_t size) {
 }
 
 void FileSink::write_at(uint64_t offset, ByteView bytes) {
-  if (!leaves_holes_) return file_.write_at(offset, bytes);
+  // A single byte makes no hole, and extend_almost_to() has not tried whether the file can have one there.
+  if (!leaves_holes_ || bytes.size() == 1) return file_.write_at(offset, bytes);
   size_t data = measure_run(offset, bytes, false);
   const bool may_be_allocated = allocate_ahead(offset, bytes.size(), data == bytes.size());
   for (; !bytes.empty(); data = measure_run(offset, bytes, false)) {
@@ -86,14 +94,16 @@ bool FileSink::allocate_ahead(uint64_t offset, uint64_t size, bool is_dense) {
 }
 
 // What cannot grow without being written cannot have holes. If the cause is another, the writes will say so.
-void FileSink::extend_to(uint64_t size) {
-  leaves_holes_ = uninterrupted([&] { return ftruncate(file_.number(), static_cast<off_t>(size)); }) == 0;
+void FileSink::extend_almost_to(uint64_t size) {
+  if (size > size_ + 1)
+    leaves_holes_ =
+        uninterrupted([&] { return ftruncate(file_.number(), static_cast<off_t>(size - 1)); }) == 0;
 }
 
 void FileSink::allocate(uint64_t offset, uint64_t size) const {
   // If it fails, the writes will say why.
   if (file_system_.gains_from_preallocation)
-    fallocate(file_.number(), 0, static_cast<off_t>(offset), static_cast<off_t>(size));
+    fallocate(file_.number(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), static_cast<off_t>(size));
 }
 
 }  // namespace gcmcrypt::cmd

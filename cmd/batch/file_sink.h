@@ -1,4 +1,6 @@
-// Writing a new, empty regular file.
+// Writing a new, empty regular file. The file reaches its full size only by the write of its last byte. So
+// after a power cut, one whose data never reached the disk is too short, and --update does not take it for
+// finished.
 #pragma once
 
 #include <mutex>
@@ -19,13 +21,14 @@ class FileSink : public io::Sink {
   void write_at(uint64_t offset, ByteView bytes) override;
 
   // Writes what is held back. Call it before size().
-  void flush();
+  void finish();
   uint64_t size() const { return size_; }
 
  private:
+  void flush();
   void append_now(ByteView bytes);
   bool allocate_ahead(uint64_t offset, uint64_t size, bool is_dense);
-  void extend_to(uint64_t size);
+  void extend_almost_to(uint64_t size);
   void allocate(uint64_t offset, uint64_t size) const;
 
   const File& file_;

@@ -18,8 +18,8 @@ struct BatchOptions {
 };
 
 struct OutputOptions {
-  std::optional<std::string> path;
-  std::optional<std::string> directory;
+  std::optional<std::string> path{};
+  std::optional<std::string> directory{};
   bool defaults_to_stdout = false;  // even for a named input
   bool force = false;
   bool update = false;

@@ -108,12 +108,11 @@ Exit cbc_decrypt(CommandLine& command) {
   batch.budget().limit_threads(kMostThreads);
   const Exit exit = batch.run({"decrypt", "decrypted"}, [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
-    Output plaintext = batch.examine_output(job, Content::kPlaintext, &input);
-    plaintext.keep_if_newer();
-    if (batch.is_dry_run()) return JobResult::kDone;
-    format::decrypt_openssl(input, plaintext.open(), keying,
-                            {prefix, base64, batch.threads_for(input).count});
-    return plaintext.commit_whole();
+    const auto write = [&](Output& plaintext) {
+      format::decrypt_openssl(input, plaintext.sink(), keying,
+                              {prefix, base64, batch.threads_for(input).count});
+    };
+    return batch.write(job, {Content::kPlaintext, &input}, {.write = write});
   });
   // Among a thousand files, a wrong passphrase gets four or so past the padding check.
   if (exit >= Exit::kWrongKey && batch.done() != 0 && prefix.empty()) {

@@ -25,11 +25,11 @@ Examples:
   gcmcrypt decrypt -k my.key --salvage -o rescued damaged.gcm
 )";
 
-// The output is kept whatever is lost.
-void salvage_into(Output& output, const format::UnlockedFile& file) {
+// Returns the error to report once the output is committed, since that is kept whatever is lost.
+std::optional<Error> salvage_into(io::Sink& out, const format::UnlockedFile& file) {
   const io::Source& source = file.records();
   uint64_t gaps = 0;
-  const format::SalvageEnd end = format::salvage(file, output.open(), [&](const format::Gap& gap) {
+  const format::SalvageEnd end = format::salvage(file, out, [&](const format::Gap& gap) {
     ++gaps;
     const std::string start = std::to_string(gap.start);
     write_message("gcmcrypt: " + source.name() + ": " +
@@ -37,11 +37,10 @@ void salvage_into(Output& output, const format::UnlockedFile& file) {
                                   "; zeros stand in"
                             : "lost all data from offset " + start + " on; its end does not verify"));
   });
-  output.commit();
-  if (end.broken_armor) throw Error(*end.broken_armor);
+  if (end.broken_armor) return end.broken_armor;
   if (end.has_trailing_bytes) warn(source.name() + ": other bytes follow its last record, and were left out");
-  if (gaps != 0)
-    throw source.damaged("damaged: what could be verified was written, with the gaps listed above");
+  if (gaps == 0) return std::nullopt;
+  return source.damaged("damaged: what could be verified was written, with the gaps listed above");
 }
 
 bool holds_data_of_size(const io::FileSource& input, uint64_t size) {
@@ -57,33 +56,34 @@ struct Decryptor {
   JobResult decrypt_file(const Job& job) const {
     io::FileSource input(batch.open_input(job), batch.meter());
     if (!removes) input.drop_fingerprint();
-    Output output = batch.examine_output(job, Content::kPlaintext, &input);
-    const auto& replaced = output.replaced();
-    const bool is_current = replaced && !range && !salvage && output.may_skip() &&
-                            holds_data_of_size(input, static_cast<uint64_t>(replaced->st_size));
-    if (!is_current) output.keep_if_newer();
-    if (is_current || batch.is_dry_run()) {
-      // Exit 0 still says that it is recent, and from its sender.
-      if (keyring.senders) check_sender(input);
-      return is_current ? batch.skip(job, input) : JobResult::kDone;
-    }
-
-    format::Reader reader(input);
-    const format::UnlockedFile file = unlock(reader, keyring, key_options);
-    if (salvage) {
-      salvage_into(output, file);
-    } else if (range) {
-      write_range(file, *range, output.open());
-      output.commit();
-    } else {
-      format::decrypt(file, output.open(), batch.threads_for(reader.records()).count);
-      if (removes) reader.refuse_text_outside_armor();
-      return output.commit_whole();
-    }
-    return JobResult::kDone;
+    std::optional<Error> damage;
+    Steps steps;
+    steps.is_complete = [&](const struct stat& old) {
+      if (!holds_data_of_size(input, static_cast<uint64_t>(old.st_size))) return false;
+      check_sender(input);
+      return true;
+    };
+    if (batch.is_dry_run()) steps.check = [&](const Destination&) { check_sender(input); };
+    steps.write = [&](Output& output) {
+      format::Reader reader(input);
+      const format::UnlockedFile file = unlock(reader, keyring, key_options);
+      if (salvage) {
+        damage = salvage_into(output.sink(), file);
+      } else if (range) {
+        write_range(file, *range, output.sink());
+      } else {
+        format::decrypt(file, output.sink(), batch.threads_for(reader.records()).count);
+        if (removes) reader.refuse_text_outside_armor();
+      }
+    };
+    const JobResult result = batch.write(job, {Content::kPlaintext, &input, range || salvage}, steps);
+    if (damage) throw Error(*damage);
+    return result;
   }
 
+  // For a file that is not decrypted: exit 0 still says that it is recent, and from its sender.
   void check_sender(io::Source& input) const {
+    if (!keyring.senders) return;
     format::Reader reader(input);
     unlock(reader, keyring, key_options);
   }

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cmd/batch/output.h"
+#include "cmd/batch/staged_output.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/edit/session.h"
@@ -58,8 +58,8 @@ bool edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions
   const format::Audience audience = load_audience(loader, options.writing);
   name_readers(path, audience, Names(loader.public_keys(options.keys.list)));
   const auto store = [&](io::FileSource& text) {
-    Output output = Output::new_file(path, content_for(options.armor));
-    format::encrypt(text, output.open(), audience, 1, {.armor = options.armor});
+    FileOutput output = FileOutput::create(path, content_for(options.armor));
+    format::encrypt(text, output.sink(), audience, 1, {.armor = options.armor});
     output.commit();
   };
   return edit_data({path, audience, options.armor, [](io::Sink&) {}, store});
@@ -76,13 +76,13 @@ File open_to_edit(const std::string& path, const KeySources& sources) {
 }
 
 bool edit_file(const std::string& path, KeyLoader& loader, const EditOptions& options, Dropped dropped) {
+  require_rewritable(path);
   const format::Keyring keyring = load_keyring(loader);
   format::Audience vouching = load_audience(loader, KeyList{});
   vouching.hide_recipients = options.writing.hide_recipients;
   Rewrite rewrite(loader, keyring, std::move(vouching), std::move(dropped));
 
   io::FileSource input(open_to_edit(path, loader.sources()));
-  require_writable_directory(real_path(path));
   format::Reader reader(input);
   const format::UnlockedFile file = unlock(reader, keyring, options.keys);
   const format::Audience audience = rewrite.for_present_readers(file);
@@ -94,8 +94,8 @@ bool edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
     reader.refuse_text_outside_armor();
   };
   const auto store = [&](io::FileSource& text) {
-    Output output = Output::in_place(path, input, content_for(armor));
-    format::encrypt(text, output.open(), audience, 1, {armor, output.min_header_size(&text)});
+    InPlaceOutput output(path, {.content = content_for(armor), .input = &input, .differs_from_input = true});
+    format::encrypt(text, output.sink(), audience, 1, {armor, output.min_header_size(&text)});
     output.commit();
     if (input.status().st_nlink > 1) warn(input.name() + ": its other hard links still hold the old data");
   };

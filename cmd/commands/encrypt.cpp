@@ -22,34 +22,41 @@ Examples:
 struct Encryptor {
   Content content() const { return armor ? Content::kArmor : Content::kCiphertext; }
 
-  void write(io::Source& input, Output& output, io::Sink& out) const {
+  void write(io::Source& input, Output& output) const {
     const Batch::Threads threads = batch.threads_for(input);
-    format::encrypt(input, out, audience, threads.count, {armor, output.min_header_size(&input)});
+    format::encrypt(input, output.sink(), audience, threads.count, {armor, output.min_header_size(&input)});
+  }
+
+  void check_readers(const Destination& destination) const {
+    if (destination.replaces_file()) warn_of_fewer_readers(destination.path, audience);
   }
 
   JobResult encrypt_file(const Job& job) const {
     io::FileSource input(batch.open_input(job), batch.meter());
-    Output output = batch.examine_output(job, content(), &input);
-    if (output.may_skip() && skipped.is_up_to_date(job.output, input.size().value_or(0)))
-      return batch.skip(job, input);
-    if (options.remove) refuse_to_remove_key(input, audience, options.force);
-    if (output.replaced()) warn_of_fewer_readers(job.output, audience);
-    if (batch.is_dry_run()) return JobResult::kDone;
-    if (input.size()) input.peek(1);  // a file that cannot be read fails before anything is written
-    write(input, output, output.open());
-    return output.commit_whole();
+    Steps steps;
+    steps.is_complete = [&](const struct stat&) {
+      return skipped.is_up_to_date(job.output, input.size().value_or(0));
+    };
+    steps.check = [&](const Destination& destination) {
+      if (options.remove) refuse_to_remove_key(input, audience, options.force);
+      check_readers(destination);
+    };
+    steps.write = [&](Output& output) {
+      if (input.size()) input.peek(1);  // a file that cannot be read fails before anything is written
+      write(input, output);
+    };
+    return batch.write(job, {content(), &input}, steps);
   }
 
   JobResult encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
-    Output output = batch.examine_output(job, content(), nullptr);
-    if (output.replaced()) warn_of_fewer_readers(job.output, audience);
-    if (batch.is_dry_run()) return JobResult::kDone;
+    Steps steps;
+    steps.check = [&](const Destination& destination) { check_readers(destination); };
     // The command starts only once its output has somewhere to go.
-    io::Sink& out = output.open();
-    CommandSource input(words, accepted, batch.meter());
-    write(input, output, out);
-    output.commit();
-    return JobResult::kDone;
+    steps.write = [&](Output& output) {
+      CommandSource input(words, accepted, batch.meter());
+      write(input, output);
+    };
+    return batch.write(job, {content()}, steps);
   }
 
   Batch& batch;

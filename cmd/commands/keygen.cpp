@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cmd/batch/output.h"
+#include "cmd/batch/destination.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/passphrase_source.h"
@@ -79,21 +79,23 @@ Exit keygen(CommandLine& command) {
   append(text, keys::to_text(key));
   text.push_back('\n');
 
-  const Job job{Job::Kind::kNamed, {}, options.path.value_or("-"), {}};
-  Output output(job, Content::kPlaintext, options, [&](const std::string& path, const struct stat& status) {
-    if (sources.contains(status))
-      throw Error(Failure::kUsage, printable(path) + ": the output is also the input");
-  });
+  const Job job{.output = options.path.value_or("-")};
+  const Destination destination =
+      examine_destination(job, options, [&](const std::string& path, const struct stat& status) {
+        if (sources.contains(status))
+          throw Error(Failure::kUsage, printable(path) + ": the output is also the input");
+      });
+  const std::unique_ptr<Output> output = open_output(job, destination, {Content::kPlaintext}, options);
   if (passphrase_options.given()) {
     format::Audience audience;
     audience.set_passphrase(passphrase.get(Ask::kTwice), cost);
     io::MemorySource source(text, "the key");
-    format::encrypt(source, output.open(), audience, 1, {.armor = true});
+    format::encrypt(source, output->sink(), audience, 1, {.armor = true});
   } else {
-    output.open().write(text);
+    output->sink().write(text);
     if (job.output == "-") warn_if_stdout_is_exposed();
   }
-  output.commit();
+  output->commit();
   if (shared) return Exit::kOk;
   write_message("Public key: " + public_key);
   if (job.output != "-") warn_if_stdout_awaits_public_key(job.output);

@@ -1,5 +1,6 @@
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
+#include "cmd/batch/staged_output.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/audience.h"
@@ -80,15 +81,13 @@ struct Rekeyer {
       readers.sent = provenance->time;
 
     const bool armor = reader.is_armored();
-    Output output = batch.replace_input(job, armor ? Content::kArmor : Content::kCiphertext, input);
-    if (batch.is_dry_run()) return JobResult::kDone;
-    io::Sink& out = output.open();
-    format::reencrypt(file, out, readers, batch.threads_for(reader.records()).count,
-                      {armor, output.min_header_size(nullptr)});
-    reader.refuse_text_outside_armor();
-    if (input.status().st_nlink > 1)
-      output.warn_once_committed(input.name() + ": its other hard links still open with the old keys");
-    return output.commit_whole();
+    return batch.rewrite(job, {armor ? Content::kArmor : Content::kCiphertext, &input}, [&](Output& output) {
+      format::reencrypt(file, output.sink(), readers, batch.threads_for(reader.records()).count,
+                        {armor, output.min_header_size(nullptr)});
+      reader.refuse_text_outside_armor();
+      if (input.status().st_nlink > 1)
+        output.warn_once_committed(input.name() + ": its other hard links still open with the old keys");
+    });
   }
 
   Batch& batch;
@@ -114,6 +113,7 @@ Exit rekey(CommandLine& command) {
     throw command.usage_error("no new key given: use --add, --drop, --new-key or another --new- option");
   }
   JobPlan plan = plan_jobs(command, operands, {Naming::Rule::kNoOutput}, batch_options);
+  if (!plan.is_many() && !batch_options.dry_run) require_rewritable(operands.front());
   const NewKeyOptions& new_keys = options.new_keys;
   if (new_keys.given() && options.keys.list.has_public_keys() && !options.keys.trust.names_senders())
     warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cmd/batch/output.h"
+#include "cmd/batch/staged_output.h"
 #include "cmd/console.h"
 
 namespace gcmcrypt::cmd {
@@ -31,8 +31,8 @@ std::string Rescue::write_beside(const std::string& path) const {
   for (unsigned number = 1;; ++number) {
     std::string target = stem + ".edit-" + std::to_string(number) + ".gcm";
     try {
-      Output output = Output::new_file(target, Content::kPlaintext);  // for its mode, 0600
-      write_in_form(sealed_.content, armor_, output.open());
+      FileOutput output = FileOutput::create(target, Content::kPlaintext);  // for its mode, 0600
+      write_in_form(sealed_.content, armor_, output.sink());
       output.commit();
       return target;
     } catch (const Error& error) {

@@ -35,21 +35,43 @@ untouched() {
   gcmcrypt encrypt -k key -f -o "$device" data
   gcmcrypt decrypt -k key -o - "$device" | cmp - data
 
-  run -1 bash -c "head -c 7M /dev/zero | gcmcrypt encrypt -k key -q -o $device"
+  run -1 bash -c "head -c 7M /dev/zero | gcmcrypt encrypt -k key -q -f -o $device"
   assert_output --partial "the block device was partly overwritten"
 }
 
-@test "a device is written with a warning unless -f is given, and always synced" {
+@test "a device is written only with -f or through a descriptor, and always synced" {
   make_device 1M
   { head -c 64K /dev/zero && echo end; } >data
   gcmcrypt encrypt -k key data
-  run -0 gcmcrypt decrypt -k key --sparse -o "$device" data.gcm
-  assert_output --partial "warning: $device: overwriting this block device"
+  gcmcrypt cbc encrypt --passphrase-file pass data
+  ln -s "$device" link
+  for name in "$device" link; do
+    untouched 1 "is a block device" gcmcrypt decrypt -k key -q -o "$name" data.gcm
+    untouched 1 "is a block device" gcmcrypt encrypt -k key --update -o "$name" data
+    untouched 1 "is a block device" gcmcrypt cbc encrypt --passphrase-file pass -o "$name" data
+    untouched 1 "is a block device" gcmcrypt cbc decrypt --passphrase-file pass --dry-run -o "$name" data.enc
+    untouched 1 "is a block device" gcmcrypt keygen -o "$name"
+  done
+  gcmcrypt decrypt -k key --sparse -o - data.gcm >"$device"
   cmp -n "$(stat -c %s data)" data ../image.0
   run -0 gcmcrypt decrypt -k key -f -o "$device" data.gcm
   assert_output ""
   run -1 traced -e inject=fsync:error=EIO gcmcrypt decrypt -k key -f -o "$device" data.gcm
   assert_output --partial "cannot sync"
+}
+
+@test "a device in the place of an output that -o did not name is never written" {
+  make_device 1M
+  make_sealed 100
+  before=$(cksum <"$device")
+  ln -sf "$device" data
+  refuses 1 "already exists" gcmcrypt decrypt -k key data.gcm
+  gcmcrypt decrypt -k key -f data.gcm
+  assert [ -f data -a ! -L data ]
+  read -r major minor < <(stat -c '0x%t 0x%T' "$device")
+  mknod data.enc b "$major" "$minor"
+  refuses 1 "special file" gcmcrypt cbc encrypt --passphrase-file pass -f data
+  assert_equal "$(cksum <"$device")" "$before"
 }
 
 @test "a device whose store is full is exit 1" {

@@ -30,6 +30,27 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
   assert_equal "$(stat -c %a store/script.gcm store/closed | xargs)" "640 500"
 }
 
+@test "--update --preserve removes the attributes and access lists that the source has lost" {
+  mkdir -p tree/folder
+  touch tree/folder/file
+  setfattr -n user.colour -v blue tree tree/folder tree/folder/file || skip "no extended attributes here"
+  setfacl -R -m u:4711:rX tree
+  setfacl -d -m u:4711:rw tree tree/folder
+  follow() {
+    gcmcrypt encrypt -k key --preserve --update --recursive tree --output-dir store
+    gcmcrypt decrypt -k key --preserve --update --recursive store --output-dir restored
+    assert_equal "$(attributes restored)" "$(attributes tree)"
+  }
+  follow
+  mkdir tree/later
+  setfacl -b tree/later
+  follow
+  setfattr -x user.colour tree tree/folder tree/folder/file
+  setfacl -R -b tree
+  follow
+  refute grep -E 'colour|acl' <(attributes store)
+}
+
 @test "--preserve gives no right to an owner or group that it could not keep" {
   ((EUID == 0)) || skip "another user's file needs root"
   echo text >data

@@ -142,6 +142,30 @@ interrupt() {
   cmp target data
 }
 
+@test "a FIFO or a device is written only where -o names it" {
+  make_sealed 100
+  gcmcrypt cbc encrypt --passphrase-file pass data
+  mkdir out
+  mkfifo fifo
+  while read -r name arguments; do
+    read -ra words <<<"$arguments --output-dir out"
+    mkfifo "out/$name"
+    refuses 1 "special file" timeout 60 gcmcrypt "${words[@]}" -f
+    for target in /dev/null ../fifo; do
+      ln -sf "$target" "out/$name"
+      refuses 1 "already exists" timeout 60 gcmcrypt "${words[@]}"
+      timeout 60 gcmcrypt "${words[@]}" -f
+      assert [ -s "out/$name" -a ! -L "out/$name" ]
+    done
+    rm "out/$name"
+  done <<'END'
+data.gcm encrypt -k key data
+data decrypt -k key data.gcm
+data.enc cbc encrypt --passphrase-file pass data
+data cbc decrypt --passphrase-file pass data.enc
+END
+}
+
 @test "the file and then its directory are synced for keys, replacing, removing and --sync, and only then" {
   calls() {
     traced -e trace=fsync,linkat,renameat2,unlink,unlinkat gcmcrypt "$@" 2>/dev/null

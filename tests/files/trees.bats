@@ -44,7 +44,7 @@ make_tree() {
   assert_equal "$(snapshot)" "$before"
 
   rm sealed/one.gcm
-  touch -d 2001-01-01 tree/a/two
+  touch -d 2001-01-01 sealed/a/two.gcm
   echo longer >>tree/a/b/three
   touch -r sealed/a/b/three.gcm tree/a/b/three
   truncate -s 100 sealed/a/large.gcm
@@ -69,6 +69,27 @@ make_tree() {
     gcmcrypt decrypt -k key --update data.gcm
     assert_equal "$(<data)" text
   done
+}
+
+@test "--update keeps an encrypted file that is newer than its input, unless -f is given" {
+  echo old >data
+  touch -d 2001-01-01 data
+  gcmcrypt encrypt -k key data
+  EDITOR='echo new >' gcmcrypt edit -q -k key data.gcm
+  for option in --sync --dry-run --remove; do
+    refuses 1 "data.gcm: kept, since it is newer than data" gcmcrypt encrypt -k key --update "$option" data
+  done
+  gcmcrypt encrypt -k key --update -f data
+  assert_equal "$(gcmcrypt decrypt -k key <data.gcm)" old
+
+  echo newer >data.enc
+  refuses 1 "newer than data" gcmcrypt cbc encrypt --passphrase-file pass --update data
+  gcmcrypt cbc encrypt --passphrase-file pass --update -f data
+
+  # A pipe's mtime says nothing of its data.
+  touch -d tomorrow data.gcm
+  echo piped | gcmcrypt encrypt -k key --update -o data.gcm
+  assert_equal "$(gcmcrypt decrypt -k key <data.gcm)" piped
 }
 
 @test "--update never skips with --remove" {

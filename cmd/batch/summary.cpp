@@ -1,4 +1,4 @@
-#include "cmd/batch/tally.h"
+#include "cmd/batch/summary.h"
 
 #include <utility>
 
@@ -7,7 +7,7 @@
 
 namespace gcmcrypt::cmd {
 
-void Tally::list(const std::string& action, const std::string& path) const {
+void Summary::list(const std::string& action, const std::string& path) const {
   if (options_.dry_run) {
     print(action + "\t" + printable(path) + "\n");
   } else if (options_.verbose) {
@@ -15,44 +15,44 @@ void Tally::list(const std::string& action, const std::string& path) const {
   }
 }
 
-void Tally::count_done(const Verb& verb, const std::string& path) {
+void Summary::count_done(const Verb& verb, const std::string& path) {
   const std::lock_guard lock(mutex_);
   list(verb.action, path);
   if (removes_) list("remove", path);
   ++done_;
 }
 
-void Tally::count_up_to_date(const std::string& path) {
+void Summary::count_up_to_date(const std::string& path) {
   const std::lock_guard lock(mutex_);
   list("up-to-date", path);
   ++up_to_date_;
 }
 
-void Tally::count_omission(Omission omission, const std::string& path) {
+void Summary::count_omission(Omission omission, const std::string& path) {
   const std::lock_guard lock(mutex_);
   list(omission == Omission::kExcluded ? "exclude" : "skip", path);
   // The run's own outputs are not something that it leaves undone.
   if (omission != Omission::kOutputDirectory) ++omitted_[omission];
 }
 
-void Tally::count_failure(const Error& error) {
+void Summary::count_failure(const Error& error) {
   const std::lock_guard lock(mutex_);
   count_error(error, std::exchange(last_error_, error.what()) != error.what());
 }
 
-void Tally::count_refusal(const Refusal& refusal) {
+void Summary::count_refusal(const Refusal& refusal) {
   const std::lock_guard lock(mutex_);
   count_error(refusal, refusal_causes_.emplace(refusal.cause()).second);
 }
 
-void Tally::count_error(const Error& error, bool is_news) {
+void Summary::count_error(const Error& error, bool is_news) {
   if (is_news) report(error);
   unreported_ += is_news ? 0 : 1;
   ++failed_;
   exit_ = std::max(exit_, exit_code(error));
 }
 
-std::string Tally::describe(Omission omission, uint64_t count) const {
+std::string Summary::describe(Omission omission, uint64_t count) const {
   if (omission == Omission::kLinkOrSpecial)
     return std::to_string(count) + (count == 1 ? " link or special file" : " links or special files");
   if (omission == Omission::kTemporary) return counted(count, "temporary file");
@@ -61,7 +61,7 @@ std::string Tally::describe(Omission omission, uint64_t count) const {
   return counted(count, "file") + (adds_suffix ? " already named *" : " not named *") + plan_.naming.suffix;
 }
 
-void Tally::summarise(const Verb& verb) const {
+void Summary::print_totals(const Verb& verb) const {
   if (done_ + up_to_date_ + failed_ == 0) warn("found no file to " + verb.action);
   if (unreported_ != 0) inform(counted(unreported_, "more file") + " failed for the same cause");
   if (!plan_.is_many()) return;

@@ -19,10 +19,10 @@ struct Verb {
 };
 
 // Any thread may call its methods. Listing a file for --dry-run throws if standard output fails.
-class Tally {
+class Summary {
  public:
   // The references must outlive it.
-  Tally(const BatchOptions& options, const JobPlan& plan, bool removes)
+  Summary(const BatchOptions& options, const JobPlan& plan, bool removes)
       : options_(options), plan_(plan), removes_(removes) {}
 
   void count_done(const Verb& verb, const std::string& path);
@@ -33,7 +33,7 @@ class Tally {
   void count_refusal(const Refusal& refusal);
 
   // The rest are for after the run.
-  void summarise(const Verb& verb) const;
+  void print_totals(const Verb& verb) const;
   uint64_t done() const { return done_; }
   Exit exit() const { return exit_; }
 
