@@ -4,7 +4,6 @@
 
 #include <cstdio>
 #include <set>
-#include <vector>
 
 #include "base/descriptor.h"
 #include "base/text.h"
@@ -15,7 +14,6 @@ namespace {
 std::mutex console_mutex;
 bool status_shown = false;
 bool quiet = false;
-std::vector<std::string> withheld;
 
 // A failure here has nowhere to be reported.
 void write_to_stderr(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -39,22 +37,8 @@ void write_message(const std::string& line) {
 }
 
 void report(const Error& error) {
-  constexpr std::string_view kHidden = "[hidden]";
-  std::string message = printable(error.what());
-  std::string hint = printable(hint_for(error));
-  for (const std::string& value : withheld) {
-    for (size_t at = 0; (at = message.find(value, at)) != std::string::npos; at += kHidden.size()) {
-      message.replace(at, value.size(), kHidden);
-      hint = "-p takes no passphrase, but asks for one; the rest of that word was read as another option";
-    }
-  }
-  write_message("gcmcrypt: " + message + (hint.empty() ? "" : "\nhint: " + hint));
-}
-
-void withhold_as_passphrase(const std::string& value) {
-  // Shorter ones, as in -pj4 or -po-, would blot out parts of unrelated messages.
-  constexpr size_t kShortest = 4;
-  if (value.size() >= kShortest) withheld.push_back(printable(value));
+  const std::string hint = printable(hint_for(error));
+  write_message("gcmcrypt: " + printable(error.what()) + (hint.empty() ? "" : "\nhint: " + hint));
 }
 
 void inform(const std::string& message) {

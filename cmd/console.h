@@ -13,8 +13,6 @@ void print(std::string_view text);
 
 // The rest go to standard error, above the status line if there is one.
 void report(const Error& error);
-// Keeps `value` out of what report() shows. People type -pSECRET, and -pkitten means -p -k itten.
-void withhold_as_passphrase(const std::string& value);
 void write_message(const std::string& line);
 // These three are silent after be_quiet().
 void inform(const std::string& message);

@@ -34,18 +34,6 @@ Assignment parse_assignment(std::string_view text, const CommandLine& command) {
   return {std::string(key), std::string(text), true};
 }
 
-// Scripts may shorten these options, and only these, to any start that is not another's too.
-Words with_full_names(Words words) {
-  constexpr std::string_view kNames[] = {"--config", "--control", "--help", "--json", "--version"};
-  for (std::string& word : words) {
-    const std::string typed = word.substr(0, word.find('='));
-    const auto fits = [&](std::string_view name) { return name.starts_with(typed); };
-    if (std::ranges::count_if(kNames, fits) == 1)
-      word.replace(0, typed.size(), *std::ranges::find_if(kNames, fits));
-  }
-  return words;
-}
-
 void take_operands(const Words& operands, Arguments& arguments, const CommandLine& command) {
   if (operands.empty()) return;
   arguments.command = operands.front();
@@ -63,43 +51,43 @@ void take_operands(const Words& operands, Arguments& arguments, const CommandLin
 }  // namespace
 
 Arguments parse_arguments(Words words) {
-  CommandLine command("gcmcryptd", "Encrypts and decrypts socket connections.",
-                      with_full_names(std::move(words)));
+  CommandLine command("gcmcryptd", "Encrypts and decrypts socket connections.", std::move(words));
   command.describe(kSynopsis, kDetails);
   Arguments arguments;
   std::map<std::string, Words> values;  // by the configuration's key
   Words settings;
   command.group("One tunnel, with no file");
-  command.repeatable("--mode", "MODE", values["mode"], "client, server, agent or relay");
+  std::optional<std::string> mode;
+  command.option("--mode", "MODE", mode, "client, server, agent or relay");
   command.repeatable("--listen", "ADDRESS", values["listen"], "where it accepts connections");
   command.repeatable("--connect", "ADDRESS", values["connect"], "a client's server, or the target");
   command.repeatable("--key", "FILE", values["keys"], "a secret or shared key");
   command.repeatable("--peer", "PUBLIC", values["peers"], "the other end's public key");
   command.repeatable("--set", "KEY=VALUE", settings, "any other key of gcmcryptd.toml(5)");
 
-  // Of several, the last counts.
-  Words configs;
-  Words controls;
+  std::optional<std::string> config;
   command.group("Options");
-  command.repeatable("-c,--config", "FILE", configs,
-                     std::string("the configuration (") + kDefaultConfig + ")");
-  command.repeatable("--control", "PATH", controls, "the running daemon's socket, if FILE does not name it");
+  command.option("-c,--config", "FILE", config, std::string("the configuration (") + kDefaultConfig + ")");
+  command.option("--control", "PATH", arguments.control,
+                 "the running daemon's socket, if FILE does not name it");
   command.flag("--json", arguments.json, "for status: print JSON");
   command.flag("--connections", arguments.connections, "for status: list each connection");
   command.flag("--version", arguments.version, "show the version and the kernel in use");
   command.option(kUpgradeCheckOption, "QUESTION", arguments.upgrade_check, "");
   take_operands(command.parse(), arguments, command);
 
+  if (mode) values["mode"] = {*mode};
   auto& assignments = arguments.source.assignments;
   for (const auto& [key, list] : values) {
     for (const std::string& value : list) assignments.push_back({key, value});
   }
   for (const std::string& setting : settings) assignments.push_back(parse_assignment(setting, command));
-  if (!configs.empty() && !assignments.empty())
+  if (config && !assignments.empty())
     throw command.usage_error("a tunnel from flags cannot be mixed with -c FILE");
-  arguments.source.path = configs.empty() ? kDefaultConfig : configs.back();
-  if (!controls.empty()) arguments.control = controls.back();
+  arguments.source.path = config.value_or(kDefaultConfig);
 
+  if (arguments.version && !arguments.command.empty())
+    throw command.usage_error("--version takes no command");
   const bool is_status = arguments.command == "status";
   if (arguments.json && !is_status) throw command.usage_error("--json is for status");
   if (arguments.connections && !is_status) throw command.usage_error("--connections is for status");

@@ -7,11 +7,8 @@ namespace gcmcrypt::cmd {
 
 void add_passphrase_options(CommandLine& command, PassphraseOptions& options) {
   const std::string& name = options.name;
-  const auto ask = [&] {
-    options.prompt = true;
-    for (const std::string& value : command.values_attached_to('p')) withhold_as_passphrase(value);
-  };
-  command.flag((options.is_new() ? "" : "-p,") + name, ask, "ask for a passphrase on the terminal");
+  command.flag((options.is_new() ? "" : "-p,") + name, options.prompt,
+               "ask for a passphrase on the terminal");
   command.option(name + "-file", "FILE", options.file, "take it from the first line of FILE");
   command.option(name + "-env", "NAME", options.variable, "take it from an environment variable");
   command.option(name + "-fd", "N", options.descriptor, "take it from the first line of descriptor N");

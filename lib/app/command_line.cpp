@@ -7,6 +7,8 @@
 #include <CLI/Config.hpp>
 // clang-format on
 
+#include <algorithm>
+
 #include "app/spelling.h"
 #include "base/text.h"
 
@@ -28,6 +30,17 @@ bool takes_value(const CLI::Option& option) { return option.get_items_expected_m
 std::string without_value(const std::string& word) {
   if (!word.starts_with('-')) return word;
   return word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+}
+
+bool looks_like_option(const std::string& word) { return word.size() > 1 && word[0] == '-'; }
+
+Words long_names(const CLI::App& app) {
+  Words names;
+  for (const CLI::Option* option : app.get_options()) {
+    if (!is_listed(*option)) continue;
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return names;
 }
 
 std::string list_options(const CLI::App& app) {
@@ -64,11 +77,7 @@ void CommandLine::describe(std::string synopsis, std::string details) {
 
 void CommandLine::flag(const std::string& names, bool& target, const std::string& help) {
   const auto set = [&target] { target = true; };
-  flag(names, set, help);
-}
-
-void CommandLine::flag(const std::string& names, std::function<void()> action, const std::string& help) {
-  app_->add_flag_callback(names, std::move(action), help)->disable_flag_override()->group(group_);
+  app_->add_flag_callback(names, set, help)->disable_flag_override()->group(group_);
 }
 
 void CommandLine::option(const std::string& names, const std::string& value_name,
@@ -92,24 +101,21 @@ void CommandLine::repeatable(const std::string& names, const std::string& value_
 Words CommandLine::parse(size_t most_operands) {
   app_->set_help_flag("-h,--help", "show this help")->group(group_);
   const auto separator = std::ranges::find(arguments_, "--");
-  for (auto word = arguments_.begin(); word != separator; ++word) {
-    // From an unset shell variable. CLI11 would take the next word, perhaps an input, as the value.
-    if (word->starts_with("--") && word->find('=') == word->size() - 1) {
-      throw usage_error(printable(*word) + " has no value");
-    }
-  }
+  refuse_slips({arguments_.begin(), separator});
   try {
     app_->parse(Words(std::make_reverse_iterator(separator), arguments_.rend()));
   } catch (const CLI::CallForHelp&) {
     show_help(list_options(*app_));
   } catch (const CLI::ParseError&) {
-    throw misused_option({arguments_.begin(), separator});
+    // Not in CLI11's words, which repeat the values.
+    for (const CLI::Option* option : app_->get_options()) {
+      if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::Throw && option->count() > 1)
+        throw usage_error(option->get_name() + " may be given only once");
+    }
+    throw usage_error("the options cannot be understood");
   }
 
   Words operands = app_->remaining();
-  for (const std::string& word : operands) {
-    if (word.size() > 1 && word[0] == '-') throw unknown_option(word);
-  }
   bare_operands_ = operands.size();
   if (separator != arguments_.end()) operands.insert(operands.end(), separator + 1, arguments_.end());
   if (operands.size() > most_operands)
@@ -117,21 +123,61 @@ Words CommandLine::parse(size_t most_operands) {
   return operands;
 }
 
-Words CommandLine::values_attached_to(char letter) const {
-  const auto is_flag = [this](char name) {
-    const CLI::Option* option = app_->get_option_no_throw({'-', name});
-    return option != nullptr && !takes_value(*option);
+// CLI11 would give most of these a meaning, and the command would then succeed at something else.
+void CommandLine::refuse_slips(std::span<const std::string> words) const {
+  const auto is_option = [this](const std::string& word) {
+    return looks_like_option(word) && app_->get_option_no_throw(word.substr(0, word.find('='))) != nullptr;
   };
-  Words values;
-  for (const std::string& word : arguments_) {
-    if (word == "--") break;
-    if (!word.starts_with('-')) continue;
-    const auto option = std::find_if_not(word.begin() + 1, word.end(), is_flag);
-    if (option != word.end() && std::find(word.begin(), option, letter) != option) {
-      values.emplace_back(option + 1, word.end());
-    }
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (!looks_like_option(*word)) continue;
+    const CLI::Option* waiting = word->starts_with("--") ? check_long_option(*word) : check_letters(*word);
+    // As in `-o $UNSET -f`.
+    if (waiting != nullptr && (++word == words.end() || is_option(*word)))
+      throw usage_error(waiting->get_name() + " needs a value: " + waiting->get_option_text());
   }
-  return values;
+}
+
+const CLI::Option* CommandLine::check_long_option(const std::string& word) const {
+  const std::string name = without_value(word);
+  const CLI::Option& option = option_named(name);
+  if (name == word) return takes_value(option) ? &option : nullptr;
+  if (!takes_value(option)) throw usage_error(name + " takes no value");
+  if (word.size() == name.size() + 1) throw usage_error(word + " has no value");
+  return nullptr;
+}
+
+const CLI::Option* CommandLine::check_letters(const std::string& word) const {
+  // -force would be -f -o rce, and openssl's -out would be -o ut. Two letters, as in -fo, are what they seem.
+  const std::string as_long = "-" + word.substr(0, word.find('='));
+  for (const std::string& name : long_names(*app_)) {
+    if (as_long.size() > 4 && word[1] != 'p' && name.starts_with(as_long))
+      throw Error(Failure::kUsage, "a long option starts with two dashes", "did you mean " + name + "?");
+  }
+  for (size_t at = 1; at < word.size(); ++at) {
+    const std::string name{'-', word[at]};
+    const std::string rest = word.substr(at + 1);
+    const CLI::Option& option = option_named(name);
+    // The habit of mysql and 7z.
+    if (name == "-p" && !rest.empty()) {
+      throw Error(Failure::kUsage, "nothing may be joined to -p",
+                  "-p takes no passphrase, but asks for one; a script gives --passphrase-file");
+    }
+    // Elsewhere it was meant for another program, as in `--exec pg_dump -h db`.
+    const bool ends_line = word == "-h" && &word == &arguments_.back();
+    if (name == "-h" && !(ends_line && std::ranges::count_if(arguments_, looks_like_option) == 1))
+      throw usage_error("-h asks for help, so it comes last and with no other option");
+    if (!takes_value(option)) continue;
+    if (rest.starts_with('=')) throw usage_error(name + " takes its value after a space, not after =");
+    return rest.empty() ? &option : nullptr;
+  }
+  return nullptr;
+}
+
+const CLI::Option& CommandLine::option_named(const std::string& name) const {
+  if (const CLI::Option* option = app_->get_option_no_throw(name)) return *option;
+  const std::string message = "unknown option " + printable(name);
+  const auto meant = nearest_name(name, long_names(*app_));
+  throw meant ? Error(Failure::kUsage, message, "did you mean " + *meant + "?") : usage_error(message);
 }
 
 Error CommandLine::usage_error(const std::string& message) const {
@@ -140,10 +186,10 @@ Error CommandLine::usage_error(const std::string& message) const {
 
 Exit CommandLine::dispatch(std::span<const Choice> choices) {
   if (arguments_.empty()) throw usage_error("no command given");
-  if (arguments_[0] == "help") {
-    arguments_.erase(arguments_.begin());
-    arguments_.emplace_back("--help");
-  }
+  // `help encrypt` is `encrypt --help`.
+  if (arguments_[0] == "help") arguments_[0] = "--help";
+  if (arguments_[0] == "--help" || arguments_[0] == "-h")
+    std::ranges::rotate(arguments_, arguments_.begin() + 1);
   const std::string& first = arguments_[0];
   std::string listing = "\nCommands:\n";
   for (const Choice& choice : choices) {
@@ -156,39 +202,6 @@ Exit CommandLine::dispatch(std::span<const Choice> choices) {
   }
   if (first == "-h" || first == "--help") show_help(listing);
   throw unknown_command(choices);
-}
-
-// CLI11 tells its causes apart only in its own words.
-Error CommandLine::misused_option(std::span<const std::string> words) const {
-  for (const std::string& word : words) {
-    const std::string name = word.substr(0, word.find('='));
-    const CLI::Option* option = name.starts_with('-') ? app_->get_option_no_throw(name) : nullptr;
-    if (option != nullptr && !takes_value(*option) && name != word)
-      return usage_error(name + " takes no value");
-  }
-  for (const CLI::Option* option : app_->get_options()) {
-    if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::Throw && option->count() > 1) {
-      return usage_error(option->get_name() + " may be given only once");
-    }
-  }
-  // Only the last word can lack its value. Of several letters, as in -fo, it is the last that does.
-  const std::string& last = words.back();
-  const CLI::Option* option =
-      app_->get_option_no_throw(last.starts_with("--") ? last : std::string{'-', last.back()});
-  if (option == nullptr) return usage_error("the options cannot be understood");
-  return usage_error(option->get_name() + " needs a value: " + option->get_option_text());
-}
-
-Error CommandLine::unknown_option(const std::string& word) const {
-  const std::string name = without_value(word);
-  const std::string message = "unknown option " + printable(name);
-  Words known;
-  for (const CLI::Option* option : app_->get_options()) {
-    if (!is_listed(*option)) continue;
-    for (const std::string& long_name : option->get_lnames()) known.push_back("--" + long_name);
-  }
-  const auto meant = nearest_name(name, known);
-  return meant ? Error(Failure::kUsage, message, "did you mean " + *meant + "?") : usage_error(message);
 }
 
 Error CommandLine::unknown_command(std::span<const Choice> choices) const {

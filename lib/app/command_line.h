@@ -1,7 +1,6 @@
 // One subcommand's options and help. This hides CLI11, whose header is slow to compile.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,7 +11,8 @@
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace gcmcrypt {
 
@@ -37,7 +37,6 @@ class CommandLine {
 
   // `names` is like "-k,--key". The targets are set by parse().
   void flag(const std::string& names, bool& target, const std::string& help);
-  void flag(const std::string& names, std::function<void()> action, const std::string& help);
   void option(const std::string& names, const std::string& value_name, std::optional<std::string>& target,
               const std::string& help);
   void repeatable(const std::string& names, const std::string& value_name, Words& target,
@@ -48,9 +47,6 @@ class CommandLine {
 
   // How many of the operands came before any "--".
   size_t bare_operands() const { return bare_operands_; }
-
-  // The values that share a word with the flag `letter`: for 'p', "file" in -pkfile or -apkfile.
-  Words values_attached_to(char letter) const;
 
   Error usage_error(const std::string& message) const;
 
@@ -65,8 +61,12 @@ class CommandLine {
   Exit dispatch(std::span<const Choice> choices);
 
  private:
-  Error misused_option(std::span<const std::string> words) const;
-  Error unknown_option(const std::string& word) const;
+  void refuse_slips(std::span<const std::string> words) const;
+  // Each returns the option that takes the next word as its value, or null.
+  const CLI::Option* check_long_option(const std::string& word) const;
+  const CLI::Option* check_letters(const std::string& word) const;
+  // Throws if there is none.
+  const CLI::Option& option_named(const std::string& name) const;
   Error unknown_command(std::span<const Choice> choices) const;
   [[noreturn]] void show_help(const std::string& listing) const;
 

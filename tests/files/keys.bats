@@ -131,40 +131,10 @@ no key given|decrypt -o out data.gcm
 no public half|pubkey key
 first line is no secret|encrypt --passphrase-file alice.key -o out data
 first line is no secret|encrypt --passphrase-fd 5 -o out data
-unknown option|encrypt -pX${secret:18} data
+nothing may be joined to -p|encrypt -pX${secret:18} data
 descriptor's number|encrypt --passphrase-fd ${secret:18} data
 unexpected argument|pubkey key $secret
 END
-}
-
-@test "a passphrase typed onto -p is not echoed, whatever option its first letter names" {
-  make_sealed 10
-  rest=correct-horse
-  for letter in {a..z} {A..Z} 7 = -; do
-    for words in "encrypt -p$letter$rest data" "encrypt -ap$letter$rest data" "decrypt -p$letter$rest data.gcm" \
-      "rekey -p$letter$rest data.gcm" "cbc encrypt -p$letter$rest data" "-p$letter$rest encrypt"; do
-      read -ra arguments <<<"$words"
-      run setsid --wait gcmcrypt "${arguments[@]}"
-      refute_output --partial horse
-    done
-  done
-  refuses 2 "[hidden]: cannot open" gcmcrypt encrypt -pR$rest data
-  assert_output --partial "hint: -p takes no passphrase"
-  refuses 2 "unknown command --passphrase" gcmcrypt --passphrase=$rest encrypt
-  refute_output --partial horse
-
-  # These two come after the keys, which a file's shared key satisfies with no prompt.
-  touch $rest
-  for letter in o j; do
-    run ! gcmcrypt decrypt -k key -p$letter$rest data.gcm
-    assert_output --partial "[hidden]"
-    refute_output --partial horse
-  done
-
-  # As options they work, and a value that -p does not lead is shown.
-  gcmcrypt decrypt -pkkey -poopened data.gcm
-  cmp data opened
-  refuses 2 "path/to/key: cannot open" gcmcrypt encrypt -p -kpath/to/key data
 }
 
 @test "one stream cannot be both the keys and the data" {

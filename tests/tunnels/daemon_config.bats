@@ -144,12 +144,3 @@ refused() {
   run -2 env -u RUNTIME_DIRECTORY gcmcryptd -c test.toml status
   assert_output --partial "names no control socket"
 }
-
-@test "the first five long options may be shortened" {
-  tunnel t server "$SERVER" "$TARGET" >test.toml
-  run -0 gcmcryptd --conf test.toml check
-  run -0 gcmcryptd --confi=test.toml check
-  run -0 gcmcryptd --v
-  run -1 gcmcryptd --cont absent --j status
-  run -2 gcmcryptd --con test.toml check
-}
