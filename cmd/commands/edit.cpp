@@ -5,6 +5,7 @@
 #include "cmd/batch/staged_output.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
+#include "cmd/edit/rescue.h"
 #include "cmd/edit/session.h"
 #include "cmd/keys/audience.h"
 #include "cmd/keys/keyring.h"
@@ -49,7 +50,26 @@ void name_readers(const std::string& path, const format::Audience& audience, con
   inform(audience.has_passphrase() ? text + "\n  the passphrase" : text);
 }
 
-bool edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions& options) {
+// -R only limits the readers, but people expect it to add a newcomer too.
+void warn_of_missing_readers(const std::string& path, const format::Audience& audience, KeyLoader& loader,
+                             const Names& names) {
+  const Words& lists = loader.options().list.recipient_files;
+  for (const auto& entry : loader.public_keys(KeyList{.recipient_files = lists})) {
+    if (audience.contains(entry.key)) continue;
+    warn(printable(path) +
+         ": -R lists someone who cannot read it, and whom only `gcmcrypt rekey --add` adds: " +
+         names.in_brief(entry.key));
+  }
+}
+
+// By the ctime too, since rekey keeps the mtime.
+bool is_still_at(const std::string& path, const struct stat& before) {
+  struct stat now {};
+  return stat(path.c_str(), &now) == 0 && io::is_same_version(now, before) &&
+         now.st_ctim.tv_sec == before.st_ctim.tv_sec && now.st_ctim.tv_nsec == before.st_ctim.tv_nsec;
+}
+
+void edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions& options) {
   if (options.keys.trust.names_senders()) {
     throw Error(Failure::kSender, printable(path) + ": there is no such file, so it came from no sender",
                 "leave out --from to make a new one");
@@ -62,7 +82,8 @@ bool edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions
     format::encrypt(text, output.sink(), audience, 1, {.armor = options.armor});
     output.commit();
   };
-  return edit_data({path, audience, options.armor, [](io::Sink&) {}, store});
+  edit_data({path, audience, options.armor, [](io::Sink&) {}, store, [&] { return audience; }},
+            "nothing was saved, so it was not made");
 }
 
 File open_to_edit(const std::string& path, const KeySources& sources) {
@@ -75,7 +96,7 @@ File open_to_edit(const std::string& path, const KeySources& sources) {
   return file;
 }
 
-bool edit_file(const std::string& path, KeyLoader& loader, const EditOptions& options, Dropped dropped) {
+void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& options, Dropped dropped) {
   require_rewritable(path);
   const format::Keyring keyring = load_keyring(loader);
   format::Audience vouching = load_audience(loader, KeyList{});
@@ -87,6 +108,7 @@ bool edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
   const format::UnlockedFile file = unlock(reader, keyring, options.keys);
   const format::Audience audience = rewrite.for_present_readers(file);
   name_readers(path, audience, rewrite.names());
+  warn_of_missing_readers(path, audience, loader, rewrite.names());
 
   const bool armor = reader.is_armored();
   const auto load = [&](io::Sink& out) {
@@ -99,7 +121,10 @@ bool edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
     output.commit();
     if (input.status().st_nlink > 1) warn(input.name() + ": its other hard links still hold the old data");
   };
-  return edit_data({path, audience, armor, load, store});
+  const auto rescue_audience = [&] {
+    return is_still_at(path, input.status()) ? audience : own_audience(path, file, keyring, loader.plugins());
+  };
+  edit_data({path, audience, armor, load, store, rescue_audience}, "unchanged");
 }
 
 }  // namespace
@@ -128,11 +153,10 @@ Exit edit(CommandLine& command) {
   if (options.quiet) be_quiet();
   const std::string& path = operands[0];
   KeyLoader loader(command, options.keys);
-  if (!status_of(path, Links::kKeep)) {
-    if (!edit_new_file(path, loader, options))
-      inform(printable(path) + ": nothing was saved, so it was not made");
-  } else if (!edit_file(path, loader, options, std::move(dropped))) {
-    inform(printable(path) + ": unchanged");
+  if (status_of(path, Links::kKeep)) {
+    edit_file(path, loader, options, std::move(dropped));
+  } else {
+    edit_new_file(path, loader, options);
   }
   return Exit::kOk;
 }

@@ -2,9 +2,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/console.h"
 #include "cmd/edit/editor.h"
+#include "cmd/edit/private_folder.h"
 #include "cmd/edit/rescue.h"
-#include "cmd/edit/workspace.h"
+#include "format/gcm/stream.h"
 #include "keys/derive.h"
 
 namespace gcmcrypt::cmd {
@@ -28,54 +30,100 @@ Secret<32> digest_of(const File& file) {
   return digest;
 }
 
-Secret<32> fill(const Workspace& workspace, const EditPlan& plan) {
-  const File file = workspace.create_file();
+Secret<32> fill(const PrivateFolder& folder, const EditPlan& plan) {
+  const File file = folder.create_file();
   io::StreamSink sink(file);
   plan.load(sink);
   return digest_of(file);
 }
 
-// The folder is gone when this returns, and with it whatever else the editor left there.
+// So that no key or plugin fails for the first time when there is an edit to lose.
+void try_out_keys(const EditPlan& plan) {
+  io::NullSink nowhere;
+  format::Encryptor(nowhere, plan.audience, {}, printable(plan.path)).finish();
+}
+
 struct Edited {
   std::optional<File> file;  // if it changed
   std::optional<std::string> failure;
+  std::vector<File> recovery_files;  // after a failure
   std::string memory_directory;
 };
 
-Edited let_user_edit(const EditPlan& plan) {
-  const Workspace workspace(plaintext_name(plan.path));
-  const Secret<32> before = fill(workspace, plan);
-  Edited edited{std::nullopt, run_editor(workspace.file_path()), workspace.parent()};
+// Copies of a version that we have anyway, such as backups, are left out.
+std::vector<File> open_recovery_files(const PrivateFolder& folder, const std::vector<Secret<32>>& known) {
+  std::vector<File> files;
+  for (const std::string& path : folder.other_files()) {
+    try {
+      File file = File::open(path, O_RDONLY | O_NONBLOCK);
+      if (file.status().st_size != 0 && std::ranges::count(known, digest_of(file)) == 0)
+        files.push_back(std::move(file));
+    } catch (const Error& error) {
+      warn(error.what());
+    }
+  }
+  return files;
+}
+
+// The folder is gone when this returns, and with it whatever else the editor left there.
+Edited let_user_edit(Editor& editor, const EditPlan& plan) {
+  const PrivateFolder folder(plaintext_name(plan.path));
+  std::vector<Secret<32>> versions{fill(folder, plan)};
+  Edited edited{std::nullopt, editor.run(folder), {}, folder.parent()};
   try {
-    if (File file = workspace.reopen_file(); digest_of(file) != before) edited.file = std::move(file);
+    File file = folder.reopen_file();
+    versions.push_back(digest_of(file));
+    if (versions.back() != versions.front()) edited.file = std::move(file);
   } catch (const Error& error) {
     if (!edited.failure) edited.failure = std::string("the editor left no file: ") + error.what();
+  }
+  if (edited.failure) {
+    editor.recover_unsaved_text(folder);
+    edited.recovery_files = open_recovery_files(folder, versions);
   }
   return edited;
 }
 
+// Returns `message`, with where everything went. After a hang-up nobody reads that, so the names say it too.
+Error rescue_all(const EditPlan& plan, std::optional<io::FileSource>& text, Edited& edited,
+                 std::string message) {
+  if (!text && edited.recovery_files.empty()) return {Failure::kSystem, message};
+  Rescue rescue(plan.path, plan.rescue_audience(), plan.armor, edited.memory_directory);
+  if (text) message += "; your edit is in " + rescue.save(*text);
+  for (File& file : edited.recovery_files) {
+    io::FileSource content(std::move(file));
+    message += content.name().ends_with(".save")
+                   ? "; the text that you had not saved is in " + rescue.save(content, ".unsaved")
+                   : "; the editor's recovery file is in " + rescue.save(content, ".recovery");
+  }
+  const auto& key = rescue.key_place();
+  return {
+      Failure::kSystem, message,
+      key ? "that opens only with a new key, which is in " + *key : "that opens with the key that you gave"};
+}
+
 }  // namespace
 
-bool edit_data(const EditPlan& plan) {
-  Rescue rescue(plan.path, plan.audience, plan.armor);
-  Edited edited = let_user_edit(plan);
+void edit_data(const EditPlan& plan, const std::string& if_unchanged) {
+  try_out_keys(plan);
+  Editor editor;
+  Edited edited = let_user_edit(editor, plan);
   const std::string name = printable(plan.path);
-  if (!edited.file && !edited.failure) return false;
-  std::string message = edited.failure ? name + ": " + *edited.failure + ", so it was not changed" : "";
-  if (!edited.file) throw Error(Failure::kSystem, message);
+  std::optional<io::FileSource> text;
+  if (edited.file) text.emplace(std::move(*edited.file));
+  if (edited.failure)
+    throw rescue_all(plan, text, edited, name + ": " + *edited.failure + ", so it was not changed");
 
-  io::FileSource text(std::move(*edited.file));
-  if (!edited.failure) {
-    try {
-      plan.store(text);
-      return true;
-    } catch (const std::exception&) {
-      message = current_error().what();
-      text.seek(0);
-    }
+  if (!text) {
+    const std::string hint = "\nhint: the editor (" + editor.name() +
+                             ") returned at once; it must wait until you are done, as `code --wait` does";
+    return inform(name + ": " + if_unchanged + (editor.has_returned_at_once() ? hint : ""));
   }
-  throw Error(Failure::kSystem, message + "; your edit is in " + rescue.save(text, edited.memory_directory),
-              "that opens with the same keys");
+  try {
+    plan.store(*text);
+  } catch (const std::exception&) {
+    throw rescue_all(plan, text, edited, current_error().what());
+  }
 }
 
 }  // namespace gcmcrypt::cmd

@@ -17,10 +17,12 @@ struct EditPlan {
   std::function<void(io::Sink&)> load;
   // Puts the changed data at `path`, or throws.
   std::function<void(io::FileSource&)> store;
+  // Who may read a rescue, now that one is needed. Nothing means that none of the known keys will do.
+  std::function<std::optional<format::Audience>()> rescue_audience;
 };
 
-// Returns whether the data changed, and so was stored. If the editor or `store` fails, changed data is
-// rescued and the error, Failure::kSystem, says where to.
-bool edit_data(const EditPlan& plan);
+// Stores the data if it changed; otherwise says `if_unchanged`. If the editor or `store` fails, changed data
+// and the editor's recovery files are rescued, and the error, Failure::kSystem, says where to.
+void edit_data(const EditPlan& plan, const std::string& if_unchanged);
 
 }  // namespace gcmcrypt::cmd

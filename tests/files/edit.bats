@@ -18,7 +18,7 @@ setup() {
 teardown() {
   local left
   left=$(ls -A "$XDG_RUNTIME_DIR")
-  rm -r "$XDG_RUNTIME_DIR"
+  rm -r "$XDG_RUNTIME_DIR" ${place:+"$place"}
   assert_equal "$left" ""
 }
 
@@ -216,4 +216,83 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))' gcmcrypt edit -k k
   run -0 env EDITOR=true gcmcrypt edit -k key data.gcm
   assert_output --partial "$(echo "$XDG_RUNTIME_DIR"/*): an edit that was killed left plaintext"
   rm -r "${XDG_RUNTIME_DIR:?}"/*
+}
+
+@test "a rescue is not for a reader who was dropped meanwhile" {
+  for name in me ann bob; do make_pair $name; done
+  echo old | gcmcrypt encrypt -R me.pub -R ann.pub -R bob.pub -f -o data.gcm
+  editor 'echo new >>"$1"; exit 1'
+  run -1 gcmcrypt edit -k me.key data.gcm
+  opens data.gcm.edit-1.gcm me ann bob
+
+  editor 'gcmcrypt rekey -k me.key --drop "$(<bob.pub)" data.gcm; echo new | tee -a "$1" >"$1.save"'
+  run -1 gcmcrypt edit -k me.key data.gcm
+  assert_equal "$(gcmcrypt decrypt -k me.key <data.gcm.edit-2.gcm)" $'old\nnew'
+  shut_out data.gcm.edit-2.gcm bob
+
+  editor 'gcmcrypt rekey -k me.key --drop "$(<ann.pub)" data.gcm; echo unsaved >"$1.save"; exit 1'
+  run -1 gcmcrypt edit -k me.key data.gcm
+  opens data.gcm.edit-1.unsaved.gcm me
+  shut_out data.gcm.edit-1.unsaved.gcm ann
+}
+
+@test "nor for a shared key or passphrase that was replaced meanwhile" {
+  mkdir elsewhere
+  gcmcrypt keygen --shared -o newer
+  number=0
+  for old in "-k key" "--passphrase-file pass"; do
+    read -ra secret <<<"$old"
+    echo old | gcmcrypt encrypt "${secret[@]}" "${CHEAP[@]}" -f -o data.gcm
+    editor "gcmcrypt rekey $old --new-key newer data.gcm"'; echo new >>"$1"'
+    TMPDIR=elsewhere run -1 gcmcrypt edit "${secret[@]}" data.gcm
+    rescue=data.gcm.edit-$((++number))
+    assert_output --partial "a new key, which is in elsewhere/$rescue.key"
+    assert_equal "$(stat -c %a "elsewhere/$rescue.key")" 600
+    assert_equal "$(gcmcrypt decrypt -k "elsewhere/$rescue.key" <"$rescue.gcm")" $'old\nnew'
+    run -3 gcmcrypt verify "${secret[@]}" "$rescue.gcm"
+  done
+
+  echo old | gcmcrypt encrypt --passphrase-file pass "${CHEAP[@]}" -f -o data.gcm
+  editor 'gcmcrypt encrypt --passphrase-file pass --kdf-memory 64K -f -o data.gcm key; echo new >>"$1"'
+  run -1 gcmcrypt edit --passphrase-file pass data.gcm
+  gcmcrypt verify --passphrase-file pass data.gcm.edit-3.gcm
+}
+
+@test "an editor that returns at once gets a hint, and one that was used does not" {
+  run -0 env EDITOR=true gcmcrypt edit -k key data.gcm
+  assert_line --partial "hint: the editor (true) returned at once"
+  run -0 env EDITOR="sleep 2; :" gcmcrypt edit -k key data.gcm
+  refute_output --partial hint:
+  run -0 gcmcrypt edit -k key data.gcm
+  refute_output --partial hint:
+}
+
+@test "-R says whom it lists that the file lacks" {
+  for name in me joiner; do make_pair $name; done
+  printf '%s\n' "$(<me.pub) me" "$(<joiner.pub) joiner" >team.pub
+  echo old | gcmcrypt encrypt -R me.pub -f -o data.gcm
+  run -0 gcmcrypt edit -k me.key -R team.pub data.gcm
+  assert_line --regexp "warning: .*cannot read it.*: $(<joiner.pub) joiner$"
+  assert_equal "$(grep -c warning <<<"$output")" 1
+  shut_out data.gcm joiner
+}
+
+@test "it works for a user other than root under any umask" {
+  ((EUID == 0)) || skip "needs root"
+  # Below the test's own directory, another user could reach nothing.
+  place=$(mktemp -d /tmp/gcmcrypt-edit.XXXXXX)
+  chown 54321 "$place" "$XDG_RUNTIME_DIR"
+  install -o 54321 "$(command -v gcmcrypt)" key data.gcm "$place"
+  as_user() {
+    TMPDIR=$place env -C "$place" setpriv --reuid 54321 --regid 54321 --clear-groups \
+      sh -c "umask $mask"'; exec ./gcmcrypt "$@"' sh "$@"
+  }
+  for mask in 000 277 777; do
+    # This editor replaces the file.
+    EDITOR='f() { cat "$1" - >"$1.new"; mv "$1.new" "$1"; }; f' as_user edit -k key data.gcm <<<$mask
+    as_user edit -k key "new-$mask.gcm"
+    EDITOR='f() { echo new >>"$1"; false; }; f' run -1 as_user edit -k key "new-$mask.gcm"
+    assert_equal "$(as_user decrypt -k key -o - "new-$mask.gcm.edit-1.gcm")" $'new\nnew'
+  done
+  assert_equal "$(text_of "$place/data.gcm" | xargs)" "old 000 277 777"
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "app/signals.h"
 #include "base/descriptor.h"
@@ -9,14 +10,14 @@
 namespace gcmcrypt::cmd {
 
 // A private folder in memory, which goes with all that an editor has put into it.
-class Workspace {
+class PrivateFolder {
  public:
   // Under $XDG_RUNTIME_DIR, or else /dev/shm; Failure::kUsage if neither is a tmpfs that we can write to.
   // `file_name` is that of the one file, and has no slash.
-  explicit Workspace(const std::string& file_name);
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace();
+  explicit PrivateFolder(const std::string& file_name);
+  PrivateFolder(const PrivateFolder&) = delete;
+  PrivateFolder& operator=(const PrivateFolder&) = delete;
+  ~PrivateFolder();
 
   // The directory that holds the folder.
   const std::string& parent() const { return parent_; }
@@ -26,6 +27,8 @@ class Workspace {
   File create_file() const;
   // By its name, since editors replace a file to save it. Throws unless it is still a regular file.
   File reopen_file() const;
+  // The paths of the regular files that the editor has put beside it.
+  std::vector<std::string> other_files() const;
 
  private:
   bool make_folder_in(const std::string& parent, const std::string& file_name);

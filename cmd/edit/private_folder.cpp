@@ -1,10 +1,11 @@
-#include "cmd/edit/workspace.h"
+#include "cmd/edit/private_folder.h"
 
 #include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -46,7 +47,7 @@ void warn_of_abandoned_folders(const std::string& parent) {
 
 }  // namespace
 
-Workspace::Workspace(const std::string& file_name) {
+PrivateFolder::PrivateFolder(const std::string& file_name) {
   const char* runtime = std::getenv("XDG_RUNTIME_DIR");
   if (!make_folder_in(runtime != nullptr ? runtime : "", file_name) &&
       !make_folder_in("/dev/shm", file_name)) {
@@ -62,17 +63,18 @@ Workspace::Workspace(const std::string& file_name) {
   });
 }
 
-bool Workspace::make_folder_in(const std::string& parent, const std::string& file_name) {
+bool PrivateFolder::make_folder_in(const std::string& parent, const std::string& file_name) {
   if (!parent.starts_with('/') || !is_in_memory(parent)) return false;
   warn_of_abandoned_folders(parent);
   parent_ = parent;
   folder_ = join_path(parent, std::string(kFolderPrefix) + "XXXXXX");
   if (mkdtemp(folder_.data()) == nullptr) return false;
+  chmod(folder_.c_str(), 0700);  // whatever the umask
   file_path_ = join_path(folder_, file_name);
   return true;
 }
 
-Workspace::~Workspace() {
+PrivateFolder::~PrivateFolder() {
   std::error_code failure;
   std::filesystem::remove_all(folder_, failure);
   if (failure) {
@@ -80,17 +82,28 @@ Workspace::~Workspace() {
   }
 }
 
-File Workspace::create_file() const {
+File PrivateFolder::create_file() const {
   Descriptor file(open(file_path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file) throw file_error(file_path_, "cannot create");
+  if (!file || fchmod(file.get(), 0600) != 0) throw file_error(file_path_, "cannot create");
   return {std::move(file), file_path_};
 }
 
-File Workspace::reopen_file() const {
+File PrivateFolder::reopen_file() const {
   File file = File::open(file_path_, O_RDONLY | O_NONBLOCK);
   if (!S_ISREG(file.status().st_mode))
     throw Error(Failure::kSystem, file.name() + ": it is not a regular file");
   return file;
+}
+
+std::vector<std::string> PrivateFolder::other_files() const {
+  std::vector<std::string> paths;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_, ignored)) {
+    if (is_regular_file(entry.symlink_status(ignored)) && entry.path() != file_path_)
+      paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
 }
 
 }  // namespace gcmcrypt::cmd
