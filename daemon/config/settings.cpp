@@ -210,7 +210,7 @@ void check_services(const std::vector<Tunnel>& tunnels) {
 
 }  // namespace
 
-std::string Tunnel::peer_name(const tunnel::Identity& identity) const {
+std::string Tunnel::peer_name(const tunnel::Parties& identity) const {
   if (!identity.peer) return {};
   const auto found = peers->find(*identity.peer);
   return found != peers->end() && !found->second.empty() ? found->second : keys::to_text(*identity.peer);

@@ -18,11 +18,11 @@ using Peers = std::map<keys::PublicKey, std::string>;
 struct Tunnel {
   bool has_key(const tunnel::KeyId& key) const { return key_names.contains(key); }
   // True for whoever holds a shared key.
-  bool has_peer(const tunnel::Identity& identity) const {
+  bool has_peer(const tunnel::Parties& identity) const {
     return !identity.peer || peers->contains(*identity.peer);
   }
   // The peer's name, else its key, else nothing. Not yet safe to print.
-  std::string peer_name(const tunnel::Identity& identity) const;
+  std::string peer_name(const tunnel::Parties& identity) const;
   // One of our keys, without its secret: the public key, or "shared:" and a fingerprint. Else nothing.
   std::string key_name(const tunnel::KeyId& key) const;
 

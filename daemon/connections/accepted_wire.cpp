@@ -66,8 +66,8 @@ void AcceptedWire::follow() {
   if (flow().has_failed()) proxy_reader_.reset();
   if (port_ && link != nullptr && link->is_authentic()) judge();
   // A failure belongs to the tunnel whose key opened message 1, if any did.
-  if (port_ && link != nullptr && flow().has_failed() && link->identity().key != tunnel::KeyId()) {
-    if (auto named = port_->find(link->identity().service)) tunnel_ = std::move(named);
+  if (port_ && link != nullptr && flow().has_failed() && link->parties().key != tunnel::KeyId()) {
+    if (auto named = port_->find(link->parties().service)) tunnel_ = std::move(named);
   }
   WireConnection::follow();
 }
@@ -75,7 +75,7 @@ void AcceptedWire::follow() {
 // Step 5. The tunnel is the current one, though the handshake may have begun before a reload.
 void AcceptedWire::judge() {
   const tunnel::Link& link = *flow().link();
-  const tunnel::Identity& identity = link.identity();
+  const tunnel::Parties& identity = link.parties();
   const std::shared_ptr<const Tunnel> named = std::exchange(port_, nullptr)->find(identity.service);
   std::shared_ptr<const Tunnel> current = named ? worker_.roster().successor(*named) : nullptr;
   if (current || named) tunnel_ = current ? current : named;
@@ -107,7 +107,7 @@ void AcceptedWire::judge() {
 
 // Holders of a shared key can be told apart only by where they call from.
 std::string AcceptedWire::group() const {
-  const auto& peer = flow().link()->identity().peer;
+  const auto& peer = flow().link()->parties().peer;
   return peer ? "key " + std::string(as_text(peer->bytes)) : "address " + std::string(as_text(address_.ip()));
 }
 

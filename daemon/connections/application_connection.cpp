@@ -182,8 +182,8 @@ void ApplicationConnection::take_spare(net::Pump* spare) {
   if (!search_ || search_->step != Search::Step::kClaiming) return;
   // A reload may have passed while the spare was between two workers.
   const tunnel::Link* link = spare != nullptr && spare->flow().is_spare() ? spare->flow().link() : nullptr;
-  if (link == nullptr || !tunnel_->has_key(link->identity().key) || !tunnel_->has_peer(link->identity()) ||
-      link->identity().service != config().service || !allows(*tunnel_, link->features())) {
+  if (link == nullptr || !tunnel_->has_key(link->parties().key) || !tunnel_->has_peer(link->parties()) ||
+      link->parties().service != config().service || !allows(*tunnel_, link->features())) {
     state().wires.remove(id().serial);
     search_->step = Search::Step::kNone;
     search_->uses_spares = false;

@@ -59,10 +59,10 @@ void Connection::count_traffic() {
   peer_counters_->received += more.received;
 }
 
-const tunnel::Identity* Connection::identity() const {
+const tunnel::Parties* Connection::identity() const {
   const tunnel::Link* link = flow().link();
   // Until OPEN or STANDBY, the name in a client's handshake may be a replay.
-  return link != nullptr && (config().initiates() || link->is_authentic()) ? &link->identity() : nullptr;
+  return link != nullptr && (config().initiates() || link->is_authentic()) ? &link->parties() : nullptr;
 }
 
 void Connection::activate() {
@@ -115,7 +115,7 @@ void Connection::drop_for_exception() {
 }
 
 bool Connection::revoke_unless_in(const Tunnel& tunnel) {
-  const tunnel::Identity* known = flow().needs_link() ? nullptr : identity();
+  const tunnel::Parties* known = flow().needs_link() ? nullptr : identity();
   if (known == nullptr || (tunnel.has_key(known->key) && tunnel.has_peer(*known))) return false;
   abort(AbortReason::kKeyRevoked,
         tunnel.has_key(known->key) ? "its peer was removed" : "its key was removed");
@@ -152,7 +152,7 @@ std::string Connection::subject() const {
 }
 
 ConnectionRecord Connection::record() const {
-  const tunnel::Identity* known = identity();
+  const tunnel::Parties* known = identity();
   return {
       .id = id().serial,
       .tunnel = config().name,

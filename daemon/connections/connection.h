@@ -68,7 +68,7 @@ class Connection : public net::Disposable {
   void resume(Inherited& inherited, tunnel::Services services = {});
 
   // Its identity, once that can be trusted.
-  const tunnel::Identity* identity() const;
+  const tunnel::Parties* identity() const;
   // Aborts it if `tunnel` no longer has its key or its peer, and returns whether that is so.
   bool revoke_unless_in(const Tunnel& tunnel);
   void admit();

@@ -2,124 +2,82 @@
 
 #include <algorithm>
 
-#include "tunnel/archive.h"
+#include "daemon/upgrade/version_1.h"
+
+namespace gcmcrypt::net {
+
+static void fields(tunnel::Archive& field, Address& address) {
+  const auto* start = reinterpret_cast<const uint8_t*>(address.get());
+  Bytes bytes(start, start + address.size());
+  field("sockaddr", bytes);
+  address = daemon::address_in(bytes);
+}
+
+}  // namespace gcmcrypt::net
 
 namespace gcmcrypt::daemon {
-namespace {
 
 using tunnel::Archive;
+using tunnel::require_intact;
 
-constexpr std::string_view kMagic = "gcmcryptd state\n";
+static void fields(Archive& field, PeerTotals& totals) {
+  field("connections", totals.connections);
+  field("sent", totals.sent);
+  field("received", totals.received);
+}
+
+static void fields(Archive& field, SavedListener& listener) {
+  field("endpoint", listener.endpoint);
+  field("socket", listener.socket);
+  field("path", listener.path);
+  field("device", listener.device);
+  field("inode", listener.inode);
+}
+
+static void fields(Archive& field, SavedActivation& activation) {
+  field("name", activation.name);
+  field("socket", activation.socket);
+}
+
+static void fields(Archive& field, SavedTunnel& tunnel) {
+  field("name", tunnel.name);
+  field("mode", tunnel.mode, TunnelMode::kRelay);
+  field("counters", tunnel.totals.counters);
+  field("peers", tunnel.totals.peers);
+}
+
+static void fields(Archive& field, SavedConnection& connection) {
+  field("kind", connection.kind, SavedConnection::Kind::kProxiedWire);
+  field("serial", connection.serial);
+  field("tunnel", connection.tunnel);
+  field("port", connection.port);
+  field("group", connection.group);
+  field("address", connection.address);
+  field("server", connection.server);
+  field("origin", connection.origin);
+  field("age", connection.age);
+  field("traffic", connection.traffic);
+  field("tries", connection.tries);
+  field("is_admitted", connection.is_admitted);
+  field("is_reported", connection.is_reported);
+  field("state", connection.state);
+  field("wire", connection.wire);
+  field("application", connection.application);
+}
+
+static void fields(Archive& field, SavedState& state) {
+  field("note", state.note);
+  field("next_serial", state.next_serial);
+  field("listeners", state.listeners);
+  field("activations", state.activations);
+  field("tunnels", state.tunnels);
+  field("connections", state.connections);
+}
+
+namespace {
+
+constexpr std::string_view kMagic = "\x10gcmcryptd state\n";
 constexpr std::chrono::years kOldest{100};  // which still fits in nanoseconds
-static_assert(tunnel::kStateVersion == 1, "raise kStateVersion with it");
-
-void archive(Archive& io, uint64_t& value) { io.number(value, UINT64_MAX); }
-
-void archive_descriptor(Archive& io, int& descriptor) {
-  auto number = static_cast<uint32_t>(descriptor + 1);
-  io.number(number, INT32_MAX);
-  descriptor = static_cast<int>(number) - 1;
-}
-
-void archive(Archive& io, std::string& text) { io.text(text); }
-
-void archive(Archive& io, net::Address& address) {
-  const ByteView bytes =
-      io.sized({reinterpret_cast<const uint8_t*>(address.get()), address.size()}, sizeof(sockaddr_storage));
-  if (io.is_loading() && !bytes.empty()) {
-    sockaddr_storage aligned{};
-    std::copy(bytes.begin(), bytes.end(), reinterpret_cast<uint8_t*>(&aligned));
-    address = {reinterpret_cast<const sockaddr*>(&aligned), static_cast<socklen_t>(bytes.size())};
-  }
-}
-
-void archive(Archive& io, tunnel::Origin& origin) {
-  const Bytes body = origin.body();
-  const ByteView bytes = io.sized(body, sizeof origin);
-  if (!io.is_loading()) return;
-  const auto parsed = tunnel::Origin::parse(bytes);
-  io.require(parsed.has_value());
-  origin = parsed.value_or(origin);
-}
-
-void archive(Archive& io, PeerTotals& totals) {
-  for (uint64_t* value : {&totals.connections, &totals.sent, &totals.received}) archive(io, *value);
-}
-
-template <class Value>
-void archive(Archive& io, std::map<std::string, Value>& map) {
-  uint64_t count = map.size();
-  archive(io, count);
-  for (auto next = map.begin(); count > 0; --count) {
-    std::string name = io.is_loading() ? "" : (next++)->first;
-    archive(io, name);
-    archive(io, map[name]);
-  }
-}
-
-void archive(Archive& io, SavedListener& listener) {
-  archive(io, listener.endpoint);
-  archive_descriptor(io, listener.socket);
-  archive(io, listener.path);
-  archive(io, listener.device);
-  archive(io, listener.inode);
-  io.require(listener.socket >= 0);
-}
-
-void archive(Archive& io, SavedActivation& activation) {
-  archive(io, activation.name);
-  archive_descriptor(io, activation.socket);
-  io.require(activation.socket >= 0);
-}
-
-void archive(Archive& io, SavedTunnel& tunnel) {
-  archive(io, tunnel.name);
-  io.number(tunnel.mode, TunnelMode::kRelay);
-  archive(io, tunnel.totals.counters);
-  archive(io, tunnel.totals.peers);
-}
-
-void archive(Archive& io, SavedConnection& connection) {
-  io.number(connection.kind, SavedConnection::Kind::kProxiedWire);
-  archive(io, connection.serial);
-  io.number(connection.tunnel, SIZE_MAX);
-  archive(io, connection.port);
-  archive(io, connection.group);
-  archive(io, connection.address);
-  archive(io, connection.server);
-  archive(io, connection.origin);
-  io.duration(connection.age);
-  io.require(connection.age < kOldest);
-  archive(io, connection.traffic.sent);
-  archive(io, connection.traffic.received);
-  io.number(connection.tries, UINT16_MAX);
-  io.flag(connection.is_admitted);
-  io.flag(connection.is_reported);
-  const ByteView state = io.sized(connection.state, SIZE_MAX);
-  if (io.is_loading()) connection.state.assign(state.begin(), state.end());
-  archive_descriptor(io, connection.wire);
-  archive_descriptor(io, connection.application);
-}
-
-// It grows as items are read, so a false count cannot take memory.
-template <class Item>
-void archive(Archive& io, std::vector<Item>& list) {
-  uint64_t count = list.size();
-  archive(io, count);
-  for (size_t i = 0; i < count; ++i) archive(io, io.is_loading() ? list.emplace_back() : list[i]);
-}
-
-void archive(Archive& io, SavedState& state) {
-  io.require(as_text(io.sized(as_bytes(kMagic), kMagic.size())) == kMagic);
-  uint8_t version = kStateVersion;
-  io.number(version, kStateVersion);
-  archive(io, state.note);
-  archive(io, state.next_serial);
-  archive(io, state.listeners);
-  archive(io, state.activations);
-  archive(io, state.tunnels);
-  archive(io, state.connections);
-}
 
 template <class T>
 bool are_distinct(std::vector<T> values) {
@@ -149,33 +107,38 @@ std::vector<int> SavedState::descriptors() const {
   return all;
 }
 
+net::Address address_in(ByteView bytes) {
+  sockaddr_storage aligned{};
+  require_intact(bytes.size() <= sizeof aligned);
+  std::ranges::copy(bytes, reinterpret_cast<uint8_t*>(&aligned));
+  if (bytes.empty()) return {};
+  return {reinterpret_cast<const sockaddr*>(&aligned), static_cast<socklen_t>(bytes.size())};
+}
+
 SecretBytes serialize(SavedState& state) {
-  constexpr size_t kUsualFacts = 192;
-  size_t size = 0;
-  for (const SavedConnection& connection : state.connections) size += connection.state.size() + kUsualFacts;
-  SecretBytes bytes;
-  bytes.reserve(size + 4 * kKiB);
-  Archive io(bytes, {});
-  archive(io, state);
+  SecretBytes bytes = tunnel::encode(state);
+  bytes.insert(bytes.begin(), kMagic.begin(), kMagic.end());
   return bytes;
 }
 
 SavedState parse_saved_state(ByteView bytes) {
-  SavedState state;
-  Archive io(bytes, {});
-  archive(io, state);
-  io.require(io.is_at_end());
+  require_intact(bytes.size() > kMagic.size() && as_text(bytes).starts_with(kMagic));
+  bytes = bytes.subspan(kMagic.size());
+  SavedState state =
+      bytes[0] == version_1::kVersion ? version_1::read_state(bytes) : tunnel::decode<SavedState>(bytes);
 
+  for (const SavedListener& listener : state.listeners) require_intact(listener.socket >= 0);
+  for (const SavedActivation& activation : state.activations) require_intact(activation.socket >= 0);
   const std::vector<int> descriptors = state.descriptors();
-  io.require(are_distinct(descriptors) &&
-             std::all_of(descriptors.begin(), descriptors.end(), [](int number) { return number > 2; }));
+  require_intact(are_distinct(descriptors) &&
+                 std::all_of(descriptors.begin(), descriptors.end(), [](int number) { return number > 2; }));
   std::vector<uint64_t> serials;
   for (const SavedConnection& connection : state.connections) {
-    io.require(connection.serial < state.next_serial && connection.tunnel < state.tunnels.size());
-    io.require(fits_mode(connection, state.tunnels[connection.tunnel].mode));
+    require_intact(connection.serial < state.next_serial && connection.tunnel < state.tunnels.size());
+    require_intact(fits_mode(connection, state.tunnels[connection.tunnel].mode) && connection.age < kOldest);
     serials.push_back(connection.serial);
   }
-  io.require(are_distinct(std::move(serials)));
+  require_intact(are_distinct(std::move(serials)));
   return state;
 }
 

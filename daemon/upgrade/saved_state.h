@@ -1,5 +1,5 @@
 // What a daemon passes to the program that replaces it, and the bytes of that. Descriptors go by number, and
-// nothing here touches one.
+// nothing here touches one. To add a field, give it a default here and a name in saved_state.cpp.
 #pragma once
 
 #include "daemon/config/config.h"
@@ -7,8 +7,8 @@
 
 namespace gcmcrypt::daemon {
 
-// Of the whole, so it rises with tunnel::kStateVersion too. A program reads its own and every earlier one.
-inline constexpr uint8_t kStateVersion = 1;
+// A program reads its own version, and that of the release before.
+using tunnel::kStateVersion;
 
 struct SavedListener {
   std::string endpoint = {};  // as Endpoint::text() has it
@@ -50,7 +50,7 @@ struct SavedConnection {
   size_t tries = 0;
   bool is_admitted = false;
   bool is_reported = false;
-  SecretBytes state = {};  // the flow's
+  SecretBytes state = {};  // a tunnel::SavedFlow, encoded
   int wire = -1;
   int application = -1;
 };
@@ -66,6 +66,9 @@ struct SavedState {
   std::vector<SavedTunnel> tunnels = {};
   std::vector<SavedConnection> connections = {};
 };
+
+// Of the bytes of a sockaddr. Throws Failure::kDamaged.
+net::Address address_in(ByteView bytes);
 
 // `state` is left as it is.
 SecretBytes serialize(SavedState& state);

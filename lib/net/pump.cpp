@@ -12,7 +12,7 @@ using tunnel::Link;
 Pump::Pump(Scheduler& scheduler, Task on_progress)
     : scheduler_(scheduler),
       on_progress_(std::move(on_progress)),
-      flow_(scheduler.workspace()),
+      flow_(scheduler.memory()),
       timer_(scheduler.loop(), [this] {
         armed_for_ = tunnel::kNever;
         advance({}, tunnel::kMaxFrame);
@@ -59,7 +59,7 @@ void Pump::accept(std::unique_ptr<PolledStream> wire, tunnel::Services services,
   if (!flow_.needs_link()) return;
   wire_ = std::move(wire);
   guarded([&] {
-    flow_.attach(std::make_unique<Link>(std::move(services), *wire_, scheduler_.workspace(), now(), received),
+    flow_.attach(std::make_unique<Link>(std::move(services), *wire_, scheduler_.memory(), now(), received),
                  now());
   });
 }
@@ -67,9 +67,8 @@ void Pump::accept(std::unique_ptr<PolledStream> wire, tunnel::Services services,
 void Pump::connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer, tunnel::Retry retry) {
   if (!flow_.needs_link()) return;
   wire_ = std::move(wire);
-  guarded([&] {
-    flow_.attach(std::make_unique<Link>(offer, *wire_, scheduler_.workspace(), now()), now(), retry);
-  });
+  guarded(
+      [&] { flow_.attach(std::make_unique<Link>(offer, *wire_, scheduler_.memory(), now()), now(), retry); });
 }
 
 void Pump::take_spare(Pump& spare, tunnel::Retry retry) {
@@ -93,14 +92,13 @@ void Pump::decline() {
 void Pump::drop(tunnel::Outcome outcome) { flow_.drop(std::move(outcome)); }
 
 Pump::Saved Pump::save() {
-  return {flow_.save(now()), flow_.saves_wire() ? wire_->number() : -1,
+  return {tunnel::encode(flow_.save(), now()), flow_.saves_wire() ? wire_->number() : -1,
           flow_.saves_application() ? application_->number() : -1};
 }
 
 DetachedPump Pump::detach() {
-  DetachedPump detached{flow_.save(now()), flow_.saves_wire() ? wire_->release() : Descriptor(),
-                        flow_.saves_application() ? application_->release() : Descriptor()};
-  flow_.drop({});
+  DetachedPump detached{.wire = wire_->release(), .link = flow_.release_link()};
+  detached.link->leave_thread();
   return detached;
 }
 
@@ -110,7 +108,13 @@ void Pump::restore(DetachedPump detached, tunnel::Services services) {
   };
   auto wire = stream_of(detached.wire);
   auto application = stream_of(detached.application);
-  flow_.restore(detached.state, wire.get(), application.get(), std::move(services), now());
+  if (detached.link) {
+    detached.link->join_thread(*wire, scheduler_.memory());
+    wire_ = std::move(wire);
+    return guarded([&] { flow_.attach(std::move(detached.link), now()); });
+  }
+  flow_.restore(tunnel::decode<tunnel::SavedFlow>(detached.state, now()), wire.get(), application.get(),
+                std::move(services), now());
   wire_ = std::move(wire);
   application_ = std::move(application);
   follow_flow();

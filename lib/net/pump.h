@@ -16,9 +16,10 @@ namespace gcmcrypt::net {
 
 // A relay that belongs to no loop: on its way to another thread, or to another program.
 struct DetachedPump {
-  SecretBytes state;
-  Descriptor wire;  // either may be absent
-  Descriptor application;
+  SecretBytes state = {};
+  Descriptor wire = {};  // either may be absent
+  Descriptor application = {};
+  std::unique_ptr<tunnel::Link> link = {};  // in place of the state, on the way to another thread
 };
 
 class Pump final : PolledStream::Watcher, Scheduler::Client {
@@ -58,7 +59,7 @@ class Pump final : PolledStream::Watcher, Scheduler::Client {
     int application = -1;
   };
   Saved save();
-  // The same for good: this relay is left finished, and its peers notice nothing.
+  // Only if Flow::release_link() is allowed. This pump is left finished, and its peer notices nothing.
   DetachedPump detach();
   // Only on a new relay. No byte moves until the loop runs, so the owner can still revoke.
   // Throws as Flow::restore() does, and the sockets are then closed.

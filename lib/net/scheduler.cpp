@@ -53,12 +53,12 @@ void Scheduler::run_turn() {
   Client& client = *first_;
   dequeue(client);
   const bool others_wait = loop_.now() < last_light_work_ + kShortTurnsLast;
-  client.take_turn(others_wait ? kShortTurn : tunnel::Workspace::kLongestTurn);
+  client.take_turn(others_wait ? kShortTurn : tunnel::ThreadMemory::kLongestTurn);
   // Where cores are short, a request's next hop would otherwise wait for the end of this thread's time slice.
   if (others_wait) sched_yield();
 }
 
-size_t Scheduler::memory_held() const { return workspace_.held() + clients_ * kMemoryOfARelay; }
+size_t Scheduler::memory_held() const { return memory_.held() + clients_ * kMemoryOfARelay; }
 
 void Scheduler::note_memory() {
   const size_t held = memory_held();

@@ -30,7 +30,7 @@ class Scheduler {
   explicit Scheduler(Loop& loop);
 
   Loop& loop() const { return loop_; }
-  tunnel::Workspace& workspace() { return workspace_; }
+  tunnel::ThreadMemory& memory() { return memory_; }
 
   // For Pump. None of these throws.
   void join() { ++clients_; }
@@ -51,7 +51,7 @@ class Scheduler {
   void return_memory();
 
   Loop& loop_;
-  tunnel::Workspace workspace_;
+  tunnel::ThreadMemory memory_;
   Client* first_ = nullptr;
   Client* last_ = nullptr;
   size_t queued_ = 0;

@@ -1,85 +1,82 @@
 #include "tunnel/archive.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 
 namespace gcmcrypt::tunnel {
 namespace {
 
-// Over a million years, in milliseconds: no sum of a few overflows.
-constexpr int64_t kLongest = int64_t{1} << 56;
+// Over a million years: no sum of a few overflows.
+constexpr Duration kLongest{int64_t{1} << 56};
+constexpr size_t kSizeOfSize = sizeof(uint64_t);
+
+ByteView take(ByteView& in, uint64_t size) {
+  require_intact(size <= in.size());
+  return std::exchange(in, in.subspan(size)).first(size);
+}
 
 }  // namespace
 
-void Archive::require(bool condition) const {
-  if (is_loading() && !condition) throw Error(Failure::kDamaged, "the saved state is damaged");
+void require_intact(bool condition) {
+  if (!condition) throw Error(Failure::kDamaged, "the saved state is damaged");
 }
 
-ByteView Archive::take(size_t size) {
-  require(size <= in_.size());
-  const ByteView taken = in_.first(size);
-  in_ = in_.subspan(size);
-  return taken;
-}
-
-// LEB128: seven bits a byte, the lowest first.
-uint64_t Archive::varint(uint64_t value, uint64_t most) {
-  if (!is_loading()) {
-    uint64_t rest = value;
-    for (; rest >= 0x80; rest >>= 7) out_->push_back(static_cast<uint8_t>(rest | 0x80));
-    out_->push_back(static_cast<uint8_t>(rest));
-    return value;
-  }
-  uint64_t loaded = 0;
-  for (unsigned shift = 0;; shift += 7) {
-    const uint64_t byte = take(1)[0];
-    require(shift < 63 || byte <= 1);
-    loaded |= (byte & 0x7f) << shift;
-    if (byte < 0x80) break;
-  }
-  require(loaded <= most);
-  return loaded;
-}
-
-void Archive::duration(Duration& value) {
-  int64_t count = std::min<int64_t>(value.count(), kLongest);
-  number(count, kLongest);
-  if (is_loading()) value = Duration(count);
-}
-
-void Archive::time(Time& value) {
-  enum class When : uint8_t { kNotAtAll, kPast, kFuture };
-  When when = value == kNever ? When::kNotAtAll : value <= now_ ? When::kPast : When::kFuture;
-  number(when, When::kFuture);
-  if (when == When::kNotAtAll) {
-    value = kNever;
-    return;
-  }
-  Duration distance = is_loading() ? Duration() : std::chrono::abs(value - now_);
-  duration(distance);
-  if (is_loading()) value = when == When::kPast ? now_ - distance : now_ + distance;
-}
-
-void Archive::fixed(MutableBytes bytes) {
-  if (is_loading()) {
-    std::ranges::copy(take(bytes.size()), bytes.begin());
-  } else {
-    append(*out_, bytes);
-  }
-}
-
-ByteView Archive::sized(ByteView bytes, size_t most) {
-  size_t size = bytes.size();
-  number(size, most);
-  if (is_loading()) return take(size);
-  append(*out_, bytes);
+ByteView after_version(ByteView bytes) {
+  const uint8_t version = take(bytes, 1)[0];
+  if (version > kStateVersion) throw Error(Failure::kDamaged, "the saved state is of a later version");
+  require_intact(version == kStateVersion);
   return bytes;
 }
 
-void Archive::text(std::string& value) {
-  const ByteView bytes = sized(as_bytes(value), SIZE_MAX);
-  if (is_loading()) value = as_text(bytes);
+Archive::Archive(ByteView in, Time now) : now_(now) {
+  while (!in.empty()) {
+    const std::string_view name = as_text(take(in, take(in, 1)[0]));
+    fields_.emplace_back(name, take(in, load_big_endian<uint64_t>(take(in, kSizeOfSize).data())));
+  }
+}
+
+size_t Archive::begin_field(std::string_view name) {
+  out_->push_back(static_cast<uint8_t>(name.size()));
+  append(*out_, as_bytes(name));
+  out_->resize(out_->size() + kSizeOfSize);
+  return out_->size();
+}
+
+void Archive::end_field(size_t start) {
+  std::ranges::copy(big_endian<uint64_t>(out_->size() - start), out_->data() + start - kSizeOfSize);
+}
+
+std::optional<ByteView> Archive::find(std::string_view name) const {
+  for (const auto& field : fields_) {
+    if (field.first == name) return field.second;
+  }
+  return std::nullopt;
+}
+
+void Archive::code_number(uint64_t& value, ByteView in) {
+  if (!is_loading())
+    return append(*out_,
+                  ByteView(big_endian(value)).subspan(static_cast<size_t>(std::countl_zero(value)) / 8));
+  require_intact(in.size() <= sizeof value);
+  value = 0;
+  for (const uint8_t byte : in) value = value << 8 | byte;
+}
+
+void Archive::code(Duration& value, ByteView in) {
+  int64_t count = std::clamp(value, Duration(), kLongest).count();
+  code(count, in);
+  require_intact(count >= 0 && count <= kLongest.count());
+  if (is_loading()) value = Duration(count);
+}
+
+void Archive::time(std::string_view name, Time& value) {
+  int64_t distance = (value == kNever ? kNever : std::clamp(value - now_, -kLongest, kLongest)).count();
+  if (!(*this)(name, distance) || !is_loading()) return;
+  const Duration loaded(distance);
+  require_intact(loaded == kNever || (loaded >= -kLongest && loaded <= kLongest));
+  value = loaded == kNever ? kNever : now_ + loaded;
 }
 
 }  // namespace gcmcrypt::tunnel

@@ -1,6 +1,7 @@
 #include "tunnel/buffers.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace gcmcrypt::tunnel {
 namespace {
@@ -9,10 +10,11 @@ namespace {
 constexpr size_t kLittleHeld = 4 * kMiB;
 // Above this its answer is not trusted far: a system that is short of memory takes less than it promised.
 constexpr size_t kMuchHeld = 32 * kMiB;
+constexpr size_t kLargestBlock = 64 * kKiB;
 
 }  // namespace
 
-std::span<const MutableBytes> Workspace::bodies(size_t size) {
+std::span<const MutableBytes> ThreadMemory::bodies(size_t size) {
   size_t count = 0;
   for (; size > 0; ++count) {
     bodies_.at(count) = scratch().subspan(count * kMaxFrame + kBodyOffset, std::min(size, kMaxBody));
@@ -21,63 +23,69 @@ std::span<const MutableBytes> Workspace::bodies(size_t size) {
   return std::span(bodies_).first(count);
 }
 
-size_t Workspace::affordable(size_t wanted, Stream* sink) const {
+size_t ThreadMemory::affordable(size_t wanted, Stream* sink) const {
   if (sink == nullptr) return 0;
   if (held_ < kLittleHeld) return wanted;
   return std::min({wanted, sink->room(), held_ < kMuchHeld ? wanted : kMaxBody});
 }
 
-void Backlog::reallocate(size_t capacity, size_t room_in_front) {
-  std::unique_ptr<uint8_t[]> larger(new uint8_t[capacity]);
-  std::ranges::copy(view(), larger.get() + room_in_front);
-  end_ = room_in_front + size();
-  begin_ = room_in_front;
-  bytes_ = std::move(larger);
-  workspace_.held_ += capacity - capacity_;
-  capacity_ = capacity;
+void Backlog::copy(size_t offset, MutableBytes out) const {
+  for (auto block = blocks_.begin(); !out.empty(); ++block) {
+    const size_t skipped = std::min(offset, block->view().size());
+    const size_t size = std::min(out.size(), block->view().size() - skipped);
+    std::copy_n(block->view().data() + skipped, size, out.data());
+    offset -= skipped;
+    out = out.subspan(size);
+  }
 }
 
-void Backlog::reserve(size_t more) {
-  if (more > capacity_ - end_) reallocate(size() + std::max(more, size() / 4), 0);
+SecretBytes Backlog::bytes() const {
+  SecretBytes all(size_);
+  copy(0, all);
+  return all;
 }
 
 void Backlog::append(ByteView bytes) {
-  reserve(bytes.size());
-  std::ranges::copy(bytes, bytes_.get() + end_);
-  end_ += bytes.size();
+  while (!bytes.empty()) {
+    if (blocks_.empty() || blocks_.back().end == blocks_.back().capacity) {
+      // Blocks grow with the queue, so that small appends do not make many.
+      const size_t capacity = std::min(std::max(bytes.size(), size_ / 4), kLargestBlock);
+      blocks_.push_back({std::make_unique_for_overwrite<uint8_t[]>(capacity), capacity});
+      memory_->hold(capacity);
+    }
+    Block& last = blocks_.back();
+    const size_t size = std::min(bytes.size(), last.capacity - last.end);
+    std::copy_n(bytes.data(), size, last.bytes.get() + last.end);
+    last.end += size;
+    size_ += size;
+    bytes = bytes.subspan(size);
+  }
 }
 
 void Backlog::prepend(ByteView bytes) {
-  if (bytes.size() > begin_) reallocate(bytes.size() + size(), bytes.size());
-  begin_ -= bytes.size();
-  std::ranges::copy(bytes, bytes_.get() + begin_);
+  Backlog front(*memory_);
+  front.append(bytes);
+  blocks_.splice(blocks_.begin(), front.blocks_);
+  size_ += std::exchange(front.size_, 0);
 }
 
 void Backlog::remove_front(size_t size) {
-  begin_ += size;
-  if (empty()) clear();
+  size_ -= size;
+  while (size != 0) {
+    Block& first = blocks_.front();
+    const size_t removed = std::min(size, first.end - first.begin);
+    first.begin += removed;
+    size -= removed;
+    if (first.begin != first.end) return;
+    if (memory_ != nullptr) memory_->release(first.capacity);
+    blocks_.pop_front();
+  }
 }
 
-void Backlog::clear() {
-  workspace_.held_ -= capacity_;
-  bytes_.reset();
-  capacity_ = begin_ = end_ = 0;
-}
-
-void Backlog::archive(Archive& archive, size_t most) {
-  const ByteView bytes = archive.sized(view(), most);
-  if (archive.is_loading()) append(bytes);
-}
-
-int Outbox::write(Stream* stream, std::span<const ByteView> pieces) {
+int Backlog::write(Stream* stream, std::span<const ByteView> pieces) {
   Transfer done;
   if (stream != nullptr && empty()) done = stream->write(pieces);
   if (done.error != 0) return done.error;
-  size_t total = 0;
-  for (const ByteView piece : pieces) total += piece.size();
-  if (done.size == total) return 0;
-
-  reserve(total - done.size);
   for (const ByteView piece : pieces) {
     const size_t skipped = std::min(done.size, piece.size());
     done.size -= skipped;
@@ -86,11 +94,22 @@ int Outbox::write(Stream* stream, std::span<const ByteView> pieces) {
   return 0;
 }
 
-Transfer Outbox::flush(Stream& stream) {
-  const ByteView rest = view();
-  const Transfer done = stream.write({&rest, 1});
+Transfer Backlog::flush(Stream& stream) {
+  std::array<ByteView, Stream::kMaxPieces> pieces;
+  size_t count = 0;
+  for (auto block = blocks_.begin(); block != blocks_.end() && count < pieces.size(); ++block)
+    pieces[count++] = block->view();
+  const Transfer done = stream.write(std::span(pieces).first(count));
   remove_front(done.size);
   return done;
+}
+
+void Backlog::move_to(ThreadMemory* memory) {
+  for (const Block& block : blocks_) {
+    if (memory_ != nullptr) memory_->release(block.capacity);
+    if (memory != nullptr) memory->hold(block.capacity);
+  }
+  memory_ = memory;
 }
 
 }  // namespace gcmcrypt::tunnel

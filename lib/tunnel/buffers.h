@@ -2,13 +2,15 @@
 // is half received or a write is half done, and then about as much as it has to hold.
 #pragma once
 
+#include <list>
+
 #include "tunnel/channel.h"
 #include "tunnel/stream.h"
 
 namespace gcmcrypt::tunnel {
 
 // What the connections of one thread share. It must outlive them.
-class Workspace {
+class ThreadMemory {
  public:
   static constexpr size_t kMostFrames = 16;
   static constexpr size_t kLongestTurn = kMostFrames * kMaxFrame;
@@ -20,55 +22,58 @@ class Workspace {
 
   // The memory that all backlogs hold.
   size_t held() const { return held_; }
+  void hold(size_t size) { held_ += size; }
+  void release(size_t size) { held_ -= size; }
   // How much of `wanted` to read for `sink`, which may be null. What a sink does not take must be held, so
   // once much is, it is asked first. It may then be 0.
   size_t affordable(size_t wanted, Stream* sink) const;
 
  private:
-  friend class Backlog;
-
   std::unique_ptr<uint8_t[]> scratch_{new uint8_t[kLongestTurn]};
   std::array<MutableBytes, kMostFrames> bodies_;
   CipherCache ciphers_;
   size_t held_ = 0;
 };
 
-// A queue of bytes that holds no memory while it is empty.
+// A queue of bytes. It holds no memory while it is empty, and never moves what it has.
 class Backlog {
  public:
-  explicit Backlog(Workspace& workspace) : workspace_(workspace) {}
+  explicit Backlog(ThreadMemory& memory) : memory_(&memory) {}
+  Backlog(const Backlog&) = delete;
+  Backlog& operator=(const Backlog&) = delete;
   ~Backlog() { clear(); }
 
-  bool empty() const { return begin_ == end_; }
-  size_t size() const { return end_ - begin_; }
-  ByteView view() const { return {bytes_.get() + begin_, size()}; }
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
+  // Fills `out` with the bytes from `offset` on, of which there must be enough.
+  void copy(size_t offset, MutableBytes out) const;
+  SecretBytes bytes() const;
 
-  // Makes room to append so much.
-  void reserve(size_t more);
   void append(ByteView bytes);
   void prepend(ByteView bytes);
   void remove_front(size_t size);
-  void clear();
-  void archive(Archive& archive, size_t most);
-
- private:
-  void reallocate(size_t capacity, size_t room_in_front);
-
-  Workspace& workspace_;
-  std::unique_ptr<uint8_t[]> bytes_;
-  size_t capacity_ = 0;
-  size_t begin_ = 0;
-  size_t end_ = 0;
-};
-
-// Bytes that a stream has not taken yet.
-class Outbox : public Backlog {
- public:
-  using Backlog::Backlog;
+  void clear() { remove_front(size_); }
 
   // Writes what it can, if there is a stream and nothing waits, and keeps the rest. Returns 0 or an errno.
   int write(Stream* stream, std::span<const ByteView> pieces);
   Transfer flush(Stream& stream);
+
+  // Null while it is between two threads, when it can only be moved or destroyed.
+  void move_to(ThreadMemory* memory);
+
+ private:
+  struct Block {
+    ByteView view() const { return {bytes.get() + begin, end - begin}; }
+
+    std::unique_ptr<uint8_t[]> bytes;
+    size_t capacity = 0;
+    size_t begin = 0;
+    size_t end = 0;
+  };
+
+  ThreadMemory* memory_;
+  std::list<Block> blocks_;
+  size_t size_ = 0;
 };
 
 }  // namespace gcmcrypt::tunnel

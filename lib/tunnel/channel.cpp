@@ -51,15 +51,6 @@ void Channel::seal(RecordType type, MutableBytes frame) {
   std::copy_n(big_endian(static_cast<uint16_t>(message.size())).begin(), kLengthSize, frame.begin());
   message[0] = static_cast<uint8_t>(type);
   sending_.seal(message);
-  sent_.set(static_cast<size_t>(type));
-}
-
-Record Channel::open(MutableBytes message) {
-  if (failed_) return {.violation = "a record after an error"};
-  const Record record = decrypt(message);
-  failed_ = !record.violation.empty();
-  if (!failed_) received_.set(static_cast<size_t>(record.type));
-  return record;
 }
 
 void Channel::replace_keys(const TransportKeys& keys) {
@@ -67,45 +58,19 @@ void Channel::replace_keys(const TransportKeys& keys) {
   receiving_.replace(keys.receiving);
 }
 
-Record Channel::decrypt(MutableBytes message) {
+void Channel::move_to(CipherCache* cache) {
+  sending_.move_to(cache);
+  receiving_.move_to(cache);
+}
+
+Record Channel::open(MutableBytes message) {
   if (message.size() <= cipher::kTagSize) return {.violation = "a frame is too short"};
   if (!receiving_.open(message)) return {.violation = "a record was altered, lost, repeated or reordered"};
   if (message[0] >= kRecordTypes) return {.violation = "a record of unknown type"};
   const Record record{static_cast<RecordType>(message[0]),
                       message.subspan(1, message.size() - 1 - cipher::kTagSize)};
   if (!has_valid_size(record.type, record.body)) return {.violation = "a record of the wrong size"};
-  if (!is_in_place(record.type)) return {.violation = "a record out of place"};
   return record;
-}
-
-bool Channel::is_in_place(RecordType type) const {
-  using enum RecordType;
-  if (role_ == Role::kServer) {
-    if (features_.hybrid && !received(kKey)) return type == kKey;
-    if (!received(kOpen) && !received(kStandby))
-      return type == kOpen ? !features_.reverse : type == kStandby && features_.standby;
-    if (received(kStandby) && !sent(kStandby)) return false;
-  } else if (sent(kStandby) && !received(kStandby)) {
-    return type == kStandby || type == kAbort;
-  }
-
-  const bool peer_opens = (role_ == Role::kServer) != features_.reverse;
-  switch (type) {
-    case kKey:
-    case kStandby:
-      return false;
-    case kOpen:
-      return peer_opens && !received(kOpen);
-    case kReady:
-      return sent(kOpen) && !received(kReady);
-    case kData:
-    case kEnd:
-      return received(peer_opens ? kOpen : kReady) && !received(kEnd);
-    case kDone:
-      return sent(kEnd) && received(kEnd);
-    default:
-      return true;
-  }
 }
 
 }  // namespace gcmcrypt::tunnel

@@ -1,7 +1,5 @@
-// Records: their layout, and the order in which they may come.
+// Records: their layout, and how they are sealed and opened. Link and Flow know in which order they may come.
 #pragma once
-
-#include <bitset>
 
 #include "tunnel/record_keys.h"
 #include "tunnel/terms.h"
@@ -38,34 +36,28 @@ struct Record {
   std::string_view violation = {};  // if not empty, the protocol error; nothing else is then valid
 };
 
+inline constexpr std::string_view kOutOfPlace = "a record out of place";
+
 class Channel {
  public:
-  Channel(Role role, const TransportKeys& keys, CipherCache& cache, Features features = {})
-      : role_(role), features_(features), sending_(keys.sending, cache), receiving_(keys.receiving, cache) {}
+  Channel(const TransportKeys& keys, CipherCache& cache) : Channel({keys.sending}, {keys.receiving}, cache) {}
+  Channel(const SavedKey& sending, const SavedKey& receiving, CipherCache& cache)
+      : sending_(sending.key, cache, sending.number), receiving_(receiving.key, cache, receiving.number) {}
 
   // Completes a frame whose body is in place.
   void seal(RecordType type, MutableBytes frame);
-  // Decrypts in place a frame without its length. After one violation every record is one.
+  // Decrypts in place a frame without its length. Do not call it again after a violation.
   Record open(MutableBytes message);
   // After KEY. Both directions number their records from 0 again.
   void replace_keys(const TransportKeys& keys);
-  // Loads only into a new one, of the same role and features.
-  void archive(Archive& archive);
+  void move_to(CipherCache* cache);
 
-  bool sent(RecordType type) const { return sent_[static_cast<size_t>(type)]; }
-  bool received(RecordType type) const { return received_[static_cast<size_t>(type)]; }
+  const RecordKey& sending() const { return sending_; }
+  const RecordKey& receiving() const { return receiving_; }
 
  private:
-  Record decrypt(MutableBytes message);
-  bool is_in_place(RecordType type) const;
-
-  Role role_;
-  Features features_;
   RecordKey sending_;
   RecordKey receiving_;
-  std::bitset<kRecordTypes> sent_;
-  std::bitset<kRecordTypes> received_;
-  bool failed_ = false;
 };
 
 }  // namespace gcmcrypt::tunnel

@@ -1,6 +1,15 @@
-// One application's connection, from OPEN to DONE, and the link that carries it. Either may come first: a
+// One application's connection, from OPEN to DONE. It has one link at a time, and either may come first: a
 // spare is a flow that has no application yet. It has no sockets and no clock. Its owner waits for what
 // interest() and deadline() say, calls advance(), and repeats until is_finished().
+//
+//   Phase       Event                                             Next
+//   kWaiting    OPEN                                              kOpening
+//   kOpening    READY                                             kStreaming
+//   kWaiting,   the link fails, and a retry is safe               kStranded
+//   kOpening
+//   kStranded   attach()                                          kWaiting
+//   kStreaming  both DONEs have passed, and all is delivered      kFinished
+//   any         abort(), or any other failure                     kFinished, once both streams are closed
 #pragma once
 
 #include "tunnel/link.h"
@@ -12,40 +21,20 @@ struct Events {
   Readiness application = {};
 };
 
-// Application bytes, into the tunnel and out of it.
-struct Traffic {
-  uint64_t sent = 0;
-  uint64_t received = 0;
-};
-
-// Whether the end that sends OPEN has somewhere else to try, should this link fail.
-enum class Retry : bool { kNo, kIfSafe };
-
 class Flow {
  public:
-  // The values are those of saved state.
-  enum class Phase : uint8_t {
-    kWaiting,    // for an application, a link, or OPEN
-    kOpening,    // OPEN has passed, and READY has not
-    kStreaming,  // until both DONEs
-    kStranded,   // its link failed, and no byte reached a target: attach another, or drop()
-    kAborting,
-    kFinished,
-  };
+  using Phase = FlowPhase;
 
-  // The most that is read from the application, and kept, while a retry is possible.
-  static constexpr size_t kMaxKept = 64 * kKiB;
-
-  explicit Flow(Workspace& workspace);
+  explicit Flow(ThreadMemory& memory) : memory_(memory), outbox_(memory), kept_(memory) {}
 
   // The streams must stay alive until the flow closes them or is destroyed.
   // The end that sends OPEN does so once it has both this and a link that is fit.
   void open(Stream& application, const Origin& origin, Time now);
   // The other end calls this if wants_target(). It sends READY, and gives the target `greeting` first.
   void answer(Stream& target, Time now, ByteView greeting = {});
-  // Only if needs_link(). The link must be of the same workspace.
+  // Only if needs_link(). The link must be of the same thread.
   void attach(std::unique_ptr<Link> link, Time now, Retry retry = Retry::kNo);
-  // Only if is_spare(). This flow is then finished.
+  // Only if it has no application, and OPEN has not passed. This flow is then finished.
   std::unique_ptr<Link> release_link();
   // A server's answer if asks_standby(). It refuses with abort().
   void grant_standby(Time now);
@@ -53,7 +42,7 @@ class Flow {
   void require_hybrid();
 
   // Reads at most `turn` bytes from each stream: from one frame to the longest turn.
-  void advance(Events ready, Time now, size_t turn = Workspace::kLongestTurn);
+  void advance(Events ready, Time now, size_t turn = ThreadMemory::kLongestTurn);
   // The first failure is the one reported, but a later one can still hasten the end. kRetired gives up a
   // spare, and does nothing to a flow that has an application or has seen OPEN.
   void abort(AbortReason reason, Time now, std::string detail = {});
@@ -67,49 +56,52 @@ class Flow {
   Events bulk() const { return {{.read = wire_is_bulk_}, {.read = application_is_bulk_}}; }
   Time deadline() const;
   // When OPEN or data last moved.
-  Time last_data() const { return last_data_; }
+  Time last_data() const { return state_.last_data; }
 
-  Phase phase() const { return phase_; }
+  Phase phase() const { return state_.phase; }
   // The latest, even if it has closed: a stranded flow's tells why. Null before the first.
   const Link* link() const { return link_.get(); }
-  bool needs_link() const { return phase_ == Phase::kStranded || (phase_ == Phase::kWaiting && !link_); }
+  bool needs_link() const { return is_in(Phase::kStranded) || (is_in(Phase::kWaiting) && !link_); }
   bool asks_standby() const { return link_is(Link::Phase::kAsking) && link_->role() == Role::kServer; }
   bool is_spare() const { return link_is(Link::Phase::kSpare); }
-  bool wants_target() const { return is_open() && application_ == nullptr && !application_closed_; }
+  bool wants_target() const { return is_open() && application_ == nullptr && !state_.application_closed; }
   // Whether OPEN, and READY, have passed on the latest link.
-  bool is_open() const { return sent(RecordType::kOpen) || received(RecordType::kOpen); }
-  bool is_ready() const { return sent(RecordType::kReady) || received(RecordType::kReady); }
-  bool has_failed() const { return outcome_.cause != Cause::kClean; }
-  bool is_finished() const { return phase_ == Phase::kFinished; }
+  bool is_open() const { return state_.is_open; }
+  bool is_ready() const { return state_.is_ready; }
+  bool has_sent_end() const { return is_open() && state_.sent_end; }
+  bool has_failed() const { return outcome().cause != Cause::kClean; }
+  bool is_finished() const { return phase() == Phase::kFinished; }
 
   // What OPEN claims.
-  const Origin& origin() const { return origin_; }
-  const Outcome& outcome() const { return outcome_; }
-  // What has moved since the last call. Bytes that a retry sends again count once.
-  Traffic take_traffic();
+  const Origin& origin() const { return state_.origin; }
+  const Outcome& outcome() const { return state_.outcome; }
+  // What has moved since the last call. Bytes that are sent again count once.
+  Traffic take_traffic() { return std::exchange(state_.traffic, {}); }
 
   // All that restore() needs besides the streams, keys included. It changes nothing; but only one flow may
   // ever go on from a state, or a record number would be sealed twice. A client's link that is still
   // shaking hands is left out, so that the restored flow needs_link().
-  SecretBytes save(Time now);
+  SavedFlow save() const;
   // The streams that save() counts on.
-  bool saves_wire() const { return link_ && link_->can_be_saved() && !link_->is_closed(); }
+  bool saves_wire() const { return has_wire() && link_->can_be_saved(); }
   bool saves_application() const { return application_ != nullptr; }
   // Only on a new flow. `services` go on with a server's unanswered handshake, which fails without them.
-  // Throws Failure::kDamaged for a state that is malformed, of a later version, or of other streams.
-  void restore(ByteView state, Stream* wire, Stream* application, Services services, Time now);
+  // Throws Failure::kDamaged for a state that is impossible, or of other streams; they stay the caller's.
+  void restore(const SavedFlow& saved, Stream* wire, Stream* application, Services services, Time now);
 
  private:
+  // In this phase, and not aborting.
+  bool is_in(Phase phase) const { return state_.phase == phase && !has_failed(); }
   bool link_is(Link::Phase phase) const { return link_ && link_->phase() == phase; }
-  bool sent(RecordType type) const { return link_ && link_->sent(type); }
-  bool received(RecordType type) const { return link_ && link_->received(type); }
   bool has_wire() const { return link_ && !link_->is_closed(); }
+  bool is_delivered() const { return state_.shut_down && state_.end_has_left; }
+  size_t application_unsent() const { return application_ != nullptr ? application_->unsent() : 0; }
 
-  // flow.cpp: moving bytes.
-  void set_time(Time now);
+  // Moving bytes.
   bool reads_wire() const;
   bool reads_application() const;
   void read_wire(size_t turn);
+  bool is_in_place(RecordType type) const;
   void take_record(const Record& record);
   void deliver(std::span<const ByteView> pieces);
   void send_open();
@@ -118,52 +110,40 @@ class Flow {
   void flush(Events ready);
   void note_data();
 
-  // flow_closing.cpp: timers, and the ways to end.
+  // Timers.
+  void set_time(Time now);
+  bool is_listening() const;
   Time idle_time() const;
-  bool counts_silence() const;
-  Time verdict_time() const;
   void check_idleness();
-  void follow_link();
-  bool may_retry() const;
+
+  // Failing.
   void application_failed(int error);
   void abort_here(AbortReason reason, std::string detail);
   void fail(Outcome outcome);
-  void settle();
-  void finish_delivery();
-  void check_failed_write();
-  void wind_down_link();
-  void wind_down_application();
   void close_application();
+
+  // The steps of settle(). Each does nothing unless it is due, and returns whether it was.
+  void settle();
+  bool follow_link();
+  bool follow_write_error();
+  bool note_end_has_left();
+  bool pass_end();
+  bool send_done();
+  bool forward_rest();
+  bool close_link();
+  bool release_application();
+  bool may_retry() const;
+  bool owes_end() const;
+  bool can_forward() const;
   bool awaits_send_queue() const;
-  size_t application_unsent() const { return application_ != nullptr ? application_->unsent() : 0; }
-  bool is_delivered() const { return shut_down_ && link_ && link_->end_written_; }
 
-  // saved_state.cpp
-  void archive(Archive& archive);
-  bool is_consistent() const;
-
-  Workspace& workspace_;
-  Phase phase_ = Phase::kWaiting;
+  FlowState state_;
+  ThreadMemory& memory_;
   std::unique_ptr<Link> link_;
   Stream* application_ = nullptr;  // only between attaching and closing
-  Outbox outbox_;
-  Origin origin_;
-  Outcome outcome_;
-  Traffic traffic_;
-
-  Retry retry_ = Retry::kNo;  // kNo from READY on
-  Backlog kept_;              // what a retry would send again
-  bool kept_end_ = false;
-  bool has_opened_ = false;  // on any link
-
+  Backlog outbox_;                 // what the application has yet to take
+  Backlog kept_;                   // what may have to be sent again
   Time now_{};
-  Time deadline_ = kNever;  // of an abort's delivery
-  Time last_data_{};
-  size_t unsent_when_idle_ = SIZE_MAX;  // at the last look, if no data has passed since
-  size_t left_to_forward_ = 0;          // while aborting, before ABORT
-  int write_error_ = 0;
-  bool shut_down_ = false;
-  bool application_closed_ = false;
   bool wire_is_bulk_ = false;
   bool application_is_bulk_ = false;
 };

@@ -38,30 +38,18 @@ std::optional<HybridClient> HybridClient::encapsulate(const Handshake& finished,
 
 HybridServer::HybridServer()
     : key_([this] {
-        fill_random(seed_);
-        return ml_kem::SecretKey(seed_);
-      }()) {}
-
-HybridServer::HybridServer(Archive& saved)
-    : key_([&] {
-        archive(saved);
-        return ml_kem::SecretKey(seed_);
+        fill_random(secrets_.seed);
+        return ml_kem::SecretKey(secrets_.seed);
       }()) {}
 
 void HybridServer::bind(const Handshake& finished) {
-  noise_ = finished.split(Role::kServer);
-  std::ranges::copy(finished.hash(), handshake_hash_.begin());
+  secrets_.noise = finished.split(Role::kServer);
+  std::ranges::copy(finished.hash(), secrets_.handshake_hash.begin());
 }
 
 TransportKeys HybridServer::decapsulate(std::span<const uint8_t, ml_kem::kCiphertextSize> ciphertext) const {
-  return hybrid_keys(Role::kServer, noise_, handshake_hash_, key_.decapsulate(ciphertext), ciphertext);
-}
-
-void HybridServer::archive(Archive& archive) {
-  archive.fixed(seed_);
-  archive.fixed(noise_.sending);
-  archive.fixed(noise_.receiving);
-  archive.fixed(handshake_hash_);
+  return hybrid_keys(Role::kServer, secrets_.noise, secrets_.handshake_hash, key_.decapsulate(ciphertext),
+                     ciphertext);
 }
 
 }  // namespace gcmcrypt::tunnel

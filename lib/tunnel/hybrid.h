@@ -2,7 +2,6 @@
 #pragma once
 
 #include "keys/pq/ml_kem.h"
-#include "tunnel/archive.h"
 #include "tunnel/noise.h"
 
 namespace gcmcrypt::tunnel {
@@ -20,24 +19,28 @@ struct HybridClient {
   TransportKeys keys;
 };
 
+// What a server needs when KEY comes.
+struct HybridSecrets {
+  Secret<keys::ml_kem::kSeedSize> seed;
+  TransportKeys noise;
+  Key handshake_hash;
+};
+
 // A server's key pair for one connection.
 class HybridServer {
  public:
   HybridServer();
-  explicit HybridServer(Archive& saved);
+  explicit HybridServer(const HybridSecrets& secrets) : secrets_(secrets), key_(secrets.seed) {}
 
   ByteView encapsulation_key() const { return key_.public_key().bytes(); }
   // Once message 2 is written.
   void bind(const Handshake& finished);
   // A false ciphertext gives keys under which nothing verifies.
   TransportKeys decapsulate(std::span<const uint8_t, keys::ml_kem::kCiphertextSize> ciphertext) const;
-
-  void archive(Archive& archive);
+  const HybridSecrets& secrets() const { return secrets_; }
 
  private:
-  Secret<keys::ml_kem::kSeedSize> seed_;
-  TransportKeys noise_;
-  Key handshake_hash_;
+  HybridSecrets secrets_;
   keys::ml_kem::SecretKey key_;
 };
 

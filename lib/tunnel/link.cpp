@@ -14,64 +14,147 @@ size_t frame_size(ByteView bytes) {
   return bytes.size() < kLengthSize ? SIZE_MAX : kLengthSize + load_big_endian<uint16_t>(bytes.data());
 }
 
+LinkState new_state(Role role, const Timeouts& timeouts, Time now) {
+  LinkState state;
+  state.role = role;
+  state.timeouts = timeouts;
+  state.deadline = now + timeouts.handshake;
+  return state;
+}
+
 }  // namespace
 
-Link::Link(Role role, const Timeouts& timeouts, Stream* wire, Workspace& workspace, Time now)
-    : workspace_(workspace),
-      wire_(wire),
-      role_(role),
-      timeouts_(timeouts),
-      inbox_(workspace),
-      outbox_(workspace),
-      now_(now),
-      deadline_(now + timeouts.handshake) {}
+Link::Link(LinkState state, Stream* wire, ThreadMemory& memory, Time now)
+    : state_(std::move(state)), memory_(&memory), wire_(wire), inbox_(memory), outbox_(memory), now_(now) {}
 
-Link::Link(const Offer& offer, Stream& wire, Workspace& workspace, Time now)
-    : Link(Role::kClient, offer.terms.timeouts, &wire, workspace, now) {
+Link::Link(const Offer& offer, Stream& wire, ThreadMemory& memory, Time now)
+    : Link(new_state(Role::kClient, offer.terms.timeouts, now), &wire, memory, now) {
   auto opening = std::make_unique<ClientOpening>(offer);
-  identity_ = opening->identity();
-  offered_ = opening->offered();
+  state_.parties = opening->parties();
+  state_.offered = opening->offered();
   wants_standby_ = offer.spare || offer.terms.reverse;
   Opening::Step first = opening->start();
   opening_ = std::move(opening);
   follow(std::move(first));
 }
 
-Link::Link(Services services, Stream& wire, Workspace& workspace, Time now, ByteView received)
-    : Link(Role::kServer, services->front().timeouts, &wire, workspace, now) {
+Link::Link(Services services, Stream& wire, ThreadMemory& memory, Time now, ByteView received)
+    : Link(new_state(Role::kServer, services->front().timeouts, now), &wire, memory, now) {
   opening_ = std::make_unique<ServerOpening>(std::move(services));
   inbox_.append(received);
-  is_busy_ = heard_anything_ = !received.empty();
+  is_busy_ = state_.heard_anything = !received.empty();
 }
 
-bool Link::is_authentic() const {
-  if (role_ == Role::kClient) return channel_.has_value();
-  return received(RecordType::kOpen) || received(RecordType::kStandby);
+Link::Link(const SavedLink& saved, Services services, Stream* wire, ThreadMemory& memory, Time now)
+    : Link(saved.state, wire, memory, now) {
+  if (saved.sending) channel_.emplace(*saved.sending, *saved.receiving, memory.ciphers());
+  if (saved.hybrid) hybrid_ = std::make_unique<HybridServer>(*saved.hybrid);
+  inbox_.append(saved.inbox);
+  outbox_.append(saved.outbox);
+  if (phase() != Phase::kHandshaking) return;
+  opening_ = std::make_unique<ServerOpening>(services ? std::move(services)
+                                                      : std::make_shared<const std::vector<Terms>>());
+  is_busy_ = !inbox_.empty();
 }
+
+SavedLink Link::save() const {
+  SavedLink saved{.state = state_, .inbox = inbox_.bytes(), .outbox = outbox_.bytes()};
+  if (channel_) {
+    saved.sending = channel_->sending().save();
+    saved.receiving = channel_->receiving().save();
+  }
+  if (hybrid_) saved.hybrid = hybrid_->secrets();
+  return saved;
+}
+
+void Link::move_to(Stream* wire, ThreadMemory* memory) {
+  wire_ = wire;
+  memory_ = memory;
+  inbox_.move_to(memory);
+  outbox_.move_to(memory);
+  if (channel_) channel_->move_to(memory != nullptr ? &memory->ciphers() : nullptr);
+}
+
+// Timers
+
+void Link::set_time(Time now, bool listening) {
+  now_ = now;
+  if (!listening) state_.last_heard = now;
+}
+
+Duration Link::longest_silence() const {
+  const std::chrono::seconds heartbeat(timeouts().heartbeat_seconds);
+  if (is_spare()) return 2 * heartbeat + std::chrono::seconds(5);
+  return timeouts().peer.value_or(4 * heartbeat);
+}
+
+Time Link::ping_time() const {
+  if (!has_heartbeat() || state_.sent_last_record || has_backlog()) return kNever;
+  return state_.ping_interval != Duration::zero() ? state_.last_sent + state_.ping_interval : kNever;
+}
+
+Time Link::expiry(bool listening) const {
+  if (!has_heartbeat()) return state_.deadline;
+  return listening && timeouts().heartbeat_seconds != 0 ? state_.last_heard + longest_silence() : kNever;
+}
+
+Time Link::deadline(bool listening) const {
+  return is_busy_ ? now_ : std::min(expiry(listening), ping_time());
+}
+
+void Link::check_timers(bool listening) {
+  if (now_ >= expiry(listening) && !is_busy_) {
+    if (has_heartbeat()) {
+      const std::string what = state_.bytes_since_heard == 0 ? "nothing" : "no whole record";
+      fail({.cause = Cause::kSilence, .detail = what + " came for " + in_seconds(longest_silence())});
+    } else {
+      close();
+      fail({Cause::kHandshakeTimeout});
+    }
+  }
+  if (now_ >= ping_time()) send(RecordType::kPing);
+}
+
+void Link::note_life() {
+  state_.last_heard = now_;
+  state_.bytes_since_heard = 0;
+}
+
+// Receiving
 
 // What is held of a frame goes in front of what is read, but only once there is enough to complete it.
 MutableBytes Link::read(size_t limit) {
   const size_t held = inbox_.size();
-  const MutableBytes room = workspace_.scratch().first(limit).subspan(held);
+  const MutableBytes room = memory_->scratch().first(limit).subspan(held);
   const Transfer got = is_busy_ ? Transfer() : wire_->read({&room, 1});
   last_read_ = got.size == 0 ? 0 : held + got.size;
-  if (got.end || got.error != 0) wire_ended(got.error);
+  if (got.end || got.error != 0) lose_wire(got.error);
   if (has_failed() || (got.size == 0 && !is_busy_)) return {};
-  heard_anything_ = true;
-  bytes_since_heard_ += got.size;
-  if (bytes_since_heard_ >= kSignOfLife) note_life();
+  state_.heard_anything = true;
+  state_.bytes_since_heard += got.size;
+  if (state_.bytes_since_heard >= kSignOfLife) note_life();
 
-  if (channel_ && held >= kLengthSize && held + got.size < frame_size(inbox_.view())) {
+  if (channel_ && held >= kLengthSize && held + got.size < held_frame_size()) {
     inbox_.append(room.first(got.size));
     return {};
   }
-  MutableBytes input = workspace_.scratch().first(held + got.size);
-  std::ranges::copy(inbox_.view(), input.begin());
+  MutableBytes input = memory_->scratch().first(held + got.size);
+  inbox_.copy(0, input.first(held));
   inbox_.clear();
   if (opening_) follow(opening_->receive(input));
   if (!opening_) return input;
   inbox_.append(input);
   return {};
+}
+
+size_t Link::held_frame_size() const {
+  std::array<uint8_t, kLengthSize> length{};
+  inbox_.copy(0, length);
+  return frame_size(length);
+}
+
+void Link::require_hybrid() {
+  if (opening_) opening_->require_hybrid();
 }
 
 void Link::follow(Opening::Step step) {
@@ -83,31 +166,32 @@ void Link::follow(Opening::Step step) {
 
 void Link::establish(Established established) {
   opening_.reset();
-  phase_ = Phase::kKeyed;
-  timeouts_ = established.terms.timeouts;
-  identity_ = std::move(established.identity);
-  offered_ = established.offered;
-  features_ = established.agreed;
-  is_relay_ = role_ == Role::kServer && established.terms.reverse;
+  state_.phase = Phase::kKeyed;
+  state_.timeouts = established.terms.timeouts;
+  state_.parties = std::move(established.parties);
+  state_.offered = established.offered;
+  state_.features = established.agreed;
+  state_.is_relay = role() == Role::kServer && established.terms.reverse;
+  state_.is_authentic = role() == Role::kClient;
+  state_.ping_interval = std::chrono::seconds(established.peer_heartbeat);
   hybrid_ = std::move(established.hybrid_server);
-  Channel& channel = channel_.emplace(role_, established.keys, workspace_.ciphers(), features_);
-  ping_interval_ = std::chrono::seconds(established.peer_heartbeat);
+  channel_.emplace(established.keys, memory_->ciphers());
   note_life();
   // The peer's message came in time, and it was this end that stalled.
-  if (now_ >= deadline_) deadline_ = now_ + timeouts_.handshake;
+  if (now_ >= state_.deadline) state_.deadline = now_ + timeouts().handshake;
 
   if (const auto& hybrid = established.hybrid_client) {
     queue(RecordType::kKey, hybrid->ciphertext);
-    channel.replace_keys(hybrid->keys);
+    channel_->replace_keys(hybrid->keys);
   }
   if (wants_standby_) {
-    phase_ = Phase::kAsking;
+    state_.phase = Phase::kAsking;
     send(RecordType::kStandby);
   }
 }
 
 std::optional<Record> Link::next_record(MutableBytes& input) {
-  while (channel_ && !has_failed() && !received(RecordType::kDone)) {
+  while (channel_ && !has_failed()) {
     const size_t size = frame_size(input);
     if (size > input.size()) {
       inbox_.append(input);
@@ -122,31 +206,42 @@ std::optional<Record> Link::next_record(MutableBytes& input) {
   return std::nullopt;
 }
 
+bool Link::is_in_place(RecordType type) const {
+  using enum RecordType;
+  const bool is_server = role() == Role::kServer;
+  if (phase() == Phase::kKeyed && is_server) {
+    if (hybrid_) return type == kKey;
+    return type == kOpen ? !opens() : type == kStandby && features().standby;
+  }
+  if (phase() == Phase::kAsking) return !is_server && (type == kStandby || type == kAbort);
+  if (type == kPing || type == kAbort) return true;
+  if (type == kOpen) return is_spare() && !opens();
+  return phase() == Phase::kCarrying && type != kKey && type != kStandby;
+}
+
 // Does the link's part, and returns whether the flow has one too.
 bool Link::take_record(const Record& record) {
-  if (!record.violation.empty()) {
-    const bool is_first = role_ == Role::kServer && phase_ == Phase::kKeyed;
-    fail(is_first ? Outcome{Cause::kBadOpen}
-                  : Outcome{.cause = Cause::kProtocolError, .detail = std::string(record.violation)});
+  if (!record.violation.empty() || !is_in_place(record.type)) {
+    const std::string_view violation = record.violation.empty() ? kOutOfPlace : record.violation;
+    fail(is_authentic() ? Outcome{.cause = Cause::kProtocolError, .detail = std::string(violation)}
+                        : Outcome{Cause::kBadOpen});
     return false;
   }
   switch (record.type) {
     case RecordType::kKey:
-      if (hybrid_ && channel_)
-        channel_->replace_keys(hybrid_->decapsulate(record.body.first<keys::ml_kem::kCiphertextSize>()));
+      channel_->replace_keys(hybrid_->decapsulate(record.body.first<keys::ml_kem::kCiphertextSize>()));
       hybrid_.reset();
       return false;
     case RecordType::kStandby:
-      enter(role_ == Role::kServer ? Phase::kAsking : Phase::kSpare);
+      enter(role() == Role::kServer ? Phase::kAsking : Phase::kSpare);
       return false;
     case RecordType::kOpen:
       enter(Phase::kCarrying);
       return !has_failed();
     case RecordType::kAbort: {
       const bool known = record.body[0] < kAbortReasons;
-      const auto reason = known ? static_cast<AbortReason>(record.body[0]) : AbortReason::kOther;
       close();
-      fail({Cause::kAbortedByPeer, reason});
+      fail({Cause::kAbortedByPeer, known ? static_cast<AbortReason>(record.body[0]) : AbortReason::kOther});
       return false;
     }
     default:
@@ -156,11 +251,14 @@ bool Link::take_record(const Record& record) {
 
 // The phases that OPEN and STANDBY begin.
 void Link::enter(Phase phase) {
-  if (phase_ == Phase::kKeyed) last_sent_ = now_;
-  phase_ = phase;
-  if (phase != Phase::kAsking) deadline_ = kNever;
-  if (is_relay_ && !features_.reverse) fail({Cause::kAbortedHere, AbortReason::kIncompatible});
+  if (state_.phase == Phase::kKeyed) state_.last_sent = now_;
+  state_.phase = phase;
+  state_.is_authentic = true;
+  if (phase != Phase::kAsking) state_.deadline = kNever;
+  if (state_.is_relay && !features().reverse) fail({Cause::kAbortedHere, AbortReason::kIncompatible});
 }
+
+// Sending
 
 void Link::grant_standby() {
   enter(Phase::kSpare);
@@ -168,13 +266,18 @@ void Link::grant_standby() {
   send(RecordType::kStandby);
 }
 
+void Link::begin_flow(RecordType type, ByteView body) {
+  enter(Phase::kCarrying);
+  queue(type, body);
+}
+
 void Link::queue(RecordType type, ByteView body) {
   if (!channel_ || wire_ == nullptr) return;
   Bytes frame(kFrameOverhead + body.size());
   std::ranges::copy(body, frame.begin() + kBodyOffset);
   channel_->seal(type, frame);
-  last_sent_ = now_;
-  if (write_error_ == 0) outbox_.append(frame);
+  state_.last_sent = now_;
+  if (write_error() == 0) outbox_.append(frame);
 }
 
 void Link::send(RecordType type, ByteView body) {
@@ -185,9 +288,9 @@ void Link::send(RecordType type, ByteView body) {
 // Seals the frames where they lie, and writes them as one.
 void Link::send_data(size_t size) {
   if (!channel_) return;
-  const MutableBytes frames = workspace_.scratch();
+  const MutableBytes frames = memory_->scratch();
   size_t filled = 0;
-  for (const MutableBytes body : workspace_.bodies(size)) {
+  for (const MutableBytes body : memory_->bodies(size)) {
     channel_->seal(RecordType::kData, frames.subspan(filled, body.size() + kFrameOverhead));
     filled += body.size() + kFrameOverhead;
   }
@@ -195,31 +298,89 @@ void Link::send_data(size_t size) {
 }
 
 void Link::write(ByteView bytes) {
-  last_sent_ = now_;
-  if (wire_ != nullptr && write_error_ == 0) wrote(outbox_.write(wire_, {&bytes, 1}));
+  state_.last_sent = now_;
+  if (wire_ != nullptr && write_error() == 0) note_write_error(outbox_.write(wire_, {&bytes, 1}));
 }
 
 bool Link::flush() {
-  if (outbox_.empty()) return false;
+  if (!has_backlog()) return false;
   const Transfer done = outbox_.flush(*wire_);
-  wrote(done.error);
+  note_write_error(done.error);
   return done.size != 0;
 }
 
-void Link::wrote(int error) {
-  if (error == 0) {
-    if (outbox_.empty() && sent(RecordType::kEnd)) end_written_ = true;
-    return;
-  }
-  write_error_ = error;
+void Link::note_write_error(int error) {
+  if (error == 0) return;
+  state_.write_error = error;
   outbox_.clear();
-  // Otherwise the flow decides, since what it needs may still wait to be read.
-  if (phase_ != Phase::kCarrying) wire_ended(error);
+  if (phase() != Phase::kCarrying) lose_wire(error);
 }
 
-void Link::note_life() {
-  last_heard_ = now_;
-  bytes_since_heard_ = 0;
+// Closing
+
+void Link::lose_wire(int error) {
+  Outcome outcome{.cause = Cause::kWireLost, .detail = error_text(error)};
+  if (phase() < Phase::kSpare) {
+    outcome.cause = Cause::kHandshakeCut;
+    if (role() == Role::kServer && !state_.heard_anything) outcome.cause = Cause::kHealthCheck;
+    if (role() == Role::kClient && phase() == Phase::kHandshaking) outcome.cause = Cause::kRefused;
+    if (const std::string_view reason = likely_objection(); !reason.empty())
+      outcome.detail.append(outcome.detail.empty() ? "" : "; ").append(reason);
+  }
+  close();
+  fail(std::move(outcome));
+}
+
+// An end that cannot accept the other's features closes without a word.
+std::string_view Link::likely_objection() const {
+  const Features offered = state_.offered;
+  if (role() == Role::kClient) {
+    const bool may_be = phase() == Phase::kHandshaking && !offered.hybrid;
+    return may_be ? "or it requires post_quantum, which is \"off\" here" : "";
+  }
+  if (phase() != Phase::kKeyed) return {};
+  if (offered.reverse && !features().reverse)
+    return "incompatible modes: the peer is an agent, and this end is not a relay";
+  if (offered.hybrid && !features().hybrid) return "the peer may require post_quantum, which is \"off\" here";
+  return {};
+}
+
+void Link::fail(Outcome outcome) {
+  if (has_failed()) return;
+  state_.outcome = std::move(outcome);
+  // No record precedes a client's first, and none of its own follows STANDBY before the answer.
+  const bool may_speak = has_heartbeat() || (phase() == Phase::kAsking && role() == Role::kServer);
+  if (!may_speak) return close();
+  state_.phase = Phase::kClosing;
+  state_.deadline = now_ + kAbortGrace;
+  inbox_.clear();
+}
+
+// Sends ABORT, and then waits for the peer's close: closing with input unread would destroy what was just
+// written.
+bool Link::wind_down() {
+  if (phase() != Phase::kClosing) return false;
+  if (!std::exchange(state_.sent_last_record, true)) {
+    const auto reason = static_cast<uint8_t>(outcome().reason);
+    send(RecordType::kAbort, {&reason, 1});
+    return true;
+  }
+  if (has_backlog() || std::exchange(state_.shut_down, true)) return false;
+  if (wire_->shut_down() != 0) close();
+  return true;
+}
+
+void Link::close() {
+  if (wire_ != nullptr) wire_->close();
+  wire_ = nullptr;
+  state_.phase = Phase::kClosed;
+  state_.deadline = kNever;
+  is_busy_ = false;
+  opening_.reset();
+  hybrid_.reset();
+  channel_.reset();
+  inbox_.clear();
+  outbox_.clear();
 }
 
 }  // namespace gcmcrypt::tunnel

@@ -51,13 +51,13 @@ Features supported_by(const Terms& terms) {
   return {terms.post_quantum != PostQuantum::kOff, terms.standby || terms.reverse, terms.reverse};
 }
 
-Identity identity_of(const Offer& offer) {
+Parties parties_of(const Offer& offer) {
   const Credentials& credentials = *offer.terms.credentials;
   const TunnelKey& key = credentials.keys.front();
-  Identity identity{.key = key.id(), .service = credentials.service};
+  Parties parties{.key = key.id(), .service = credentials.service};
   // Without a server's key, TunnelKey::begin() would play the server. The zero key fails instead.
-  if (key.mode() == Mode::kPublic) identity.peer = offer.server.value_or(keys::PublicKey{});
-  return identity;
+  if (key.mode() == Mode::kPublic) parties.peer = offer.server.value_or(keys::PublicKey{});
+  return parties;
 }
 
 // Step 3, for the server.
@@ -76,14 +76,14 @@ Opening::Step answer(const Terms& terms, const TunnelKey& key, Handshake& handsh
   if (!message) return failed(Cause::kWrongKey);
   if (hybrid) hybrid->bind(handshake);
 
-  Opening::Step step{.established = Established{
-                         .keys = handshake.split(Role::kServer),
-                         .identity = {key.id(), handshake.remote_static(), terms.credentials->service},
-                         .terms = terms,
-                         .peer_heartbeat = load_big_endian<uint16_t>(request.data()),
-                         .offered = offered,
-                         .agreed = agreed,
-                         .hybrid_server = std::move(hybrid)}};
+  Opening::Step step{
+      .established = Established{.keys = handshake.split(Role::kServer),
+                                 .parties = {key.id(), handshake.remote_static(), terms.credentials->service},
+                                 .terms = terms,
+                                 .peer_heartbeat = load_big_endian<uint16_t>(request.data()),
+                                 .offered = offered,
+                                 .agreed = agreed,
+                                 .hybrid_server = std::move(hybrid)}};
   append_frame(step.send, *message);
   return step;
 }
@@ -94,9 +94,9 @@ ClientOpening::ClientOpening(const Offer& offer)
     : terms_(offer.terms),
       is_spare_(offer.spare),
       offered_(supported_by(terms_)),
-      identity_(identity_of(offer)),
+      parties_(parties_of(offer)),
       handshake_(terms_.credentials->keys.front().begin(
-          prologue(terms_.credentials->keys.front().mode(), identity_.service), identity_.peer)) {
+          prologue(terms_.credentials->keys.front().mode(), parties_.service), parties_.peer)) {
   if (is_spare_) offered_.standby = true;
 }
 
@@ -126,7 +126,7 @@ Opening::Step ClientOpening::receive(MutableBytes& input) {
   if (const auto cause = objection_to(agreed)) return failed(*cause);
 
   Established result{.keys = handshake_.split(Role::kClient),
-                     .identity = identity_,
+                     .parties = parties_,
                      .terms = terms_,
                      .peer_heartbeat = load_big_endian<uint16_t>(payload->data()),
                      .offered = offered_,

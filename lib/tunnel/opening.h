@@ -15,7 +15,7 @@ inline constexpr size_t kMaxHybridAnswer = 2048;
 
 struct Established {
   TransportKeys keys;
-  Identity identity;
+  Parties parties;
   Terms terms;                  // a server's are those of the service that was asked for
   uint16_t peer_heartbeat = 0;  // the peer wants a record this often, in seconds
   Features offered = {};
@@ -53,7 +53,7 @@ class ClientOpening final : public Opening {
   Step receive(MutableBytes& input) override;
   void require_hybrid() override { terms_.post_quantum = PostQuantum::kRequire; }
 
-  const Identity& identity() const { return identity_; }
+  const Parties& parties() const { return parties_; }
   Features offered() const { return offered_; }
 
  private:
@@ -62,7 +62,7 @@ class ClientOpening final : public Opening {
   Terms terms_;
   bool is_spare_;
   Features offered_;
-  Identity identity_;
+  Parties parties_;
   Handshake handshake_;
 };
 

@@ -60,6 +60,13 @@ bool allows_retry(AbortReason reason) {
 std::string_view label(Cause cause) { return kCauseWords[static_cast<size_t>(cause)].label; }
 std::string_view label(AbortReason reason) { return kReasonWords[static_cast<size_t>(reason)].label; }
 
+std::optional<Cause> cause_labelled(std::string_view label) {
+  for (size_t i = 0; i < kCauses; ++i) {
+    if (kCauseWords[i].label == label) return static_cast<Cause>(i);
+  }
+  return std::nullopt;
+}
+
 std::string error_text(int error) { return error == 0 ? "" : std::generic_category().message(error); }
 
 std::string describe(const Outcome& outcome) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace gcmcrypt::tunnel {
@@ -65,6 +66,7 @@ struct Outcome {
 // Words for metrics, such as "wrong_key".
 std::string_view label(Cause cause);
 std::string_view label(AbortReason reason);
+std::optional<Cause> cause_labelled(std::string_view label);
 
 // The system's words for an errno value, or none for 0.
 std::string error_text(int error);

@@ -38,6 +38,11 @@ void RecordKey::replace(const Key& key) {
   number_ = 0;
 }
 
+void RecordKey::move_to(CipherCache* cache) {
+  give_back();
+  cache_ = cache;
+}
+
 void RecordKey::count_record() {
   if (++number_ % kRekeyInterval != 0) return;
   key_ = next_key(key_);
@@ -46,14 +51,14 @@ void RecordKey::count_record() {
 
 cipher::RecordCipher& RecordKey::cipher() {
   if (has_slot() && slot_->cipher) return *slot_->cipher;
-  slot_ = &cache_.lend();
+  slot_ = &cache_->lend();
   loan_ = slot_->loan;
   constexpr std::array<uint8_t, 12> kZeroIv{};
   return slot_->cipher.emplace(key_, kZeroIv);
 }
 
 void RecordKey::give_back() {
-  if (has_slot()) cache_.take_back(*slot_);
+  if (has_slot()) cache_->take_back(*slot_);
   slot_ = nullptr;
 }
 

@@ -69,8 +69,8 @@ struct Features {
   bool reverse = false;
 };
 
-// Who is at the other end.
-struct Identity {
+// Who a handshake was between.
+struct Parties {
   KeyId key{};                               // the key of ours that the handshake used
   std::optional<keys::PublicKey> peer = {};  // none in shared mode
   std::string service = {};

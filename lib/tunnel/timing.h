@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace gcmcrypt::tunnel {
 
@@ -16,6 +17,11 @@ inline constexpr Duration kAbortGrace = std::chrono::seconds(5);
 
 // Outlasts an outage of 60 s: TCP's back-off can double it, and the last PING may have come 15 s before.
 inline constexpr Duration kDefaultPeerTimeout = std::chrono::seconds(150);
+
+// For people, rounded up.
+inline std::string in_seconds(Duration duration) {
+  return std::to_string(std::chrono::ceil<std::chrono::seconds>(duration).count()) + " s";
+}
 
 struct Timeouts {
   Duration connect = std::chrono::seconds(10);  // the owner's to apply

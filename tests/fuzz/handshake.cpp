@@ -88,9 +88,9 @@ class Attempt {
     } else {
       require(is_spare ? server.flow->asks_standby() : server.flow->wants_target(), "a good handshake opens");
     }
-    const tunnel::Identity& identity = server.flow->link()->identity();
-    require(identity.key == tunnel_key(mode_, server_key_).id(), "the server knows which key was used");
-    require(mode_ == Mode::kPublic ? identity.peer == secret_key(kClientKey).public_key() : !identity.peer,
+    const tunnel::Parties& parties = server.flow->link()->parties();
+    require(parties.key == tunnel_key(mode_, server_key_).id(), "the server knows which key was used");
+    require(mode_ == Mode::kPublic ? parties.peer == secret_key(kClientKey).public_key() : !parties.peer,
             "the server knows its client");
   }
 

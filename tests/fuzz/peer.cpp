@@ -5,8 +5,8 @@
 namespace gcmcrypt::fuzz {
 namespace {
 
-tunnel::Workspace& workspace() {
-  static tunnel::Workspace shared;
+tunnel::ThreadMemory& memory() {
+  static tunnel::ThreadMemory shared;
   return shared;
 }
 
@@ -58,26 +58,27 @@ tunnel::Readiness FakeStream::ready_for(tunnel::Readiness interest) {
           interest.write && (room != 0 || write_error != 0)};
 }
 
-End::End() : flow(std::make_unique<tunnel::Flow>(workspace())) {}
+End::End() : flow(std::make_unique<tunnel::Flow>(memory())) {}
 
 End::End(Role role, const tunnel::Terms& terms, bool is_spare) : End() {
   if (role == Role::kServer) {
     services = std::make_shared<const std::vector<tunnel::Terms>>(1, terms);
-    flow->attach(std::make_unique<tunnel::Link>(services, wire, workspace(), now), now);
+    flow->attach(std::make_unique<tunnel::Link>(services, wire, memory(), now), now);
     return;
   }
   if (!is_spare) flow->open(application, {}, now);
   flow->attach(std::make_unique<tunnel::Link>(tunnel::Offer{terms, secret_key(0).public_key(), is_spare},
-                                              wire, workspace(), now),
+                                              wire, memory(), now),
                now);
 }
 
 void End::restore(ByteView state, bool has_wire, bool has_application) {
-  flow = std::make_unique<tunnel::Flow>(workspace());
-  flow->restore(state, has_wire ? &wire : nullptr, has_application ? &application : nullptr, services, now);
+  flow = std::make_unique<tunnel::Flow>(memory());
+  flow->restore(tunnel::decode<tunnel::SavedFlow>(state, now), has_wire ? &wire : nullptr,
+                has_application ? &application : nullptr, services, now);
 }
 
-void End::hand_over() { restore(flow->save(now), flow->saves_wire(), flow->saves_application()); }
+void End::hand_over() { restore(state(), flow->saves_wire(), flow->saves_application()); }
 
 void End::run() {
   const auto moved = [&] {

@@ -47,6 +47,7 @@ class End {
   // A client that is no spare has its application from the start. Its server has secret_key(0).
   End(Role role, const tunnel::Terms& terms, bool is_spare = false);
 
+  SecretBytes state() const { return tunnel::encode(flow->save(), now); }
   // These replace the flow.
   void restore(ByteView state, bool has_wire, bool has_application);
   void hand_over();

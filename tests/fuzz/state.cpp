@@ -1,5 +1,6 @@
 // A connection's saved state. The first byte chooses the streams, and what they will do; the rest is the
-// state.
+// state, of this release or the one before.
+#include "daemon/upgrade/version_1.h"
 #include "peer.h"
 
 namespace gcmcrypt::fuzz {
@@ -12,14 +13,18 @@ void check_state(ByteView input) {
   end.services = std::make_shared<const std::vector<tunnel::Terms>>(
       1, terms_of({{tunnel_key(tunnel::Mode::kShared, 0)}}));
   const ByteView state = choices.rest();
-  if (failure_of({Failure::kDamaged}, [&] { end.restore(state, is_set(0), is_set(1)); })) {
+  const bool is_older = !state.empty() && state[0] == daemon::version_1::kVersion;
+  if (failure_of({Failure::kDamaged}, [&] {
+        end.restore(is_older ? ByteView(daemon::version_1::convert_flow(state)) : state, is_set(0),
+                    is_set(1));
+      })) {
     return require(!end.wire.closed_whole && !end.application.closed_whole,
                    "a refusal leaves the streams alone");
   }
   require(end.wire.written.empty() && end.application.written.empty(), "restoring moves no byte");
-  const SecretBytes again = end.flow->save(end.now);
+  const SecretBytes again = end.state();
   end.hand_over();
-  require(same(end.flow->save(end.now), again), "a state survives another hand-over");
+  require(same(end.state(), again), "a state survives another hand-over");
 
   append(end.wire.incoming, sample_data(is_set(2) ? 100 : 0));
   append(end.application.incoming, sample_data(is_set(3) ? 100 : 0));

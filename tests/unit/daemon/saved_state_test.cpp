@@ -27,7 +27,7 @@ TEST(SavedState, OfVersion1IsStillRead) {
   EXPECT_EQ(counts.post_quantum_total, 1U);
 
   std::multiset<std::string> found;
-  tunnel::Workspace workspace;
+  tunnel::ThreadMemory memory;
   const auto credentials = std::make_shared<tunnel::Credentials>();
   credentials->keys.emplace_back(keys::SecretKey::generate());
   const auto services = std::make_shared<std::vector<tunnel::Terms>>(1, tunnel::Terms{credentials});
@@ -40,8 +40,8 @@ TEST(SavedState, OfVersion1IsStillRead) {
     tunnel::Pipe pipe;
     tunnel::FakeStream wire(pipe, pipe);
     tunnel::FakeStream application(pipe, pipe);
-    tunnel::Flow flow(workspace);
-    flow.restore(saved.state, saved.wire >= 0 ? &wire : nullptr,
+    tunnel::Flow flow(memory);
+    flow.restore(tunnel::decode<tunnel::SavedFlow>(saved.state), saved.wire >= 0 ? &wire : nullptr,
                  saved.application >= 0 ? &application : nullptr, services, {});
     if (flow.is_ready()) {
       found.insert(name + " sent " + std::to_string(saved.traffic.sent));

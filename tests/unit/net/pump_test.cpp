@@ -167,7 +167,9 @@ TEST_F(Relays, ARestoredOneMovesNothingUntilTheLoopRuns) {
   tunnel.send(5);
   turn(loop_);
   Pump successor(scheduler_, [] {});
-  successor.restore(tunnel.server.detach());
+  const Pump::Saved saved = tunnel.server.save();
+  successor.restore({saved.state, Descriptor(dup(saved.wire)), Descriptor(dup(saved.application))});
+  tunnel.server.drop({});
   EXPECT_TRUE(tunnel.server.flow().is_finished());
   EXPECT_EQ(tunnel.receive(), 0U);
   turn(loop_);

@@ -118,6 +118,11 @@ inline Events ready_events(const Flow& flow, const FakeStream& wire, const FakeS
           both(flow.interest().application, application.readiness())};
 }
 
+// By way of its bytes, as in an upgrade.
+inline SavedFlow saved(const Flow& flow, Time now) {
+  return decode<SavedFlow>(encode(flow.save(), now), now);
+}
+
 inline bool any(Events events) { return events.wire != Readiness{} || events.application != Readiness{}; }
 
 inline std::shared_ptr<const Credentials> shared_credentials() {

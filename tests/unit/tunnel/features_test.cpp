@@ -14,7 +14,7 @@ TEST_F(Agreement, HybridNeedsBothEnds) {
                                                {kRequire, kRequire, true},
                                                {kPrefer, kOff, false},
                                                {kOff, kPrefer, false}}) {
-    client_ = std::make_unique<Flow>(workspace_);
+    client_ = std::make_unique<Flow>(memory_);
     call(terms(client), terms(server));
     EXPECT_TRUE(server_->wants_target());
     EXPECT_EQ(client_->link()->features().hybrid, hybrid);
@@ -66,7 +66,7 @@ TEST_F(Agreement, ARelayTurnsAClientAway) {
   EXPECT_EQ(server_->outcome().reason, AbortReason::kIncompatible);
   EXPECT_TRUE(server_->is_finished() && at_client_.forth.was_reset);
 
-  client_ = std::make_unique<Flow>(workspace_);
+  client_ = std::make_unique<Flow>(memory_);
   keep_spare(terms(), reversed());
   EXPECT_EQ(client_->outcome().reason, AbortReason::kIncompatible);
 }
@@ -97,8 +97,8 @@ TEST_F(Agreement, AListenerTriesEachServiceAFewKeysAtATime) {
   EXPECT_EQ(turns, 8U) << "of four keys each";
   run_for(0s);
   ASSERT_TRUE(server_->wants_target());
-  EXPECT_EQ(server_->link()->identity().service, "db");
-  EXPECT_EQ(server_->link()->identity().key, keys.back().id());
+  EXPECT_EQ(server_->link()->parties().service, "db");
+  EXPECT_EQ(server_->link()->parties().key, keys.back().id());
   EXPECT_EQ(server_->link()->timeouts().heartbeat_seconds, 7);
 }
 

@@ -13,9 +13,9 @@ class Flows : public testing::Test {
   void SetUp() override {
     client_.open(caller_.near, {}, now_);
     const Offer offer{{shared_credentials(), {.heartbeat_seconds = 10}}};
-    client_.attach(std::make_unique<Link>(offer, wire_.near, workspace_, now_), now_);
+    client_.attach(std::make_unique<Link>(offer, wire_.near, memory_, now_), now_);
     const Services services = one_service({shared_credentials(), {.heartbeat_seconds = 3}});
-    server_.attach(std::make_unique<Link>(services, wire_.far, workspace_, now_), now_);
+    server_.attach(std::make_unique<Link>(services, wire_.far, memory_, now_), now_);
     run_for(0s);
     ASSERT_TRUE(server_.is_open());
     server_.answer(target_.near, now_);
@@ -67,13 +67,13 @@ class Flows : public testing::Test {
     EXPECT_TRUE(client_.is_finished());
   }
 
-  Workspace workspace_;
+  ThreadMemory memory_;
   WirePair wire_;
   StreamPair caller_;
   StreamPair target_;
   StreamPair* frozen_ = nullptr;
-  Flow client_{workspace_};
-  Flow server_{workspace_};
+  Flow client_{memory_};
+  Flow server_{memory_};
   Time now_{};
 };
 

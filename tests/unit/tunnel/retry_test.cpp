@@ -40,7 +40,7 @@ TEST_F(Retries, NoneFollowsReady) {
 TEST_F(Retries, NoneFollowsAWireLostAfterOpenWasSealedThoughNotWritten) {
   keep_spare(terms(), terms());
   wire_->forth.refuses_writes = true;
-  auto flow = std::make_unique<Flow>(workspace_);
+  auto flow = std::make_unique<Flow>(memory_);
   flow->open(at_client_.near, {}, now_);
   flow->attach(client_->release_link(), now_, Retry::kIfSafe);
   EXPECT_EQ(flow->outcome().cause, Cause::kWireLost);
@@ -50,7 +50,7 @@ TEST_F(Retries, NoneFollowsAWireLostAfterOpenWasSealedThoughNotWritten) {
 TEST_F(Retries, ASpareThatWasCutAMomentAgoCostsNothing) {
   keep_spare(terms(), terms());
   server_->drop({});
-  auto flow = std::make_unique<Flow>(workspace_);
+  auto flow = std::make_unique<Flow>(memory_);
   flow->open(at_client_.near, {}, now_);
   flow->attach(client_->release_link(), now_, Retry::kIfSafe);
   EXPECT_TRUE(flow->needs_link() && !flow->is_open());
@@ -85,8 +85,8 @@ TEST_F(Retries, EachSendsWhatWasKeptAndNoMoreIsReadUntilReady) {
   at_client_.far.shut_down();
   for (int tries = 0; tries < 3; ++tries) {
     call_with_an_alternative();
-    EXPECT_EQ(at_client_.back.taken, Flow::kMaxKept);
-    EXPECT_FALSE(client_->link()->sent(RecordType::kEnd));
+    EXPECT_EQ(at_client_.back.taken, kMaxKept);
+    EXPECT_FALSE(client_->has_sent_end());
     if (tries < 2) refuse(AbortReason::kTargetUnreachable);
   }
   server_->answer(at_server_.near, now_);
@@ -110,7 +110,7 @@ TEST_F(Retries, AClientOffersItsNextServerKeyWhenOneIsRefused) {
   dial({client, new_key.public_key()}, one_service(holding(new_key)));
   run_for(0s);
   EXPECT_TRUE(server_->wants_target());
-  EXPECT_EQ(client_->link()->identity().peer, new_key.public_key());
+  EXPECT_EQ(client_->link()->parties().peer, new_key.public_key());
 }
 
 }  // namespace

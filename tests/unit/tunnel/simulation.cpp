@@ -9,11 +9,11 @@ constexpr size_t kActionsOfAnEnd = 5;
 
 }  // namespace
 
-Simulation::Simulation(uint64_t seed, Scenario scenario, Workspace& workspace)
+Simulation::Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory)
     : fault(static_cast<Fault>(seed % 2 == 0 ? 0 : seed / 2 % kFaults)),
       random_(seed),
       scenario_(scenario),
-      workspace_(workspace),
+      memory_(memory),
       scale_(std::array<size_t, 4>{3, 100, 5'000, 400'000}[random_.below(4)]) {
   prepare(caller);
   for (size_t more = scenario.has_spares ? 1 + random_.below(3) : 1; more > 0; --more) add_route(more == 1);
@@ -29,7 +29,7 @@ Simulation::Simulation(uint64_t seed, Scenario scenario, Workspace& workspace)
 }
 
 void Simulation::prepare(End& end) {
-  end.flow = std::make_unique<Flow>(workspace_);
+  end.flow = std::make_unique<Flow>(memory_);
   end.application.to_send = random_.bytes(random_.below(5) == 0 ? 0 : 2 * some());
   end.local.near.limit = end.local.far.limit = [this] { return some(); };
   for (Pipe* pipe : {&end.local.forth, &end.local.back}) pipe->capacity = scale_ / 8 + some();
@@ -73,7 +73,7 @@ void Simulation::add_route(bool is_last) {
   if (is_last && fault == Fault::kNoTarget) route.refusal = AbortReason::kTargetUnreachable;
   if (!route.is_spare) return;
 
-  route.spare.flow = std::make_unique<Flow>(workspace_);
+  route.spare.flow = std::make_unique<Flow>(memory_);
   route.spare.wire = &route.wire.near;
   actors_.emplace_back([this, &route] { return advance(route.spare); });
   actors_.emplace_back([this, &route] { return act_as_owner(route.spare, route); });
@@ -84,9 +84,8 @@ void Simulation::start(Route& route, Flow& near) {
   route.is_started = true;
   FakeStream& dialled = route.is_reversed ? route.wire.far : route.wire.near;
   FakeStream& accepted = route.is_reversed ? route.wire.near : route.wire.far;
-  auto client =
-      std::make_unique<Link>(Offer{route.near_terms, {}, route.is_spare}, dialled, workspace_, now_);
-  auto server = std::make_unique<Link>(route.services, accepted, workspace_, now_);
+  auto client = std::make_unique<Link>(Offer{route.near_terms, {}, route.is_spare}, dialled, memory_, now_);
+  auto server = std::make_unique<Link>(route.services, accepted, memory_, now_);
   if (route.is_reversed) std::swap(client, server);
   near.attach(std::move(client), now_,
               &near == caller.flow.get() && routes_tried < routes.size() ? Retry::kIfSafe : Retry::kNo);
@@ -186,8 +185,10 @@ bool Simulation::find_link() {
   if (next.is_spare && !next.spare.flow->is_spare()) return true;
   caller.wire = &next.wire.near;
   if (next.is_spare) {
-    flow.attach(next.spare.flow->release_link(), now_,
-                routes_tried < routes.size() ? Retry::kIfSafe : Retry::kNo);
+    std::unique_ptr<Link> link = next.spare.flow->release_link();
+    link->leave_thread();
+    link->join_thread(*caller.wire, memory_);
+    flow.attach(std::move(link), now_, routes_tried < routes.size() ? Retry::kIfSafe : Retry::kNo);
   } else {
     start(next, flow);
   }
@@ -209,8 +210,8 @@ void Simulation::hand_over(End& end, const Route& route) {
   const Link* link = end.flow->link();
   // That would take another wire.
   if (link != nullptr && link->role() == Role::kClient && link->phase() == Link::Phase::kHandshaking) return;
-  auto successor = std::make_unique<Flow>(workspace_);
-  successor->restore(end.flow->save(now_), end.flow->saves_wire() ? end.wire : nullptr,
+  auto successor = std::make_unique<Flow>(memory_);
+  successor->restore(saved(*end.flow, now_), end.flow->saves_wire() ? end.wire : nullptr,
                      end.flow->saves_application() ? &end.local.near : nullptr, route.services, now_);
   end.flow = std::move(successor);
   ++hand_overs;
@@ -221,7 +222,7 @@ bool Simulation::advance(End& end) {
   if (!any(events) && now_ < end.flow->deadline()) return false;
   // A loop reports one stream at a time.
   (random_.below(2) == 0 ? events.wire : events.application) = {};
-  end.flow->advance(events, now_, (1 + random_.below(Workspace::kMostFrames)) * kMaxFrame);
+  end.flow->advance(events, now_, (1 + random_.below(ThreadMemory::kMostFrames)) * kMaxFrame);
   return true;
 }
 

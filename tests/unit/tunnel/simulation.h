@@ -57,7 +57,7 @@ struct Scenario {
 
 class Simulation {
  public:
-  Simulation(uint64_t seed, Scenario scenario, Workspace& workspace);
+  Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory);
 
   // False if it deadlocked.
   bool run();
@@ -95,7 +95,7 @@ class Simulation {
 
   test::Samples random_;
   Scenario scenario_;
-  Workspace& workspace_;
+  ThreadMemory& memory_;
   size_t scale_;
   Time now_{};
   size_t steps_to_fault_ = 0;

@@ -61,12 +61,12 @@ void check_run(Simulation& simulation, Totals& totals) {
 // GCMCRYPT_SEEDS multiplies the runs.
 void simulate(Scenario scenario, uint64_t runs, Totals& totals) {
   if (const char* factor = std::getenv("GCMCRYPT_SEEDS")) runs *= std::stoull(factor);
-  Workspace workspace;
+  ThreadMemory memory;
   for (uint64_t seed = 0; seed < runs; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    Simulation simulation(seed, scenario, workspace);
+    Simulation simulation(seed, scenario, memory);
     ASSERT_NO_FATAL_FAILURE(check_run(simulation, totals));
-    ASSERT_EQ(workspace.held(), 0U) << "a finished flow holds memory";
+    ASSERT_EQ(memory.held(), 0U) << "a finished flow holds memory";
   }
   for (size_t fault = 1; fault < kFaults; ++fault)
     EXPECT_GT(totals.failures[fault], 10U) << "fault " << fault << " rarely bit";

@@ -71,8 +71,8 @@ void replay(const std::string& name, const TunnelKey& client_key, const TunnelKe
   EXPECT_EQ(opening.receive(input).established.value_or(Established()).peer_heartbeat, 15);
 
   CipherCache cache;
-  Channel up(Role::kClient, client.split(Role::kClient), cache);
-  Channel down(Role::kServer, server.split(Role::kServer), cache);
+  Channel up(client.split(Role::kClient), cache);
+  Channel down(server.split(Role::kServer), cache);
   pass(up, down, RecordType::kOpen,
        Origin{Origin::Family::kIpv4, {192, 0, 2, 1, 192, 0, 2, 2, 0x30, 0x39, 0, 80}}.body(), &file);
   converse(up, down, 1, file);
@@ -116,8 +116,8 @@ void replay_with_features(const std::string& name, const TunnelKey& client_key, 
   ASSERT_EQ(client.read_second(ByteView(second).subspan(kLengthSize)), payload);
 
   CipherCache cache;
-  Channel up(Role::kClient, client.split(Role::kClient), cache, features);
-  Channel down(Role::kServer, client.split(Role::kServer), cache, features);
+  Channel up(client.split(Role::kClient), cache);
+  Channel down(client.split(Role::kServer), cache);
   const Record key = down.open(MutableBytes(key_frame).subspan(kLengthSize));
   ASSERT_TRUE(key.violation.empty() && key.type == RecordType::kKey);
   const auto secret = kem_key.decapsulate(key.body.first<keys::ml_kem::kCiphertextSize>());

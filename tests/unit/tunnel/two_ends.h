@@ -22,10 +22,10 @@ class TwoEnds : public testing::Test {
 
   // Each call makes a new wire and a new server.
   void dial(const Offer& offer, Services services, Retry retry = Retry::kNo) {
-    server_ = std::make_unique<Flow>(workspace_);
+    server_ = std::make_unique<Flow>(memory_);
     wire_ = std::make_unique<WirePair>();
-    client_->attach(std::make_unique<Link>(offer, wire_->near, workspace_, now_), now_, retry);
-    server_->attach(std::make_unique<Link>(std::move(services), wire_->far, workspace_, now_), now_);
+    client_->attach(std::make_unique<Link>(offer, wire_->near, memory_, now_), now_, retry);
+    server_->attach(std::make_unique<Link>(std::move(services), wire_->far, memory_, now_), now_);
   }
 
   void call(const Terms& client, const Terms& server, Retry retry = Retry::kNo) {
@@ -63,11 +63,11 @@ class TwoEnds : public testing::Test {
     }
   }
 
-  Workspace workspace_;
+  ThreadMemory memory_;
   std::unique_ptr<WirePair> wire_ = std::make_unique<WirePair>();
   StreamPair at_client_;
   StreamPair at_server_;
-  std::unique_ptr<Flow> client_ = std::make_unique<Flow>(workspace_);
+  std::unique_ptr<Flow> client_ = std::make_unique<Flow>(memory_);
   std::unique_ptr<Flow> server_;
   bool wire_is_down_ = false;
   Time now_{};

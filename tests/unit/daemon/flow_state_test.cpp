@@ -1,10 +1,11 @@
 // Saving and restoring. tests/samples/state-v1 holds a client's state and then its server's, as release 1.1
-// saved them at the moments that are set up below. Every later version must go on from them.
+// saved them at the moments that are set up below. The next release must go on from them.
 #include <fstream>
 
 #include "base/error.h"
+#include "daemon/upgrade/version_1.h"
 #include "support/samples.h"
-#include "two_ends.h"
+#include "tunnel/two_ends.h"
 
 namespace gcmcrypt::tunnel {
 namespace {
@@ -25,17 +26,17 @@ class Moments : public TwoEnds, public testing::WithParamInterface<bool> {
     std::ifstream file(SOURCE_DIR "/tests/samples/state-v1/" + name + ".hex");
     for (auto* flow : {&client_, &server_}) {
       const bool is_client = flow == &client_;
-      SecretBytes state = (*flow)->save(now_);
+      SecretBytes state = encode((*flow)->save(), now_);
       if (GetParam()) {
         std::string line;
         ASSERT_TRUE(std::getline(file, line));
-        state.clear();
-        append(state, test::from_hex(line));
+        state = daemon::version_1::convert_flow(test::from_hex(line));
       }
       Stream* wire = is_client ? &wire_->near : &wire_->far;
       Stream* application = is_client ? &at_client_.near : &at_server_.near;
-      auto successor = std::make_unique<Flow>(workspace_);
-      successor->restore(state, wire, (*flow)->saves_application() ? application : nullptr, {}, now_ + 1h);
+      auto successor = std::make_unique<Flow>(memory_);
+      successor->restore(decode<SavedFlow>(state, now_ + 1h), wire,
+                         (*flow)->saves_application() ? application : nullptr, {}, now_ + 1h);
       *flow = std::move(successor);
     }
     now_ += 1h;
@@ -115,37 +116,37 @@ TEST_P(Moments, KeptPlaintextAndATargetThatIsBeingDialled) {
   server_->abort(AbortReason::kTargetUnreachable, now_);
   run_for(0s);
   call(terms(), terms());
-  EXPECT_TRUE(client_->link()->sent(RecordType::kEnd));
+  EXPECT_TRUE(client_->has_sent_end());
   server_->answer(at_server_.near, now_);
   expect_clean_end();
   EXPECT_EQ(received(at_server_), "request");
 }
 
-INSTANTIATE_TEST_SUITE_P(SavedState, Moments, testing::Bool(),
+INSTANTIATE_TEST_SUITE_P(FlowStates, Moments, testing::Bool(),
                          [](const auto& test) { return test.param ? "Frozen" : "Fresh"; });
 
-using SavedState = TwoEnds;
+using FlowStates = TwoEnds;
 
-TEST_F(SavedState, AClientThatWasShakingHandsNeedsAnotherLink) {
+TEST_F(FlowStates, AClientThatWasShakingHandsNeedsAnotherLink) {
   client_->open(at_client_.near, {}, now_);
   dial({terms()}, one_service(terms()));
   EXPECT_FALSE(client_->saves_wire());
-  Flow successor(workspace_);
-  successor.restore(client_->save(now_), nullptr, &at_client_.near, {}, now_);
+  Flow successor(memory_);
+  successor.restore(saved(*client_, now_), nullptr, &at_client_.near, {}, now_);
   EXPECT_TRUE(successor.needs_link());
 }
 
-TEST_F(SavedState, OneThatIsCutPaddedLaterOrOfOtherStreamsIsRefused) {
+TEST_F(FlowStates, OneThatIsCutPaddedLaterOrOfOtherStreamsIsRefused) {
   call(terms(), terms());
   const auto refusal = [&](ByteView state, Stream* wire, Stream* application) -> std::string {
     try {
-      Flow(workspace_).restore(state, wire, application, {}, now_);
+      Flow(memory_).restore(decode<SavedFlow>(state, now_), wire, application, {}, now_);
     } catch (const Error& error) {
       return error.what();
     }
     return "none";
   };
-  SecretBytes state = client_->save(now_);
+  SecretBytes state = encode(client_->save(), now_);
   const std::string damaged = "the saved state is damaged";
   ASSERT_EQ(refusal(state, &wire_->near, &at_client_.near), "none");
   EXPECT_EQ(refusal(state, nullptr, &at_client_.near), damaged);
@@ -156,6 +157,29 @@ TEST_F(SavedState, OneThatIsCutPaddedLaterOrOfOtherStreamsIsRefused) {
   EXPECT_EQ(refusal(state, &wire_->near, &at_client_.near), damaged);
   ++state[0];
   EXPECT_EQ(refusal(state, &wire_->near, &at_client_.near), "the saved state is of a later version");
+}
+
+struct Older {
+  int kept = 0;
+  std::string dropped;
+};
+struct Newer {
+  int added = 7;
+  int kept = 0;
+};
+void fields(Archive& field, Older& older) {
+  field("kept", older.kept);
+  field("dropped", older.dropped);
+}
+void fields(Archive& field, Newer& newer) {
+  field("added", newer.added);
+  field("kept", newer.kept);
+}
+
+TEST(Archive, AMissingFieldKeepsItsDefaultAndAnUnknownOneIsIgnored) {
+  const auto newer = decode<Newer>(encode(Older{-1, "text"}));
+  EXPECT_EQ(newer.added, 7);
+  EXPECT_EQ(newer.kept, -1);
 }
 
 }  // namespace
