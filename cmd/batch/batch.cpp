@@ -9,6 +9,7 @@
 #include "cmd/batch/permissions.h"
 #include "cmd/batch/progress.h"
 #include "cmd/batch/staged_output.h"
+#include "cmd/console.h"
 #include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
@@ -208,6 +209,8 @@ Exit Batch::run_workers(const Verb& verb, const std::function<void()>& work) {
     if (!retries_.empty()) work();
     if (path_failure) summary_.count_failure(*path_failure);
   }
+  for (const std::string& glob : jobs_.unmatched_exclusions())
+    warn("--exclude " + printable(glob) + " matched nothing");
   summary_.print_totals(verb);
   return summary_.exit();
 }

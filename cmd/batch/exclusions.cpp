@@ -3,26 +3,136 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <span>
 
 namespace gcmcrypt::cmd {
+namespace {
 
-Exclusions::Exclusions(const std::vector<std::string>& globs) {
-  for (std::string_view glob : globs) {
-    const bool is_for_directories = glob.ends_with('/');
-    if (is_for_directories) glob.remove_suffix(1);
-    const bool is_for_path = glob.find('/') != std::string_view::npos;
-    if (glob.starts_with("./")) glob.remove_prefix(1);
-    if (glob.starts_with('/')) glob.remove_prefix(1);
-    patterns_.push_back({std::string(glob), is_for_path, is_for_directories});
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
+
+Names split(const fs::path& path) {
+  Names names;
+  for (const fs::path& name : path.relative_path()) {
+    if (!name.empty() && name != ".") names.push_back(name);
   }
+  return names;
 }
 
-bool Exclusions::match(std::string_view directory, const std::string& name, bool is_directory) const {
-  return std::ranges::any_of(patterns_, [&](const Pattern& pattern) {
-    if (pattern.is_for_directories && !is_directory) return false;
-    const std::string subject = pattern.is_for_path ? std::string(directory) + name : name;
-    return fnmatch(pattern.glob.c_str(), subject.c_str(), FNM_PATHNAME) == 0;
+Names operator+(Names front, const Names& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+// As far as the path exists.
+Names real_names_of(const fs::path& path) {
+  std::error_code ignored;
+  return split(fs::weakly_canonical(fs::absolute(path, ignored), ignored));
+}
+
+// Leaves `**` only as a name of its own, and never last: all under an excluded directory goes with it.
+Names with_plain_stars(const Names& names) {
+  Names plain;
+  for (const std::string& name : names) {
+    if (name.starts_with("**") && (plain.empty() || plain.back() != "**")) plain.emplace_back("**");
+    if (name.find_first_not_of('*') != std::string::npos || name == "*") plain.push_back(name);
+  }
+  if (!plain.empty() && plain.back() == "**") plain.back() = "*";
+  return plain;
+}
+
+// A name that holds brackets may have been typed as it is.
+bool name_matches(const std::string& glob, const std::string& name) {
+  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+bool path_matches(std::span<const std::string> globs, std::span<const std::string> names) {
+  if (globs.empty() || names.empty()) return globs.empty() && names.empty();
+  if (globs[0] == "**") return path_matches(globs.subspan(1), names) || path_matches(globs, names.subspan(1));
+  return name_matches(globs[0], names[0]) && path_matches(globs.subspan(1), names.subspan(1));
+}
+
+}  // namespace
+
+Exclusions::Pattern::Pattern(const std::string& glob)
+    : text(glob),
+      names(with_plain_stars(split(glob))),
+      is_for_path(glob.find('/') < glob.find_last_not_of('/') || names.empty() || glob == ".."),
+      is_for_directories(glob.ends_with('/')) {
+  if (!is_for_path) return;
+  fs::path directory = glob.starts_with('/') ? "/" : ".";
+  for (size_t index = 0; index + 1 < names.size(); ++index) directory /= names[index];
+  real_names = real_names_of(directory);
+  if (!names.empty()) real_names.push_back(names.back());
+}
+
+Exclusions::Exclusions(const std::vector<std::string>& globs) : patterns_(globs.begin(), globs.end()) {}
+
+template <class Test>
+bool Exclusions::mark_matches(bool is_directory, Test test) {
+  bool has_match = false;
+  for (Pattern& pattern : patterns_) {
+    if ((has_match && pattern.has_matched) || (pattern.is_for_directories && !is_directory)) continue;
+    if (test(pattern)) has_match = pattern.has_matched = true;
+  }
+  return has_match;
+}
+
+// People start a path at different places: below the operand as for git, at its name as for rsync, at all of
+// it as for tar, or where the shell completes it from.
+bool Exclusions::match_path(const Pattern& pattern, std::string_view operand, const Names& below,
+                            bool is_directory) {
+  const Names& globs = pattern.names;
+  const Names typed = split(operand);
+  const bool is_absolute = pattern.text.starts_with('/');
+  const bool starts_with_wildcard = !globs.empty() && globs[0].find_first_of("*?") != std::string::npos;
+  if (below.empty() && !is_directory && path_matches(globs, typed)) return true;
+  if (starts_with_wildcard && is_absolute) return path_matches(globs, below);
+  if (globs.size() > 1 && !typed.empty() && typed.back() != ".." &&
+      path_matches(globs, Names{typed.back()} + below))
+    return true;
+  if (starts_with_wildcard && globs[0] == "**") return path_matches(globs, below);
+  if ((!is_absolute || operand.starts_with('/')) && path_matches(globs, typed + below)) return true;
+
+  if (operand != last_operand_) last_real_operand_ = real_names_of(last_operand_ = operand);
+  const Names& real = last_real_operand_;
+  if (path_matches(pattern.real_names, real + below)) return true;
+  const bool is_under_operand = std::ranges::mismatch(real, pattern.real_names).in1 == real.end();
+  return !(is_absolute && is_under_operand) && !below.empty() && path_matches(globs, below);
+}
+
+bool Exclusions::match(std::string_view operand, std::string_view directory, const std::string& name,
+                       bool is_directory) {
+  return mark_matches(is_directory, [&](const Pattern& pattern) {
+    if (pattern.names.empty() || !name_matches(pattern.names.back(), name)) return false;
+    return !pattern.is_for_path || match_path(pattern, operand, split(directory) + Names{name}, is_directory);
   });
+}
+
+bool Exclusions::match_operand(const std::string& operand, bool is_directory) {
+  if (patterns_.empty()) return false;
+  const auto matches = [&](const fs::path& path, bool as_directory) {
+    const Names names = split(path);
+    return mark_matches(as_directory, [&](const Pattern& pattern) {
+      if (pattern.is_for_path) return match_path(pattern, path.native(), {}, as_directory);
+      return !names.empty() && names.back() != ".." && name_matches(pattern.names.back(), names.back());
+    });
+  };
+  bool is_excluded = matches(operand, is_directory);
+  if (is_directory || operand.starts_with('/')) return is_excluded;
+  // A file that `find` or the shell has listed goes with the directories on its way.
+  for (fs::path parent = fs::path(operand).parent_path(); !parent.empty(); parent = parent.parent_path())
+    is_excluded |= matches(parent, true);
+  return is_excluded;
+}
+
+std::vector<std::string> Exclusions::unmatched() const {
+  std::vector<std::string> texts;
+  for (const Pattern& pattern : patterns_) {
+    if (!pattern.has_matched) texts.push_back(pattern.text);
+  }
+  return texts;
 }
 
 }  // namespace gcmcrypt::cmd

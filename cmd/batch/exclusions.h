@@ -1,4 +1,4 @@
-// --exclude.
+// --exclude. docs/cli.md lists the forms that a pattern can take.
 #pragma once
 
 #include <string>
@@ -8,21 +8,37 @@ namespace gcmcrypt::cmd {
 
 class Exclusions {
  public:
-  // A glob is for a name, unless it has a slash before its end: then it is for the path below the operand. A
-  // slash at its end confines it to directories.
   explicit Exclusions(const std::vector<std::string>& globs);
 
-  // `directory` is the path below the operand: empty, or ending with a slash.
-  bool match(std::string_view directory, const std::string& name, bool is_directory) const;
+  // For what a walk finds. `directory` is the path below the operand: empty, or ending with a slash.
+  bool match(std::string_view operand, std::string_view directory, const std::string& name,
+             bool is_directory);
+  bool match_operand(const std::string& operand, bool is_directory);
+
+  // The patterns that have matched nothing so far.
+  std::vector<std::string> unmatched() const;
 
  private:
+  using Names = std::vector<std::string>;  // a path, split at its slashes
+
   struct Pattern {
-    std::string glob;
+    explicit Pattern(const std::string& glob);
+
+    std::string text;
+    Names names;
+    Names real_names;  // as an absolute path, with its leading directories free of links
     bool is_for_path;
     bool is_for_directories;
+    bool has_matched = false;
   };
 
+  bool match_path(const Pattern& pattern, std::string_view operand, const Names& below, bool is_directory);
+  template <class Test>
+  bool mark_matches(bool is_directory, Test test);
+
   std::vector<Pattern> patterns_;
+  std::string last_operand_;
+  Names last_real_operand_;
 };
 
 }  // namespace gcmcrypt::cmd

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cmd/batch/job_list.h"
+#include "cmd/batch/permissions.h"
 #include "cmd/console.h"
 #include "cmd/descriptors.h"
 
@@ -11,9 +13,9 @@ namespace gcmcrypt::cmd {
 namespace {
 
 const char* help_for_update(OutputUse use) {
-  if (use == OutputUse::kCbcEncrypt) return "replace outputs that exist; none is skipped";
-  if (use == OutputUse::kCbcDecrypt) return "replace outputs that are no newer than their inputs";
-  return "skip outputs that are up to date, and replace the rest";
+  const bool is_cbc = use == OutputUse::kCbcEncrypt || use == OutputUse::kCbcDecrypt;
+  return is_cbc ? "replace outputs that are no newer than their inputs"
+                : "skip outputs that are up to date, and replace older ones";
 }
 
 bool is_descriptor(const std::string& operand) { return descriptor_named(operand).has_value(); }
@@ -40,7 +42,7 @@ void add_output_options(CommandLine& command, OutputOptions& options, OutputUse 
   command.group("Output");
   command.option("-o,--output", "FILE", options.path, "write to FILE; - is standard output");
   command.option("--output-dir", "DIR", options.directory, "write the outputs under DIR");
-  command.flag("-f,--force", options.force, "replace an output that exists");
+  command.flag("-f,--force", options.force, "replace an output that exists, or write to a block device");
   command.flag("--update", options.update, help_for_update(use));
   command.flag("--sync", options.sync, "wait until each output is on disk");
   // `cbc decrypt` takes it only to say why it refuses.
@@ -76,8 +78,11 @@ JobPlan plan_jobs(const CommandLine& command, Words operands, Naming naming, con
             "--output-dir needs named files: for a stream, use -o");
   refuse_if(output.remove && streams != 0, "--remove needs named files");
   refuse_if(std::ranges::count(options.excluded, "") != 0, "--exclude needs a pattern");
-  return {std::move(operands), std::move(naming), options.recursive, options.excluded, path,
-          output.directory};
+  JobPlan plan{std::move(operands), std::move(naming), options.recursive, options.excluded, path,
+               output.directory};
+  refuse_if(excludes_every_operand(plan), "--exclude leaves out every operand");
+  require_permissions(plan, output);
+  return plan;
 }
 
 }  // namespace gcmcrypt::cmd

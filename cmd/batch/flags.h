@@ -18,7 +18,8 @@ void add_batch_options(CommandLine& command, BatchOptions& options, BatchUse use
 enum class OutputUse { kEncrypt, kDecrypt, kCbcEncrypt, kCbcDecrypt };
 void add_output_options(CommandLine& command, OutputOptions& options, OutputUse use);
 
-// Checks that the options suit each other and the operands, and applies -q. No operand means "-".
+// Checks that the options suit each other, the operands and their permissions, and applies -q. Call it before
+// loading keys, which may need typing. No operand means "-".
 JobPlan plan_jobs(const CommandLine& command, Words operands, Naming naming, const BatchOptions& options,
                   const OutputOptions& output = {});
 

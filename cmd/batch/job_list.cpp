@@ -26,6 +26,10 @@ bool is_directory(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool is_excluded(const std::string& operand, Exclusions& exclusions) {
+  return !descriptor_named(operand) && exclusions.match_operand(operand, is_directory(operand));
+}
+
 bool differ_at_most_in_case(const std::string& a, const std::string& b) {
   return strcasecmp(a.c_str(), b.c_str()) == 0;
 }
@@ -67,6 +71,7 @@ JobList::JobList(JobPlan plan, OnOmission on_omission)
 }
 
 void JobList::add_operand(Level& level, const std::string& operand) {
+  if (const auto omission = omission_of_operand(operand)) return on_omission_(*omission, operand);
   const bool is_root = plan_.recursive && operand != "-" && is_directory(operand);
   if (is_root) real_roots_.insert(with_slash(real_path(operand)));
   if (is_root && level.output) {
@@ -96,21 +101,22 @@ bool JobList::is_under_a_root(const std::string& directory) const {
 }
 
 std::optional<Omission> JobList::omission_of(const Directory& directory, const std::string& name,
-                                             mode_t type) const {
-  const std::string_view below_operand = std::string_view(directory.path).substr(directory.operand_size);
-  if (exclusions_.match(below_operand, name, type == S_IFDIR)) return Omission::kExcluded;
+                                             mode_t type) {
+  const std::string_view path = directory.path;
+  const size_t split = directory.operand_size;
+  if (exclusions_.match(path.substr(0, split), path.substr(split), name, type == S_IFDIR))
+    return Omission::kExcluded;
   if (type == S_IFDIR) return std::nullopt;
   if (is_temporary_name(name)) return Omission::kTemporary;
   if (type != S_IFREG) return Omission::kLinkOrSpecial;
   return takes(name) ? std::nullopt : std::optional(Omission::kSuffix);
 }
 
-std::optional<Omission> JobList::omission_of_operand(const Entry& entry) const {
-  if (descriptor_named(entry.path())) return std::nullopt;
-  if (exclusions_.match(entry.directory->path, entry.name, false)) return Omission::kExcluded;
-  // As from `find | xargs`. With -o, the user is looking into one that was left behind.
+std::optional<Omission> JobList::omission_of_operand(const std::string& operand) {
+  if (!plan_.excluded.empty() && is_excluded(operand, exclusions_)) return Omission::kExcluded;
+  // `find | xargs` lists temporary files too. With -o, the user means to look into one that was left behind.
   const bool is_temporary =
-      plan_.naming.rule != Rule::kNoOutput && !plan_.output && is_temporary_name(entry.name);
+      plan_.naming.rule != Rule::kNoOutput && !plan_.output && is_temporary_name(name_of(operand));
   return is_temporary ? std::optional(Omission::kTemporary) : std::nullopt;
 }
 
@@ -150,9 +156,9 @@ std::optional<Job> JobList::next() {
       });
     } else if (level.taken == level.entries.size()) {
       levels_.pop_back();
-    } else if (auto job = level.entries[level.taken].kind == Kind::kDirectory
-                              ? descend(level)
-                              : file_job(level, level.taken++)) {
+    } else if (level.entries[level.taken].kind != Kind::kDirectory) {
+      return file_job(level, level.taken++);
+    } else if (auto job = descend(level)) {
       return job;
     }
   }
@@ -214,12 +220,8 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
   return path == "-" ? "./-" : path;
 }
 
-std::optional<Job> JobList::file_job(const Level& level, size_t index) const {
+Job JobList::file_job(const Level& level, size_t index) const {
   const Entry& entry = level.entries[index];
-  if (const auto omission = entry.kind == Kind::kNamed ? omission_of_operand(entry) : std::nullopt) {
-    on_omission_(*omission, entry.path());
-    return std::nullopt;
-  }
   Job job{entry.kind, entry.path(), output_of(level, entry)};
   job.output_is_walked =
       takes(name_of(job.output)) &&
@@ -242,6 +244,13 @@ std::optional<Job> JobList::file_job(const Level& level, size_t index) const {
                 "give them different output directories");
   }
   return job;
+}
+
+bool excludes_every_operand(const JobPlan& plan) {
+  Exclusions exclusions(plan.excluded);
+  return !plan.excluded.empty() && std::ranges::all_of(plan.operands, [&](const std::string& operand) {
+    return is_excluded(operand, exclusions);
+  });
 }
 
 }  // namespace gcmcrypt::cmd

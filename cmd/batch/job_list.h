@@ -15,7 +15,7 @@ class JobList {
  public:
   using OnOmission = std::function<void(Omission, const std::string& path)>;
 
-  // Only a dry run may lack its output directory. `on_omission` is called from next().
+  // Only a dry run may lack its output directory.
   JobList(JobPlan plan, OnOmission on_omission);
 
   // Empty at the end. An exception concerns one file or directory: the next call goes on.
@@ -23,6 +23,9 @@ class JobList {
 
   // Leaves out all that is under the directory that next() has just returned.
   void skip_directory() { levels_.pop_back(); }
+
+  // For after the walk.
+  std::vector<std::string> unmatched_exclusions() const { return exclusions_.unmatched(); }
 
  private:
   struct Directory {
@@ -38,8 +41,8 @@ class JobList {
     Job::Kind kind;
   };
 
-  // The entries of all the directories that share one output directory. Sorted together, two inputs with
-  // one output are neighbours, so no name needs remembering once its directory is done.
+  // The entries of all the directories that share one output directory. They are sorted together, so two
+  // inputs with the same output end up side by side, and no table of all outputs is needed.
   struct Level {
     std::optional<std::string> output;  // ends with a slash; empty for beside the input
     bool output_is_walked = false;
@@ -52,10 +55,10 @@ class JobList {
 
   void add_operand(Level& level, const std::string& operand);
   void list(Level& level, const Directory& directory);
-  std::optional<Omission> omission_of(const Directory& directory, const std::string& name, mode_t type) const;
-  std::optional<Omission> omission_of_operand(const Entry& entry) const;
+  std::optional<Omission> omission_of(const Directory& directory, const std::string& name, mode_t type);
+  std::optional<Omission> omission_of_operand(const std::string& operand);
   std::optional<Job> descend(Level& level);
-  std::optional<Job> file_job(const Level& level, size_t index) const;
+  Job file_job(const Level& level, size_t index) const;
   std::string output_of(const Level& level, const Entry& entry) const;
   bool takes(std::string_view name) const;
   bool is_under_a_root(const std::string& directory) const;
@@ -63,10 +66,13 @@ class JobList {
   JobPlan plan_;
   Exclusions exclusions_;
   OnOmission on_omission_;
-  std::set<std::string> real_roots_;  // each ends with a slash, as the next does
-  std::string real_output_;
+  std::set<std::string> real_roots_;  // each ends with a slash
+  std::string real_output_;           // likewise
   std::optional<FileId> output_id_;
   std::deque<Level> levels_;
 };
+
+// Whether --exclude leaves out all that the plan names.
+bool excludes_every_operand(const JobPlan& plan);
 
 }  // namespace gcmcrypt::cmd

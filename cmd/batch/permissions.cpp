@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <filesystem>
 #include <forward_list>
 #include <mutex>
 
@@ -10,6 +11,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -26,7 +28,8 @@ bool acts_as_owner(const std::string& path) {
   return geteuid() == 0 || Descriptor(open(path.c_str(), O_RDONLY | O_NOATIME | O_NONBLOCK | O_CLOEXEC));
 }
 
-void require_loose_name(const std::string& path, const std::string& verb) {
+// A mount, an attribute or a sticky directory can each hold a file in its place.
+void require_unpinned(const std::string& path, const std::string& verb) {
   static const uid_t user = geteuid();
   struct statx status {};
   if (statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_UID, &status) != 0) return;
@@ -41,6 +44,14 @@ void require_loose_name(const std::string& path, const std::string& verb) {
   const auto directory = status_of(directory_of(path), Links::kFollow);
   if (directory && (directory->st_mode & S_ISVTX) != 0 && directory->st_uid != user && !acts_as_owner(path))
     refuse("it is another user's, in a sticky directory", "ask its owner, or `chmod -t` the directory");
+}
+
+void require_writable_output(const std::string& path, const OutputOptions& options) {
+  const auto status = status_of(path, Links::kFollow);
+  if (status && !S_ISREG(status->st_mode)) return require_access(path, W_OK, path, "cannot open");
+  const std::string place = status ? real_path(path) : path;
+  require_access(directory_of(place), W_OK | X_OK, path, "cannot create");
+  if (status && options.force) require_replaceable(place);
 }
 
 class UnlockedDirectory {
@@ -67,12 +78,37 @@ class UnlockedDirectory {
 
 }  // namespace
 
+void require_permissions(const JobPlan& plan, const OutputOptions& options) {
+  if (const auto& directory = plan.output_directory) {
+    std::filesystem::path existing = *directory;
+    while (existing.has_relative_path() && !status_of(existing, Links::kFollow))
+      existing = existing.parent_path();
+    if (existing != *directory)
+      require_access(existing.empty() ? "." : existing, W_OK | X_OK, *directory, "cannot make the directory");
+  }
+  // Of many files, some may succeed.
+  if (plan.is_many()) return;
+  const std::string& input = plan.operands.front();
+  const bool is_named = !descriptor_named(input);
+  if (is_named) require_access(input, R_OK, input, "cannot open");
+  if (options.remove) require_removable(input);
+  // What is up to date needs no writing.
+  if (options.update || plan.naming.rule == Naming::Rule::kNoOutput) return;
+  if (plan.output) {
+    if (!descriptor_named(*plan.output)) require_writable_output(*plan.output, options);
+  } else if (const auto status = is_named ? status_of(input, Links::kFollow) : std::nullopt;
+             status && S_ISREG(status->st_mode)) {
+    const std::string directory = plan.output_directory.value_or(directory_of(input));
+    require_access(directory, W_OK | X_OK, directory, "cannot create a file there");
+  }
+}
+
 void require_access(const std::string& target, int mode, const std::string& path, const char* action) {
   if (faccessat(AT_FDCWD, target.c_str(), mode, AT_EACCESS) != 0 && (errno == EACCES || errno == EROFS))
     throw file_error(path, action);
 }
 
-void require_replaceable(const std::string& path) { require_loose_name(path, "replace"); }
+void require_replaceable(const std::string& path) { require_unpinned(path, "replace"); }
 
 void require_removable(const std::string& path) {
   thread_local std::string last_writable;
@@ -80,7 +116,7 @@ void require_removable(const std::string& path) {
     require_access(directory, W_OK | X_OK, path, "cannot remove");
     last_writable = std::move(directory);
   }
-  require_loose_name(path, "remove");
+  require_unpinned(path, "remove");
 }
 
 void unlock_directory(const std::string& path) {

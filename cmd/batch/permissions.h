@@ -1,9 +1,13 @@
 // Finding out, before any work, whether this user may change a name.
 #pragma once
 
-#include <string>
+#include "cmd/batch/job.h"
+#include "cmd/batch/options.h"
 
 namespace gcmcrypt::cmd {
+
+// Throws if permissions will make the whole run fail.
+void require_permissions(const JobPlan& plan, const OutputOptions& options);
 
 // Throws "path: action: cause" if `target` denies the access(2) `mode`. Any other failure is left to the call
 // that will meet it.

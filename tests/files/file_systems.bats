@@ -79,6 +79,64 @@ every_command_works() {
   assert_output $'encrypt\ttree/sub/1'
 }
 
+@test "--update skips a file whose mtime is earlier than the file system can hold" {
+  make_device 24M
+  mke2fs -q -F -t ext4 -I 128 -E nodiscard "$device" &>/dev/null
+  mount_on old mount "$device"
+  mount_on memory mount -t tmpfs tmpfs
+  touch -d 1890-01-01 memory/data
+  for action in encrypt up-to-date; do
+    run -0 gcmcrypt encrypt -k key -v --update -o old/data.gcm memory/data
+    assert_output "$action"$'\tmemory/data'
+  done
+}
+
+@test "--update works where times cannot be set, and still keeps an edit" {
+  update() { traced -e trace=utimensat -e "inject=utimensat:$refusal" gcmcrypt "$@" -v --update; }
+  for refusal in error=EPERM retval=0; do
+    rm -f data* copy
+    echo old >data
+    touch -d 2001-01-01 data
+    for actions in "encrypt decrypt" "up-to-date up-to-date"; do
+      update encrypt -k key data 2>said
+      touch -d 2002-01-01 data.gcm
+      update decrypt -k key -o copy data.gcm 2>>said
+      assert_equal "$(cut -f 1 said | xargs)" "$actions"
+      update cbc encrypt --passphrase-file pass data
+    done
+    echo changed >data
+    update encrypt -k key data
+    assert_equal "$(gcmcrypt decrypt -k key <data.gcm)" changed
+    touch -d 2001-01-01 data
+    EDITOR='echo edited at length >' gcmcrypt edit -q -k key data.gcm
+    refuses 1 "newer" update encrypt -k key data
+  done
+}
+
+@test "--update writes again what a power cut left without its data" {
+  make_device 32M
+  mke2fs -q -F -t ext4 -b 4096 -E nodiscard "$device"
+  mount_on disk mount "$device"
+  make_tree
+  { echo start && head -c 1M /dev/zero; } >tree/ends-in-a-hole
+  gcmcrypt encrypt -k key --recursive tree --output-dir store
+  update_all() {
+    gcmcrypt encrypt -k key -j 2 --update --recursive tree --output-dir "$1/store"
+    gcmcrypt decrypt -k key -j 2 --update --recursive store --output-dir "$1/dense"
+    gcmcrypt decrypt -k key -j 2 --update --sparse --recursive store --output-dir "$1/sparse"
+  }
+  update_all disk
+  # This commits the journal, but no other file's data. The copy is what a power cut would leave.
+  touch disk/other
+  sync disk/other
+  cp ../image.0 ../cut
+  mount_on cut mount -o loop ../cut
+  assert [ -e cut/dense/large ]
+  update_all cut
+  gcmcrypt decrypt -k key --recursive cut/store --output-dir restored
+  for copy in cut/dense cut/sparse restored; do diff -r tree "$copy"; done
+}
+
 @test "a bind-mounted output is named as such" {
   ((EUID == 0)) || skip "mounting needs root"
   make_sealed 100

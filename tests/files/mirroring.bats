@@ -94,7 +94,7 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
   touch tree/{a.log,keep,cache/x,sub/cache/x,sub/b.log,sub/c.txt,sub/deep/d.txt,sub/build,build/x,sub/keep}
   for output in "" --output-dir=out; do
     run -0 --separate-stderr gcmcrypt encrypt -k key --dry-run --recursive ./tree $output \
-      --exclude '*.log' --exclude cache --exclude 'sub/*.txt' --exclude build/ --exclude /keep --exclude tree
+      --exclude '*.log' --exclude cache --exclude 'sub/*.txt' --exclude build/ --exclude /keep
     assert_equal "$(grep ^encrypt <<<"$output" | cut -f 2 | xargs)" "./tree/sub/build ./tree/sub/keep ./tree/sub/deep/d.txt"
     assert_line $'exclude\t./tree/sub/cache'
     # shellcheck disable=SC2154 # set by run
@@ -102,6 +102,41 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
   done
   gcmcrypt encrypt -k key --remove --exclude '*.log' tree/a.log tree/keep
   assert [ -f tree/a.log -a -f tree/keep.gcm ]
+}
+
+@test "--exclude takes a path as people type it for tar, rsync and git" {
+  mkdir -p home/cache
+  touch home/keep home/cache/file
+  ln -s home link
+  for operand in ./home/ "$PWD/home" link; do
+    for glob in home/cache ./home/cache/ "$PWD/home/cache" "$PWD/link/cache" /cache '**/cache' 'cache/**'; do
+      run -0 --separate-stderr gcmcrypt encrypt -k key --dry-run --recursive --exclude "$glob" "$operand"
+      assert_equal "$glob $(grep ^encrypt <<<"$output")" "$glob encrypt"$'\t'"${operand%/}/keep"
+      assert_equal "$stderr" "gcmcrypt: 1 file would be encrypted, 0 would fail; skipped 1 excluded"
+    done
+  done
+}
+
+@test "--exclude passes over an operand, and excluding them all is exit 2" {
+  mkdir cache source
+  touch cache/file source/file
+  for place in --output-dir=out --sync; do
+    run -0 gcmcrypt encrypt -k key -v --recursive "$place" --exclude cache cache/ source
+    assert_line $'exclude\tcache/'
+    assert_output --partial "1 file encrypted"
+  done
+  for command in "encrypt -k key --output-dir new" "verify -k key" "cbc encrypt --passphrase-file pass"; do
+    read -ra words <<<"$command"
+    refuses 2 "leaves out every operand" gcmcrypt "${words[@]}" --recursive --exclude cache --exclude '*/file' cache source/file
+  done
+}
+
+@test "--exclude reports each pattern that matched nothing" {
+  mkdir tree
+  touch tree/{a.log,b}
+  run -0 gcmcrypt encrypt -k key --recursive --exclude '*.log' --exclude 'a.*' --exclude cahce --exclude b/ tree
+  assert_equal "$(grep warning <<<"$output")" "gcmcrypt: warning: --exclude cahce matched nothing
+gcmcrypt: warning: --exclude b/ matched nothing"
 }
 
 @test "--dry-run changes nothing, and lists what -v then does" {
