@@ -54,7 +54,7 @@ gcmcrypt_status gcmcrypt_gcm_seal(const gcmcrypt_gcm* gcm, const void* iv, size_
   const size_t size = in_size + kTagSize;
   if (size > out_capacity || !can_run(gcm, nonce, associated, plaintext, {out, size}))
     return GCMCRYPT_E_USAGE;
-  return guarded(nullptr, [&] {
+  return guarded_lock_free(nullptr, [&] {
     gcm->cipher.seal(nonce.view(), associated.view(), plaintext.view(), {static_cast<uint8_t*>(out), size});
   });
 }
@@ -69,7 +69,7 @@ gcmcrypt_status gcmcrypt_gcm_open(const gcmcrypt_gcm* gcm, const void* iv, size_
     return GCMCRYPT_E_USAGE;
   }
   bool is_authentic = false;
-  const gcmcrypt_status status = guarded(nullptr, [&] {
+  const gcmcrypt_status status = guarded_lock_free(nullptr, [&] {
     is_authentic =
         gcm->cipher.open(nonce.view(), associated.view(), sealed.view(), {static_cast<uint8_t*>(out), size});
   });

@@ -4,7 +4,10 @@
  * only GCMCRYPT_KERNEL.
  *
  * A null pointer is GCMCRYPT_E_USAGE, unless it is an error, options, a context, or data of size 0.
- * Each _free function accepts NULL and wipes the object's keys; no call on that object may be running. */
+ * Each _free function accepts NULL and wipes the object's keys; no call on that object may be running.
+ *
+ * A child of fork() can use all that it inherits but streams. fork() waits until other threads' calls have
+ * returned or are in a callback, so a signal handler that may have interrupted a call must use _Fork(). */
 #ifndef GCMCRYPT_H
 #define GCMCRYPT_H
 
@@ -20,6 +23,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* The most stack that a call needs, apart from its callback's. With no post-quantum key, half is enough. */
+#define GCMCRYPT_STACK_SIZE 65536
 
 /* The command's exit codes. More may come. */
 typedef enum {
@@ -125,7 +131,8 @@ typedef int64_t (*gcmcrypt_read_at_fn)(void* context, uint64_t offset, void* dat
 /* ---- Streams ---- */
 
 /* Begin, update any number of times, finish, free. One thread at a time may use a stream, and its own
- * callback may not. Once a call has failed, each later one fails in the same way. */
+ * callback may not. Once a call has failed, each later one fails in the same way. In a child of fork(), an
+ * inherited stream is GCMCRYPT_E_USAGE and can only be freed; the parent's goes on. */
 typedef struct gcmcrypt_stream gcmcrypt_stream;
 
 /* Both set `*stream`, to NULL on failure. This one writes the header. */
@@ -148,7 +155,8 @@ GCMCRYPT_API void gcmcrypt_stream_free(gcmcrypt_stream* stream);
 /* A binary file of known size, as in an object store. Threads may share a reader if its callback allows. */
 typedef struct gcmcrypt_reader gcmcrypt_reader;
 
-/* Verifies the header and the last record. Sets `*reader`, to NULL on failure. */
+/* Verifies the header and the last record. Sets `*reader`, to NULL on failure. Armor, which only a stream
+ * can read, is GCMCRYPT_E_USAGE with a system_errno of ESPIPE. */
 GCMCRYPT_API gcmcrypt_status gcmcrypt_reader_open(gcmcrypt_reader** reader, const gcmcrypt_keys* keys,
                                                   const gcmcrypt_options* options,
                                                   gcmcrypt_read_at_fn read_at, void* context,
@@ -161,12 +169,18 @@ GCMCRYPT_API gcmcrypt_status gcmcrypt_reader_read(gcmcrypt_reader* reader, uint6
                                                   size_t size, size_t* got, gcmcrypt_error* error);
 GCMCRYPT_API void gcmcrypt_reader_free(gcmcrypt_reader* reader);
 
+/* Since 1.2. How much data a file's length implies, for a listing. It needs no key, and so verifies nothing.
+ * It fetches the header, or all of an armored file. `*size` is 0 on failure. */
+GCMCRYPT_API gcmcrypt_status gcmcrypt_data_size(gcmcrypt_read_at_fn read_at, void* context,
+                                                uint64_t file_size, uint64_t* size, gcmcrypt_error* error);
+
 /* ---- Plain AES-GCM ---- */
 
 #define GCMCRYPT_GCM_TAG_SIZE 16
 
 /* Sealed text is the ciphertext and then the tag. An IV has any length but 0, and must never seal twice under
- * one key. `out` may be `in`, but may not otherwise overlap an input. Threads may share an object. */
+ * one key: beware of a counter that fork() has copied. `out` may be `in`, but may not otherwise overlap an
+ * input. Threads may share an object. */
 typedef struct gcmcrypt_gcm gcmcrypt_gcm;
 
 /* The key has 16, 24 or 32 bytes. Sets `*gcm`, to NULL on failure. */

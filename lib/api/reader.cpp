@@ -20,7 +20,8 @@ class CallbackSource final : public io::Source {
   size_t read_at(uint64_t position, MutableBytes buffer) const override {
     const auto count =
         static_cast<size_t>(std::min<uint64_t>(buffer.size(), size_ - std::min(position, size_)));
-    if (count != 0) check_callback("read_at", callback_(context_, position, buffer.data(), count), count);
+    if (count != 0)
+      call_back("read_at", count, [&] { return callback_(context_, position, buffer.data(), count); });
     return count;
   }
 
@@ -38,6 +39,12 @@ class CallbackSource final : public io::Source {
   uint64_t next_ = 0;
 };
 
+// ESPIPE tells a caller to use a stream instead.
+const format::UnlockedFile& unless_armored(const format::UnlockedFile& file) {
+  if (file.records().size()) return file;
+  throw Error(Failure::kUsage, file.name() + ": armor can be read only in order", "", ESPIPE);
+}
+
 }  // namespace gcmcrypt::api
 
 struct gcmcrypt_reader {
@@ -48,7 +55,7 @@ struct gcmcrypt_reader {
   CallbackSource source;
   format::Reader reader{source};
   format::UnlockedFile file{reader, keyring};
-  format::RandomAccess data{file};
+  format::RandomAccess data{unless_armored(file)};
 };
 
 gcmcrypt_status gcmcrypt_reader_open(gcmcrypt_reader** reader, const gcmcrypt_keys* keys,
@@ -75,3 +82,12 @@ gcmcrypt_status gcmcrypt_reader_read(gcmcrypt_reader* reader, uint64_t offset, v
 }
 
 void gcmcrypt_reader_free(gcmcrypt_reader* reader) { delete reader; }
+
+gcmcrypt_status gcmcrypt_data_size(gcmcrypt_read_at_fn read_at, void* context, uint64_t file_size,
+                                   uint64_t* size, gcmcrypt_error* error) {
+  return guarded(error, [&] {
+    required(size, "size") = 0;
+    CallbackSource source(read_at, context, file_size);
+    *size = format::Reader(source).measure_data();
+  });
+}

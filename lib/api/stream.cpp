@@ -11,8 +11,14 @@ struct gcmcrypt_stream final : io::Sink {
 
   void write(ByteView bytes) override {
     if (bytes.empty()) return;
-    check_callback("write", callback(context, bytes.data(), bytes.size()), bytes.size());
+    call_back("write", bytes.size(), [&] { return callback(context, bytes.data(), bytes.size()); });
     if (status != GCMCRYPT_OK) refuse(failure.message);  // the callback has called us
+    refuse_in_child();                                   // or has forked
+  }
+
+  // Parent and child would seal different data under one key and IV.
+  void refuse_in_child() const {
+    if (generation != process_generation()) refuse("the stream was begun before fork(), in another process");
   }
 
   // Runs `step` on the encryptor or the decryptor. The first failure is final, whatever its cause: even a
@@ -21,6 +27,7 @@ struct gcmcrypt_stream final : io::Sink {
   gcmcrypt_status run(gcmcrypt_error* error, Step step) {
     if (status == GCMCRYPT_OK) {
       status = guarded(&failure, [&] {
+        refuse_in_child();
         if (is_finished) refuse("the stream is already finished");
         if (std::exchange(is_running, true)) refuse("the stream was called from its own callback");
         const CacheWiper wiper;
@@ -38,6 +45,7 @@ struct gcmcrypt_stream final : io::Sink {
 
   gcmcrypt_write_fn callback;
   void* context;
+  uint64_t generation = process_generation();
   std::optional<format::Encryptor> encryptor;
   std::optional<format::Decryptor> decryptor;
   bool is_running = false;
