@@ -41,8 +41,7 @@ SecretBytes line_as_openssl_reads_it(ByteView content, const std::string& where)
   }
 
   const auto note = [&](const std::string& what) { warn(where + ": as in openssl, " + what); };
-  const Encoding encoding = Encoding::of(content);
-  if (encoding.form != Encoding::Form::kUtf8) {
+  if (is_utf16(content)) {
     note("UTF-16 is not decoded, so the passphrase is only " + counted(line.size(), "byte") +
          "; save it as UTF-8");
   } else if (line.size() < whole.size()) {
@@ -52,7 +51,7 @@ SecretBytes line_as_openssl_reads_it(ByteView content, const std::string& where)
   } else if (end != content.end() && end + 1 != content.end() && !is_plain_text(as_text(content))) {
     note("the passphrase ends at the first LF of this binary file, after " + counted(line.size(), "byte"));
   }
-  if (encoding.form == Encoding::Form::kUtf8 && encoding.mark_size != 0)
+  if (as_text(content).starts_with(kByteOrderMark))
     note("the byte order mark (BOM) is part of the passphrase");
   if (as_text(line).ends_with('\r'))
     note("the carriage return (CR) that ends the line is part of the passphrase");
@@ -189,7 +188,7 @@ SecretBytes CbcKeyOptions::read_passphrase() {
   if (use_ == Use::kDecrypt) return passphrase;
   if (trim(as_text(passphrase)).empty())
     throw Error(Failure::kUsage, raw.where + ": the passphrase is empty");
-  if (raw.from_file && Encoding::of(raw.bytes).form != Encoding::Form::kUtf8) {
+  if (raw.from_file && is_utf16(raw.bytes)) {
     throw Error(Failure::kUsage,
                 raw.where + ": it is UTF-16, of which openssl uses too little to protect a file",
                 "save it as UTF-8");

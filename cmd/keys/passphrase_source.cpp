@@ -16,9 +16,9 @@ namespace {
 constexpr size_t kLongestLine = 256 * kKiB;
 
 bool is_whole_line(ByteView bytes) {
-  const Encoding encoding = Encoding::of(bytes);
-  const size_t unit = encoding.unit_size();
-  return !bytes.empty() && bytes.size() % unit == 0 && encoding.unit_at(bytes.last(unit).data()) == '\n';
+  TextDecoder decoder(bytes);
+  const size_t unit = decoder.unit_size();
+  return !bytes.empty() && bytes.size() % unit == 0 && as_text(decoder.update(bytes.last(unit))) == "\n";
 }
 
 // One byte at a time: what follows the line may be the data, or another passphrase.

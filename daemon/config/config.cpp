@@ -66,9 +66,7 @@ SecretBytes decode(ByteView content, const std::string& file) {
     throw Error(Failure::kUsage, file + ": too large for a configuration (the limit is 1 MiB)",
                 "a long list of peers belongs in a peers_file");
   }
-  auto text = decode_text(content);
-  if (!text) throw Error(Failure::kUsage, file + ": broken UTF-16", "save the file as UTF-8");
-  return std::move(*text);
+  return decode_text(content, file);
 }
 
 void refuse_keys_of_other_modes(const Value& table, TunnelMode mode) {

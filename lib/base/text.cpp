@@ -1,10 +1,13 @@
 #include "base/text.h"
 
 #include <strings.h>
+#include <utf8/checked.h>
+#include <utf8/unchecked.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/masks.h"
 
 namespace gcmcrypt {
@@ -71,6 +74,20 @@ void hide_secret_keys(std::string& text) {
   }
 }
 
+using Utf16 = std::vector<uint16_t, WipingAllocator<uint16_t>>;
+
+bool is_big_endian(ByteView start) {
+  return start.size() >= 2 && (start[0] == 0 || (start[0] == 0xfe && start[1] == 0xff));
+}
+
+Utf16 units_of(ByteView bytes, bool big_endian) {
+  Utf16 units(bytes.size() / 2);
+  const size_t high = big_endian ? 0 : 1;
+  for (size_t i = 0; i < units.size(); ++i)
+    units[i] = static_cast<uint16_t>(bytes[2 * i + high] << 8 | bytes[2 * i + 1 - high]);
+  return units;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -109,22 +126,44 @@ bool is_plain_text(std::string_view text) {
   return true;
 }
 
-Encoding Encoding::of(ByteView start) {
-  const std::string_view text = as_text(start);
-  if (text.starts_with("\xef\xbb\xbf")) return {Form::kUtf8, 3};
-  if (text.starts_with("\xff\xfe")) return {Form::kUtf16Little, 2};
-  if (text.starts_with("\xfe\xff")) return {Form::kUtf16Big, 2};
-  if (start.size() >= 4) {
-    if (start[1] == 0 && start[3] == 0 && start[0] != 0 && start[2] != 0) return {Form::kUtf16Little, 0};
-    if (start[0] == 0 && start[2] == 0 && start[1] != 0 && start[3] != 0) return {Form::kUtf16Big, 0};
-  }
-  return {};
+bool is_utf16(ByteView start) {
+  if (as_text(start).starts_with("\xff\xfe") || as_text(start).starts_with("\xfe\xff")) return true;
+  if (start.size() < 4) return false;
+  const auto is_zero = [&](size_t at) { return start[at] == 0; };
+  return is_zero(0) != is_zero(1) && is_zero(0) == is_zero(2) && is_zero(1) == is_zero(3);
 }
 
-uint16_t Encoding::unit_at(const uint8_t* bytes) const {
-  if (form == Form::kUtf8) return bytes[0];
-  return form == Form::kUtf16Big ? load_big_endian<uint16_t>(bytes)
-                                 : static_cast<uint16_t>(bytes[0] | bytes[1] << 8);
+std::optional<SecretBytes> decode_text(ByteView bytes) try {
+  SecretBytes text;
+  if (is_utf16(bytes)) {
+    if (bytes.size() % 2 != 0) return std::nullopt;
+    const Utf16 units = units_of(bytes, is_big_endian(bytes));
+    utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text));
+  } else {
+    append(text, bytes);
+  }
+  if (as_text(text).starts_with(kByteOrderMark))
+    text.erase(text.begin(), text.begin() + kByteOrderMark.size());
+  return text;
+} catch (const utf8::exception&) {
+  return std::nullopt;
+}
+
+SecretBytes decode_text(ByteView bytes, const std::string& where) {
+  if (auto text = decode_text(bytes)) return std::move(*text);
+  throw Error(Failure::kUsage, where + ": broken UTF-16", "save the file as UTF-8");
+}
+
+TextDecoder::TextDecoder(ByteView start)
+    : unit_size_(is_utf16(start) ? 2 : 1), is_big_endian_(is_big_endian(start)) {}
+
+ByteView TextDecoder::update(ByteView bytes) {
+  if (unit_size_ == 1) return bytes;
+  append(unread_, bytes);
+  const Utf16 units = units_of(unread_, is_big_endian_);
+  unread_.erase(unread_.begin(), unread_.begin() + static_cast<ptrdiff_t>(2 * units.size()));
+  text_.resize(3 * units.size());
+  return {text_.begin(), utf8::unchecked::utf32to8(units.begin(), units.end(), text_.begin())};
 }
 
 std::string to_hex(ByteView bytes) {

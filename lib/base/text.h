@@ -27,31 +27,45 @@ bool is_utf8(std::string_view text);
 // UTF-8 with no control characters but tab, CR and LF.
 bool is_plain_text(std::string_view text);
 
-struct Encoding {
-  enum class Form { kUtf8, kUtf16Little, kUtf16Big };
+// Judges by a byte order mark, or by the zeros that ASCII has in UTF-16. Four bytes are enough.
+bool is_utf16(ByteView start);
 
-  // Judges by a byte order mark, or by the zeros that ASCII has in UTF-16. Four bytes are enough.
-  static Encoding of(ByteView start);
-
-  size_t unit_size() const { return form == Form::kUtf8 ? 1 : 2; }
-  uint16_t unit_at(const uint8_t* bytes) const;
-
-  Form form = Form::kUtf8;
-  size_t mark_size = 0;
-};
-
-// Drops a byte order mark and turns UTF-16 into UTF-8. Gives nothing for broken UTF-16; other bytes
-// pass unchecked.
+// A text file's content in UTF-8, with no byte order mark. Gives nothing for broken UTF-16; other bytes pass
+// unchecked.
 std::optional<SecretBytes> decode_text(ByteView bytes);
+// The same, but what is broken is Failure::kUsage, naming `where`.
+SecretBytes decode_text(ByteView bytes, const std::string& where);
+
+// For ASCII among other text, such as armor in a mail, that comes in pieces of any size. It refuses nothing,
+// keeps a byte order mark, and may garble what lies outside the Basic Multilingual Plane.
+class TextDecoder {
+ public:
+  // `start` is only looked at: update() still needs it.
+  explicit TextDecoder(ByteView start);
+
+  // The bytes that an ASCII character takes. If that is one, update() changes nothing.
+  size_t unit_size() const { return unit_size_; }
+  // The result lasts until the next call, and no longer than `bytes`.
+  ByteView update(ByteView bytes);
+  // A lone last byte, such as the newline that `echo >>` adds.
+  ByteView finish() const { return unread_; }
+
+ private:
+  size_t unit_size_;
+  bool is_big_endian_;
+  SecretBytes unread_;
+  SecretBytes text_;
+};
 
 // Lower-case digits. Not for secrets.
 std::string to_hex(ByteView bytes);
 // Gives nothing unless `text` is pairs of digits, in either case. Constant-time.
 std::optional<SecretBytes> from_hex(std::string_view text);
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 // Text pasted from the web brings no-break and zero-width spaces; joined files, byte order marks.
 inline constexpr std::string_view kBlanks[] = {" ",        "\t",           "\r",          "\n",
-                                               "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+                                               "\xc2\xa0", "\xe2\x80\x8b", kByteOrderMark};
 
 std::string_view trim(std::string_view text);
 

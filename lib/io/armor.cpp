@@ -8,7 +8,7 @@ namespace gcmcrypt::io {
 namespace {
 
 constexpr size_t kMaxTextBeforeArmor = 64 * kKiB;
-// A unit of UTF-16 takes this much in UTF-8, at most.
+// Decoding makes a unit of wide text this long, at most.
 constexpr size_t kLargestUnit = 3;
 // Enough to judge a marker and what follows it.
 constexpr size_t kLookahead = kArmorBegin.size() + 1;
@@ -35,9 +35,8 @@ void ArmorSink::finish() {
   text_.write(as_bytes(std::string(kArmorEnd) + '\n'));
 }
 
-ArmorDecoder::ArmorDecoder(std::string name, Encoding encoding)
-    : name_(std::move(name)),
-      last_start_(kMaxTextBeforeArmor * (encoding.form == Encoding::Form::kUtf8 ? 1 : kLargestUnit)) {}
+ArmorDecoder::ArmorDecoder(std::string name, size_t unit_size)
+    : name_(std::move(name)), last_start_(kMaxTextBeforeArmor * (unit_size == 1 ? 1 : kLargestUnit)) {}
 
 ArmorDecoder::Step ArmorDecoder::step(ByteView text, bool is_last) {
   if (phase_ == Phase::kBefore && position_ > last_start_) phase_ = Phase::kAbsent;
@@ -132,20 +131,18 @@ size_t ArmorSource::fetch(MutableBytes buffer) {
   return move_front(unread_, buffer);
 }
 
-ArmorFilter::ArmorFilter(std::string name, Encoding encoding, std::function<void(ByteView)> out)
-    : decoder_(std::move(name), encoding), out_(std::move(out)) {
-  if (encoding.form != Encoding::Form::kUtf8) utf16_.emplace(encoding);
-}
+ArmorFilter::ArmorFilter(std::string name, ByteView start, std::function<void(ByteView)> out)
+    : text_(start), decoder_(std::move(name), text_.unit_size()), out_(std::move(out)) {}
 
 void ArmorFilter::update(ByteView raw) {
   while (!raw.empty() && !is_absent()) {
     const ByteView piece = raw.first(std::min(raw.size(), kPieceSize));
     raw = raw.subspan(piece.size());
-    decode(utf16_ ? utf16_->update(piece) : piece, false);
+    decode(text_.update(piece), false);
   }
 }
 
-void ArmorFilter::finish() { decode(utf16_ ? utf16_->finish() : ByteView(), true); }
+void ArmorFilter::finish() { decode(text_.finish(), true); }
 
 void ArmorFilter::decode(ByteView text, bool is_last) {
   if (!unused_.empty()) {

@@ -27,8 +27,8 @@ class ArmorSink : public Sink {
 // with `name`, and come only once all that precedes the fault has been returned.
 class ArmorDecoder {
  public:
-  // `encoding` is the one that the text was saved in.
-  ArmorDecoder(std::string name, Encoding encoding);
+  // `unit_size` is that of the encoding that the text was saved in.
+  ArmorDecoder(std::string name, size_t unit_size);
 
   struct Step {
     size_t used;     // 0 if it needs more text, or there is nothing more to decode
@@ -60,11 +60,11 @@ class ArmorDecoder {
   Base64Decoder base64_;
 };
 
-// The file within the armor in `raw`, which may be UTF-16.
+// The file within the armor in `raw`, however that text was saved.
 class ArmorSource : public Source {
  public:
   explicit ArmorSource(Source& raw)
-      : Source(raw.name()), text_(raw), decoder_(raw.name(), text_.encoding()) {}
+      : Source(raw.name()), text_(raw), decoder_(raw.name(), text_.unit_size()) {}
 
   // Moves past the BEGIN line; false if none comes in time.
   bool find_start();
@@ -83,7 +83,8 @@ class ArmorSource : public Source {
 // The same for text that is pushed in pieces of any size.
 class ArmorFilter {
  public:
-  ArmorFilter(std::string name, Encoding encoding, std::function<void(ByteView)> out);
+  // `start` shows the encoding: update() still needs it.
+  ArmorFilter(std::string name, ByteView start, std::function<void(ByteView)> out);
 
   void update(ByteView raw);
   void finish();
@@ -92,7 +93,7 @@ class ArmorFilter {
  private:
   void decode(ByteView text, bool is_last);
 
-  std::optional<Utf16Decoder> utf16_;
+  TextDecoder text_;
   ArmorDecoder decoder_;
   std::function<void(ByteView)> out_;
   Bytes unused_;

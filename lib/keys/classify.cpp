@@ -2,7 +2,6 @@
 #include <sodium.h>
 
 #include "base/markers.h"
-#include "base/utf16.h"
 #include "keys/ascii.h"
 #include "keys/key_file.h"
 #include "keys/kinds/ssh.h"
@@ -73,7 +72,7 @@ ClassifiedText classify(ByteView content) {
   if (as_text(content).starts_with(kMagicName)) return {KeyFileForm::kLocked, {}};
   if (raw_key(content)) return {KeyFileForm::kForeign, {}};
   auto decoded = decode_text(content);
-  if (!decoded) return {KeyFileForm::kBroken, {}};
+  if (!decoded) return {KeyFileForm::kLines, {}};
 
   const std::string_view text = as_text(*decoded);
   if (auto ssh = sole_ssh_key(text); ssh && ssh->is_locked())
@@ -90,9 +89,7 @@ std::optional<SharedKey> parse_foreign_key(ByteView content) {
 }
 
 std::vector<AnyKey> find_secrets(ByteView content) {
-  const Encoding encoding = Encoding::of(content);
-  if (encoding.form == Encoding::Form::kUtf8) return secrets_in(as_text(content));
-  return secrets_in(as_text(Utf16Decoder(encoding).update(content)));
+  return secrets_in(as_text(TextDecoder(content).update(content)));
 }
 
 }  // namespace gcmcrypt::keys

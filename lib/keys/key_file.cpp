@@ -27,8 +27,8 @@ class Parser {
   Parser(const KeyFile& file, Wanted wanted, Use use) : file_(file), wanted_(wanted), use_(use) {}
 
   ParsedKeys parse() {
-    const auto [form, text] = classify(file_.content);
-    refuse_other_forms(form);
+    refuse_other_forms(classify(file_.content).form);
+    const SecretBytes text = decode_text(file_.content, file_.name);
     for (rest_ = as_text(text); !rest_.empty();) {
       ++number_;
       parse_line(take_line(rest_));
@@ -59,8 +59,6 @@ class Parser {
     }
     if (form == KeyFileForm::kForeign)
       throw Error(Failure::kUsage, file_.name + ": line 1: not a key", Reason::kNotAKey);
-    if (form == KeyFileForm::kBroken)
-      throw Error(Failure::kUsage, file_.name + ": not a key file: it is broken UTF-16");
   }
 
   void refuse_no_keys() const {

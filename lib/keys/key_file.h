@@ -9,11 +9,10 @@ namespace gcmcrypt::keys {
 inline constexpr size_t kMaxKeyFileSize = 4 * kMiB;
 
 enum class KeyFileForm {
-  kLines,      // one key a line and plain OpenSSH private keys, or any other text
+  kLines,      // one key a line and plain OpenSSH private keys, or anything else
   kLocked,     // a gcmcrypt file, binary or armored
   kLockedSsh,  // an OpenSSH private key of type ed25519 that has a passphrase
   kForeign,    // see parse_foreign_key()
-  kBroken,     // broken UTF-16
 };
 
 // The one classifier. The parsers below refuse all but kLines.

@@ -62,11 +62,10 @@ Secret<kKeySize> Passphrase::stretch(const Argon2Parameters& parameters, size_t 
 }
 
 SecretBytes first_line(ByteView content, const std::string& where) {
-  auto text = decode_text(content);
-  if (!text) throw Error(Failure::kUsage, where + ": the passphrase is broken UTF-16", "save it as UTF-8");
-  auto end = std::ranges::find(*text, '\n');
-  if (end != text->end() && end != text->begin() && end[-1] == '\r') --end;
-  return {text->begin(), end};
+  const SecretBytes text = decode_text(content, where);
+  auto end = std::ranges::find(text, '\n');
+  if (end != text.end() && end != text.begin() && end[-1] == '\r') --end;
+  return {text.begin(), end};
 }
 
 }  // namespace gcmcrypt::keys

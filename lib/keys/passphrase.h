@@ -51,7 +51,7 @@ class Passphrase {
   std::deque<Result> recent_;
 };
 
-// A passphrase file's first line without its LF or CRLF, with a byte order mark dropped and UTF-16 decoded.
+// A passphrase file's first line without its LF or CRLF, in UTF-8.
 SecretBytes first_line(ByteView content, const std::string& where);
 
 }  // namespace gcmcrypt::keys

@@ -45,7 +45,7 @@ std::string without_blanks(std::string_view text) {
 void check_reading(ByteView input, size_t piece) {
   const Reading reading = read_armor(input, SIZE_MAX);
   require(read_armor(input, piece) == reading, "it does not matter how the text arrives");
-  if (Encoding::of(input).form != Encoding::Form::kUtf8) return;
+  if (is_utf16(input)) return;
 
   if (reading.is_whole) {
     const std::string block = without_blanks(std::string(kBegin) + to_base64(reading.bytes).append(kEnd));

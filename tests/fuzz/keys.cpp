@@ -125,7 +125,7 @@ void check_showing(std::string_view text) {
 void check_keys(ByteView input) {
   const auto decoded = decode_text(input);
   const std::string_view text = decoded ? as_text(*decoded) : std::string_view();
-  require(Encoding::of(input).form == Encoding::Form::kUtf8 || is_utf8(text), "UTF-16 becomes valid UTF-8");
+  require(!is_utf16(input) || is_utf8(text), "UTF-16 becomes valid UTF-8");
 
   check_key_files(input, text);
   check_every_kind(input);

@@ -50,7 +50,7 @@ void Decryptor::take_input(ByteView input) {
 void Decryptor::choose_form() {
   format_ = detect(first_bytes_);
   if (format_ != Format::kBinary)
-    armor_.emplace(name_, Encoding::of(first_bytes_), [this](ByteView bytes) { take_file(bytes); });
+    armor_.emplace(name_, first_bytes_, [this](ByteView bytes) { take_file(bytes); });
   take_armor_or_file(first_bytes_);
 }
 

@@ -26,16 +26,15 @@ bool looks_like_base64(io::Source& in) {
   constexpr size_t kEnough = 32;
   constexpr std::string_view kOthers = "+/= \t\r\n";
   if (in.starts_with("U2FsdGVk")) return true;
-  const Encoding encoding = Encoding::of(in.peek(4));
-  const ByteView text =
-      in.peek(encoding.mark_size + kEnough * encoding.unit_size()).subspan(encoding.mark_size);
-  const size_t count = std::min(text.size() / encoding.unit_size(), kEnough);
-  for (size_t i = 0; i < count; ++i) {
-    const uint16_t unit = encoding.unit_at(&text[i * encoding.unit_size()]);
-    if (unit >= 0x80) return false;
-    if (std::isalnum(unit) == 0 && kOthers.find(static_cast<char>(unit)) == kOthers.npos) return false;
-  }
-  return count >= kShortest;
+  TextDecoder decoder(in.peek(4));
+  const size_t wanted = kByteOrderMark.size() + kEnough * decoder.unit_size();
+  const ByteView start = in.peek(wanted);
+  std::string_view text = as_text(decoder.update(start.first(std::min(start.size(), wanted))));
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return text.size() >= kShortest && std::ranges::all_of(text.substr(0, kEnough), [&](char character) {
+           return std::isalnum(static_cast<uint8_t>(character)) != 0 ||
+                  kOthers.find(character) != kOthers.npos;
+         });
 }
 
 // A part of a source that has a size.
