@@ -122,10 +122,21 @@ void keep_mode_and_extended_attributes(const File& from, const File& to) {
   if (!set_mode(to, mode)) throw file_error(to.name(), "cannot keep its mode");
 }
 
-void keep_group(const struct stat& old, const File& to) {
+void limit_access(const std::string& path, const struct stat& old, const File& to) {
   const struct stat now = to.status();
+  mode_t mode = now.st_mode & ALLPERMS;
   if (old.st_gid != now.st_gid && !set_owner(to, kSameUser, old.st_gid))
-    set_mode(to, now.st_mode & (without_group_rights(old.st_mode) | S_IRWXU) & ALLPERMS);
+    mode &= without_group_rights(old.st_mode) | S_IRWXU;
+  if (const ssize_t size = lgetxattr(path.c_str(), kAccessList, nullptr, 0); size > 0) {
+    Bytes list(static_cast<size_t>(size));
+    if (lgetxattr(path.c_str(), kAccessList, list.data(), list.size()) != size ||
+        fsetxattr(to.number(), kAccessList, list.data(), list.size(), 0) != 0) {
+      mode &= S_IRWXU;
+    }
+  } else {
+    fremovexattr(to.number(), kAccessList);  // one that its directory gave it
+  }
+  set_mode(to, mode);
 }
 
 void preserve_attributes(const File& from, const File& to) {

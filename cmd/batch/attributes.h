@@ -14,8 +14,9 @@ namespace gcmcrypt::cmd {
 void keep_owner(const std::string& path, const File& from, const File& to);
 void keep_mode_and_extended_attributes(const File& from, const File& to);
 
-// For a file that replaces `old`: it gets that group, or else its own group gets no more than everyone does.
-void keep_group(const struct stat& old, const File& to);
+// For a file that replaces the one at `path`, and starts with no more than its mode. It gets the old group
+// and access list, or else loses the rights that depended on them.
+void limit_access(const std::string& path, const struct stat& old, const File& to);
 
 // For --preserve: makes all three those of `from`, as far as this user and the file system can, and warns
 // once a run of what it cannot.

@@ -80,8 +80,8 @@ void FileSink::write_at(uint64_t offset, ByteView bytes) {
   }
 }
 
-// Data mostly follows data, and one allocation for each write would cost a tenth of the time. Returns whether
-// any of these bytes may have been allocated.
+// Allocates well ahead, since more data usually follows, and one call for each write would cost a tenth of
+// the time. Returns whether any of these bytes may have been allocated.
 bool FileSink::allocate_ahead(uint64_t offset, uint64_t size, bool is_dense) {
   if (!file_system_.gains_from_preallocation) return false;
   const std::lock_guard lock(mutex_);
@@ -93,7 +93,8 @@ bool FileSink::allocate_ahead(uint64_t offset, uint64_t size, bool is_dense) {
   return offset < allocated_;
 }
 
-// What cannot grow without being written cannot have holes. If the cause is another, the writes will say so.
+// If ftruncate() cannot extend the file, it gets no holes. Any other cause of failure will show in the
+// writes.
 void FileSink::extend_almost_to(uint64_t size) {
   if (size > size_ + 1)
     leaves_holes_ =
@@ -101,9 +102,9 @@ void FileSink::extend_almost_to(uint64_t size) {
 }
 
 void FileSink::allocate(uint64_t offset, uint64_t size) const {
-  // If it fails, the writes will say why.
+  // This extends the file too, so it stops one byte short. If it fails, the writes will say why.
   if (file_system_.gains_from_preallocation)
-    fallocate(file_.number(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), static_cast<off_t>(size));
+    fallocate(file_.number(), 0, static_cast<off_t>(offset), static_cast<off_t>(size - 1));
 }
 
 }  // namespace gcmcrypt::cmd

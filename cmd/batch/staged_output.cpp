@@ -108,7 +108,8 @@ std::optional<Commit> FileOutput::finish() {
   if (preserves) preserve_attributes(payload_.input->file(), file());
   if (!preserves && options_.remove && input) warn_if_removal_loses_attributes(input->file(), file());
   if (destination_.replaces_file() && (!preserves || payload_.content == Content::kPlaintext)) {
-    if (payload_.content != Content::kPlaintext) keep_group(*destination_.old_entry, file());
+    if (payload_.content != Content::kPlaintext)
+      limit_access(destination_.path, *destination_.old_entry, file());
     if (auto loss = describe_lost_access(*destination_.old_entry, file())) warn_once_committed(*loss);
   }
 

@@ -120,6 +120,15 @@ rekey() { "$1" gcmcrypt rekey "${KEY[@]}" --new-key-env GCM "${@:2}"; }
   run -0 bob gcmcrypt cbc encrypt --passphrase-file pass -f -o team/s.gcm plain
   assert_output --partial "had owner $ANN:$EVE, mode 640"
   assert_equal "$(access team/s.gcm)" "$BOB:$BOB 600"
+
+  seal team/s.gcm $ANN:$TEAM 640
+  setfacl -d -m u:$EVE:r team || skip "no access lists here"
+  bob gcmcrypt encrypt "${KEY[@]}" -f -o team/s.gcm plain
+  refute eve cat team/s.gcm
+  setfacl -m g::-,u:$EVE:r team/s.gcm
+  bob gcmcrypt encrypt "${KEY[@]}" -f -o team/s.gcm plain
+  refute ann cat team/s.gcm
+  eve gcmcrypt verify "${KEY[@]}" team/s.gcm
 }
 
 @test "what cannot work is refused before a passphrase is asked for, or an editor starts" {
