@@ -48,7 +48,7 @@ File Batch::open_input(const Job& job, bool replaces_it) {
   return file;
 }
 
-// Finished files do not wait for a large one, which may also need the space that they free.
+// Finished files are committed before a large one starts, since it may need the space that they free.
 void Batch::make_room_for(const Payload& payload) {
   if (payload.input != nullptr && payload.input->size().value_or(0) >= CommitGroup::kMostBytes)
     commits_.flush();
@@ -158,7 +158,7 @@ std::optional<Job> Batch::next() {
   }
   if (!plan_.is_many()) return job;
   const bool may_wait = may_wait_for_others(*job);
-  // The program that it waits for may itself be waiting for an earlier output.
+  // The program at the other end of a FIFO may be waiting for one of our earlier outputs.
   if (may_wait) commits_.flush();
   job->may_retry = !may_wait && !is_short_of_space_;
   return job;
@@ -204,7 +204,7 @@ Exit Batch::run_workers(const Verb& verb, const std::function<void()>& work) {
     const Progress progress(options_, plan_, output_.remove, meter_);
     run_on_threads(worker_count(), work);
     const std::optional<Error> path_failure = commits_.flush();
-    // What found the disk full now has it to itself.
+    // Jobs that found the disk full are tried again, one at a time.
     is_retrying_ = true;
     if (!retries_.empty()) work();
     if (path_failure) summary_.count_failure(*path_failure);

@@ -37,9 +37,9 @@ class Batch {
   std::optional<Job> next();
   void record(const Job& job, JobResult result);
   void record(const Job& job, const Error& error);
-  // Then each thread should work on one file at a time.
+  // Whether a job has found the disk full. From then on, each thread should work on one file at a time.
   bool is_short_of_space() const { return is_short_of_space_; }
-  // After the run.
+  // How many files were done, once the run is over.
   uint64_t done() const { return summary_.done(); }
 
   bool is_dry_run() const { return options_.dry_run; }
@@ -90,8 +90,7 @@ class Batch {
   bool is_retrying_ = false;
 };
 
-// Whether opening, reading or writing the job's files can wait for another program, as only regular files
-// cannot.
+// Whether the job's input or output is a pipe or the like, which can block until another program acts.
 bool may_wait_for_others(const Job& job);
 
 }  // namespace gcmcrypt::cmd

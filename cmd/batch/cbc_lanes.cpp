@@ -32,7 +32,8 @@ class Lanes {
   void run(size_t most_lanes) {
     // One more lane is opened in each round, so that the first thread does not take every file.
     for (size_t width = 1; const auto job = batch_.next();) {
-      // A file that may wait goes alone: it would hold up the others, and its writer may be waiting for them.
+      // A FIFO is done alone: it would block the other lanes, and its writer may be waiting for their
+      // outputs.
       const bool alone = may_wait_for_others(*job) || batch_.is_short_of_space();
       if (alone) drain();
       attempt(*job, [&] { start(*job); });

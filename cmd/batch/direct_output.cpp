@@ -22,7 +22,7 @@ Error device_in_use(const std::string& name) {
           "unmount it first"};
 }
 
-// O_EXCL claims a block device as a mount does, and so keeps mounts off it too.
+// With O_EXCL, opening a block device fails if it is mounted, and nothing can mount it while it is open.
 File open_directly(const std::string& path) {
   if (descriptor_named(path)) {
     File file = open_named(path, O_WRONLY);
@@ -50,7 +50,7 @@ uint64_t room_on(const File& device) {
   return size - std::min(size, static_cast<uint64_t>(position));
 }
 
-// A piece may start and end within a character of UTF-8.
+// Drops the parts of UTF-8 characters that were cut at either end of a piece.
 std::string_view whole_characters_of(std::string_view text) {
   const auto continues = [](char byte) { return (byte & 0xc0) == 0x80; };
   for (int i = 0; i < 3 && !text.empty() && continues(text.front()); ++i) text.remove_prefix(1);

@@ -61,7 +61,7 @@ bool OutputDirectories::make(const std::string& path, mode_t mode) {
   }
   if (const auto status = is_new && umask_hinders_owner() ? status_of(path, Links::kKeep) : std::nullopt)
     fchmodat(AT_FDCWD, path.c_str(), (status->st_mode & ALLPERMS) | S_IRWXU, 0);
-  // Even one that was there may be from a run that did not sync.
+  // A directory that already existed is synced too, since the run that made it may not have done that.
   if ((options_.sync || options_.remove) && (is_new || mode_of_directory(path)))
     commits_.add_path(join_path(path, ".."));
   return is_new;

@@ -21,6 +21,7 @@ class OutputDirectories {
  private:
   // Makes its parents too. False if it was there.
   bool make(const std::string& path, mode_t mode);
+  // With --preserve, gives `output` the attributes of `input`. Either way, this run can write there.
   void follow(const std::string& input, const std::string& output) const;
   void look_for_stale_file(const std::string& directory) const;
 

@@ -38,7 +38,7 @@ struct Job {
     kDirectory,  // later jobs will write into `output`, or if that is empty beside their inputs
   };
 
-  // Throws if `twin` is the file that has `status`, which is that of `output`.
+  // Throws if `twin` and `output`, whose status is given, are one file.
   void refuse_if_twin_is(const struct stat& status) const;
 
   Kind kind = Kind::kNamed;
@@ -48,7 +48,7 @@ struct Job {
   std::string twin{};
   // Whether a walk of this run would take `output` as an input.
   bool output_is_walked = false;
-  // Whether to try it again if the disk is full, since others may be holding space that they will free.
+  // Whether to try it again if the disk is full, since other jobs may yet free space.
   bool may_retry = false;
 };
 

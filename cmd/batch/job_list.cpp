@@ -57,7 +57,7 @@ JobList::JobList(JobPlan plan, OnOmission on_omission)
       output_id_.emplace(File::open(*directory, O_PATH | O_DIRECTORY).status());
     }
   }
-  // Named twice, a file would be found changed by its own first output.
+  // A file that is named twice is done once, or else its second job would find the first one's output.
   const bool drops_repeats = plan_.naming.rule != Rule::kNoOutput && !top.output;
   const std::vector<std::string> operands = std::exchange(plan_.operands, {});
   std::set<std::string_view> seen;
@@ -205,7 +205,7 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
   if (plan_.output) return *plan_.output;
   if (!level.output && descriptor_named(entry.path())) return "-";
   const std::string directory = level.output.value_or(entry.directory->path);
-  // As root, this would succeed, and fill the memory that /dev lives in.
+  // As root, writing /dev/sda.gcm would succeed, and fill the memory that holds /dev.
   if (directory == "/dev/") {
     throw Error(Failure::kUsage, printable(entry.path()) + ": a device's output needs a name",
                 "give it with -o");

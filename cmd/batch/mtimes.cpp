@@ -41,8 +41,8 @@ void set_mtime(const File& file, const timespec& mtime) {
 bool has_mtime_of(const struct stat& output, const struct stat& input) {
   const auto apart = distance(output.st_mtim, input.st_mtim);
   if (!apart || *apart == 0) return apart.has_value();
-  // A round mtime may have been set on purpose. A coarse clock shows in the ctime too, which nobody can set,
-  // though FAT keeps that to 10 ms.
+  // A round mtime alone does not prove a coarse file system, since someone may have set it. The ctime, which
+  // nobody can set, must be round too. FAT keeps that to 10 ms.
   return output.st_dev != input.st_dev && std::ranges::any_of(kTicks, [&](int64_t tick) {
            return *apart < tick && is_multiple(output.st_mtim, tick) &&
                   is_multiple(output.st_ctim, std::min<int64_t>(tick, 10'000'000));

@@ -92,7 +92,7 @@ void display(const std::stop_token& stop, bool requested, const JobPlan& plan, b
   const Clock::time_point start = Clock::now();
   const bool in_place = can_redraw();
   if (!requested && !sleep_for(1s, stop)) return;
-  // What has been removed can no longer be found.
+  // Inputs that are already removed cannot be measured, so the bytes read so far stand in for them.
   const auto total = measure_inputs(plan, removes && plan.is_many() ? meter.load() : 0, stop);
   const auto line = [&] { return describe(meter, total, Clock::now() - start); };
 

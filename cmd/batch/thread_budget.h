@@ -19,7 +19,7 @@ class ThreadBudget {
   size_t descriptors_for_a_group() const { return descriptors_ / 4; }
   unsigned most_open_jobs() const;
   unsigned thread_count() const;
-  // Binds -j too. Call it before the run.
+  // The limit applies even to -j. Call it before the run.
   void limit_threads(unsigned most) { most_threads_ = most; }
 
   // The threads for one file's data. One large file at a time gets them all.

@@ -20,7 +20,7 @@ using Fate = Commit::InputFate;
 using Commits = std::vector<Commit*>;
 using Locks = std::list<FileLock>;
 
-// Locks are held only for the syncs of one group, so a run that takes longer has been stopped.
+// Locks are held only for the syncs of one group, so a run that holds one longer is probably suspended.
 constexpr auto kLongestWait = 15s;
 
 // Runs one step of a commit that has not failed yet.
@@ -65,7 +65,7 @@ bool take_locks(const Commit& commit, Locks& held) {
 void require_input_in_place(const Commit& commit, const WatchedInput& input) {
   const bool is_kept = commit.input_fate == Fate::kKept;
   const auto now = status_of(commit.input_path, Links::kFollow);
-  // One that has only gone leaves no newer version for its output to hide, unless that replaces something.
+  // An input that was deleted meanwhile does no harm, provided that we remove and replace nothing.
   if (now ? is_same_file(commit.input_path, *now, input.status()) : is_kept && !commit.old_status) return;
   throw input.changed(is_kept ? "its output was not written" : "it was not removed");
 }
@@ -105,7 +105,7 @@ void sync_names(const Commits& named) {
   }
 }
 
-// Locks bind only our own runs.
+// Other programs ignore our locks, and may have moved or changed the output.
 void require_output_in_place(const Commit& commit) {
   const auto now = status_of(commit.output->path(), Links::kKeep);
   const auto size = static_cast<off_t>(commit.size);
@@ -167,7 +167,7 @@ Commits commit_uncontended(const Commits& commits) {
   return contended;
 }
 
-// Two runs that met must not try again in step.
+// The pause is random, so that two runs that collided do not collide again.
 void pause_briefly() {
   std::array<uint8_t, 1> random{};
   fill_random(random);

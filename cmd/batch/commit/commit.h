@@ -26,8 +26,8 @@ struct Commit {
 
   std::optional<WatchedInput> input;
   InputFate input_fate = InputFate::kKept;
-  // Where the input must still be, lest an old version come back beside a newer one. May be empty if it is
-  // kept.
+  // The commit fails if another file has taken this name, so that a stale output never hides a newer version.
+  // Unused if the input is replaced.
   std::string input_path;
 
   // Printed if it succeeds.

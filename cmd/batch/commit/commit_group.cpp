@@ -54,12 +54,12 @@ void CommitGroup::go_singly() {
 }
 
 std::optional<Error> CommitGroup::commit_members(std::unique_lock<std::mutex> filling) {
-  // The next group stays closed until this one's turn comes, so two at most hold descriptors.
+  // `filling` is held while we wait, so that at most two groups hold descriptors at a time.
   std::unique_lock committing(committing_mutex_);
   Members members = std::exchange(members_, {});
   filling.unlock();
 
-  // Paths that fail to sync are tried again, since later commits rest on them too.
+  // Paths that fail to sync are tried again, since later commits depend on them too.
   std::ranges::move(members.paths, std::back_inserter(unsynced_paths_));
   std::optional<Error> path_failure = commit_together(members.commits, unsynced_paths_);
   if (!path_failure) unsynced_paths_.clear();

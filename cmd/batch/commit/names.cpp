@@ -104,8 +104,8 @@ std::string keep_visibly(const std::string& temporary, const std::string& path) 
 }
 
 bool remove_version(const std::string& path, const struct stat& status) {
-  // Taken out first and then examined, so that nothing can be renamed into its place in between. Where that
-  // fails, on a full disk or a remote one whose renames may be copies, looking first has to do.
+  // The file is renamed aside before it is examined, so that no other can take its place in between. If that
+  // fails, as on a full disk or some remote ones, it is examined and removed where it is.
   const std::string temporary = temporary_name_beside(path);
   const bool is_taken_out = rename_with(RENAME_NOREPLACE, path, temporary);
   const std::string& doomed = is_taken_out ? temporary : path;

@@ -106,7 +106,7 @@ bool StagedFile::replace(const struct stat& old) {
 void StagedFile::put_back() {
   const bool is_back = exchange_names(temporary_path_, path_);
   stage_ = Stage::kUnnamed;
-  // What comes out is this file, unless yet another has taken the name since.
+  // The temporary name now holds our own file again, unless a third one took the path in between.
   if (is_back && !is_known_to_differ(temporary_path_, file_)) return;
   temporary_cleanup_.reset();
   const std::string kept = printable(keep_visibly(temporary_path_, path_));

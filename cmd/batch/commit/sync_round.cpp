@@ -24,7 +24,7 @@ Descriptor open_to_sync(const std::string& path) {
 void sync_path(const std::string& path) {
   if (Descriptor opened = open_to_sync(path)) return File(std::move(opened), path).sync();
   if (errno != EACCES && errno != ENOENT) throw file_error(path, "cannot open");
-  sync();  // a drop box cannot be opened, nor can what has been moved
+  sync();  // for a directory that is write-only, or has been moved
 }
 
 bool sync_file_system_of(const std::string& path) {
@@ -34,7 +34,7 @@ bool sync_file_system_of(const std::string& path) {
   return opened && syncfs(opened.get()) == 0 && fsync(opened.get()) == 0;
 }
 
-// syncfs() is silent about an error that another program has been told of. The file still remembers it.
+// syncfs() does not report a write error that another program has already seen, so each file is asked too.
 void require_no_write_error(const File& file) {
   if (sync_file_range(file.number(), 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) == 0) return;
   if (errno == EIO || errno == ENOSPC || errno == EDQUOT)
@@ -60,7 +60,7 @@ void SyncRound::run() {
   sync_singly(paths_);
 }
 
-// What this leaves unsynced, even by failing, is then synced singly: that tells whose failure it was.
+// If a syncfs() fails, its files are synced one by one afterwards, which shows which of them failed.
 void SyncRound::sync_whole_file_systems() {
   std::map<std::string_view, std::optional<dev_t>> devices;
   std::map<dev_t, std::vector<Target*>> by_device;

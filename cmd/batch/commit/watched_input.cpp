@@ -38,7 +38,7 @@ bool WatchedInput::may_change_within_a_tick() const {
 }
 
 bool WatchedInput::require_true_prefix() {
-  // Without a fingerprint, the data has vouched for itself.
+  // An input without a fingerprint is ciphertext, whose authentication would have shown a change.
   if (fingerprint_ && !still_holds_what_was_read(true)) throw changed("what was read cannot be trusted");
   return status_.st_size > first_size_;
 }
