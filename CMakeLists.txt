@@ -22,6 +22,7 @@ add_subdirectory(lib/net)
 add_subdirectory(lib/app)
 add_subdirectory(daemon)
 add_subdirectory(cmd)
+add_subdirectory(packaging/static)
 
 include(cmake/Install.cmake)
 
