@@ -179,7 +179,7 @@ PublicKey parse_public_key(std::string_view text, const std::string& where) {
 NamedKey parse_peer(std::string_view text, const std::string& where) {
   text = trim(text);
   if (const auto line = has_key_prefix(text) ? std::nullopt : SshLine::split(text))
-    return {parse_public_key(text, where), std::string(line->rest)};
+    return {parse_public_key(text, where), std::string(line->rest), std::string(line->options)};
   const std::string_view word = text.substr(0, text.find_first_of(" \t"));
   return {parse_public_key(word, where), std::string(trim(text.substr(word.size())))};
 }

@@ -13,7 +13,8 @@ inline constexpr size_t kShortestKeyText = 62;
 
 struct NamedKey {
   PublicKey key;
-  std::string name;  // may be empty; not yet safe to print
+  std::string name;          // may be empty; not yet safe to print
+  std::string options = {};  // of a line of authorized_keys
 };
 
 std::string to_text(const PublicKey& key);

@@ -155,10 +155,12 @@ std::optional<SshLine> SshLine::split(std::string_view line) {
   if (!starts_with_option(line) && !starts_with_hosts(line)) return std::nullopt;
   rest = line;
   const bool is_authority = skip_options(rest);
+  const std::string_view first = trim(std::string_view(line.data(), rest.empty() ? line.end() : rest.data()));
+  const bool has_options = starts_with_option(line) || first.find('=') != std::string_view::npos;
   type = take_word(rest);
   const std::string_view base64 = take_word(rest);
   if (!is_type(type) || !base64.starts_with(kBase64Start)) return std::nullopt;
-  return SshLine{is_authority ? kAuthority : type, base64, rest};
+  return SshLine{is_authority ? kAuthority : type, base64, rest, has_options ? first : ""};
 }
 
 PublicKey SshLine::key(const std::string& where) const {

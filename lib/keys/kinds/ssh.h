@@ -22,6 +22,7 @@ struct SshLine {
   std::string_view type;  // safe to print; "cert-authority" for a key that only signs others
   std::string_view base64;
   std::string_view rest;
+  std::string_view options = {};
 };
 
 // Whether an ed25519 public key stands anywhere in `text`.
