@@ -95,14 +95,15 @@ std::string describe_access(const struct stat& status) {
 
 }  // namespace
 
-void keep_owner(const std::string& path, const File& from, const File& to) {
-  const struct stat old = from.status();
+void keep_owner(const std::string& path, const io::FileSource& from, const File& to) {
+  const struct stat& old = from.status();
   const struct stat now = to.status();
   if (has_same_owner(old, now) || set_owner(to, old.st_uid, old.st_gid)) return;
   if (old.st_uid != now.st_uid)
     require_access(path, W_OK, path, "cannot replace another user's file without the right to write it");
   if (old.st_gid == now.st_gid || set_owner(to, kSameUser, old.st_gid)) return;
-  if (without_group_rights(old.st_mode) == old.st_mode && !has_access_list(attribute_names(from))) return;
+  if (without_group_rights(old.st_mode) == old.st_mode && !has_access_list(attribute_names(from.file())))
+    return;
   throw Error(Failure::kSystem,
               to.name() + ": cannot keep its group, " + std::to_string(old.st_gid) + ", which you are not in",
               "give it one of your groups with chgrp, or ask a member");
@@ -127,7 +128,8 @@ void limit_access(const std::string& path, const struct stat& old, const File& t
   mode_t mode = now.st_mode & ALLPERMS;
   if (old.st_gid != now.st_gid && !set_owner(to, kSameUser, old.st_gid))
     mode &= without_group_rights(old.st_mode) | S_IRWXU;
-  if (const ssize_t size = lgetxattr(path.c_str(), kAccessList, nullptr, 0); size > 0) {
+  const ssize_t size = lgetxattr(path.c_str(), kAccessList, nullptr, 0);
+  if (size > 0) {
     Bytes list(static_cast<size_t>(size));
     if (lgetxattr(path.c_str(), kAccessList, list.data(), list.size()) != size ||
         fsetxattr(to.number(), kAccessList, list.data(), list.size(), 0) != 0) {
@@ -136,7 +138,7 @@ void limit_access(const std::string& path, const struct stat& old, const File& t
   } else {
     fremovexattr(to.number(), kAccessList);  // one that its directory gave it
   }
-  set_mode(to, mode);
+  if (size > 0 || mode != (now.st_mode & ALLPERMS)) set_mode(to, mode);
 }
 
 void preserve_attributes(const File& from, const File& to) {
@@ -164,8 +166,8 @@ void add_mode(const File& file, mode_t bits) {
     set_mode(file, mode | bits);
 }
 
-void warn_if_removal_loses_attributes(const File& input, const File& output) {
-  const struct stat old = input.status();
+void warn_if_removal_loses_attributes(const io::FileSource& input, const File& output) {
+  const struct stat& old = input.status();
   const struct stat now = output.status();
   const bool loses_owner = !has_same_owner(old, now);
   const bool loses_execute = (old.st_mode & kAnyExecute) != 0 && (now.st_mode & kAnyExecute) == 0;

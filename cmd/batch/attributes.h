@@ -4,14 +4,14 @@
 
 #include <optional>
 
-#include "base/descriptor.h"
+#include "io/source.h"
 
 namespace gcmcrypt::cmd {
 
 // These two are for a new version of `from`, which is at `path`. The owner goes first, since it clears set-ID
 // bits. Only root can give a file away, so a user who may write another's file becomes its owner. They throw
 // if the user may not, or if the group or the access list would change in a way that matters.
-void keep_owner(const std::string& path, const File& from, const File& to);
+void keep_owner(const std::string& path, const io::FileSource& from, const File& to);
 void keep_mode_and_extended_attributes(const File& from, const File& to);
 
 // For a file that replaces the one at `path`, and starts with no more than its mode. It gets the old group
@@ -26,7 +26,7 @@ void preserve_attributes(const File& from, const File& to);
 void add_mode(const File& file, mode_t bits);
 
 // Warns, once a run, if `output` lacks the owner or an execute bit of the `input` that will be removed.
-void warn_if_removal_loses_attributes(const File& input, const File& output);
+void warn_if_removal_loses_attributes(const io::FileSource& input, const File& output);
 
 // The warning for replacing `old` with `output`, if that changes the owner or takes access away.
 std::optional<std::string> describe_lost_access(const struct stat& old, const File& output);

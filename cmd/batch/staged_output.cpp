@@ -106,7 +106,7 @@ std::optional<Commit> FileOutput::finish() {
   end_data();
   const bool preserves = options_.preserve && payload_.has_input_file();
   if (preserves) preserve_attributes(payload_.input->file(), file());
-  if (!preserves && options_.remove && input) warn_if_removal_loses_attributes(input->file(), file());
+  if (!preserves && options_.remove && input) warn_if_removal_loses_attributes(*payload_.input, file());
   if (destination_.replaces_file() && (!preserves || payload_.content == Content::kPlaintext)) {
     if (payload_.content != Content::kPlaintext)
       limit_access(destination_.path, *destination_.old_entry, file());
@@ -126,7 +126,7 @@ std::optional<Commit> FileOutput::finish() {
 
 InPlaceOutput::InPlaceOutput(const std::string& path, const Payload& payload)
     : StagedOutput(place_of(path, *payload.input), payload, kPrivate, false) {
-  keep_owner(destination_.path, payload.input->file(), file());
+  keep_owner(destination_.path, *payload.input, file());
 }
 
 std::optional<Commit> InPlaceOutput::finish() {
