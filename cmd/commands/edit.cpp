@@ -5,7 +5,6 @@
 #include "cmd/batch/staged_output.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
-#include "cmd/edit/rescue.h"
 #include "cmd/edit/session.h"
 #include "cmd/keys/audience.h"
 #include "cmd/keys/keyring.h"
@@ -82,7 +81,7 @@ void edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions
     format::encrypt(text, output.sink(), audience, 1, {.armor = options.armor});
     output.commit();
   };
-  edit_data({path, audience, options.armor, [](io::Sink&) {}, store, [&] { return audience; }},
+  edit_data({path, audience, options.armor, [](io::Sink&) {}, store},
             "nothing was saved, so it was not made");
 }
 
@@ -121,10 +120,11 @@ void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
     output.commit();
     if (input.status().st_nlink > 1) warn(input.name() + ": its other hard links still hold the old data");
   };
-  const auto rescue_audience = [&] {
-    return is_still_at(path, input.status()) ? audience : own_audience(path, file, keyring, loader.plugins());
+  const auto check_audience = [&](Rescue& rescue) {
+    if (!is_still_at(path, input.status()))
+      rescue.change_audience(own_audience(path, file, keyring, loader.plugins()));
   };
-  edit_data({path, audience, armor, load, store, rescue_audience}, "unchanged");
+  edit_data({path, audience, armor, load, store, check_audience}, "unchanged");
 }
 
 }  // namespace

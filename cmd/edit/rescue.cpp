@@ -1,14 +1,13 @@
 #include "cmd/edit/rescue.h"
 
-#include <unistd.h>
-
+#include <cstdio>
 #include <cstdlib>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/batch/staged_output.h"
 #include "cmd/console.h"
-#include "format/gcm/whole_file.h"
+#include "format/gcm/reader.h"
 #include "keys/key_text.h"
 
 namespace gcmcrypt::cmd {
@@ -46,11 +45,24 @@ std::string write_beside(const std::string& path, ByteView content, const std::s
   }
 }
 
-SecretBytes encrypted(io::Source& text, const format::Audience& audience, bool armor) {
-  io::MemorySink sealed;
-  text.seek(0);
-  format::encrypt(text, sealed, audience, 1, {.armor = armor});
-  return std::move(sealed.content);
+std::optional<std::string> write_somewhere(std::span<const std::string> places, ByteView content,
+                                           const std::string& suffix) {
+  for (const std::string& path : places) {
+    try {
+      return printable(write_beside(path, content, suffix));
+    } catch (const Error& error) {
+      warn(error.what());
+    }
+  }
+  return std::nullopt;
+}
+
+SecretBytes armored(ByteView sealed) {
+  io::MemorySink text;
+  io::ArmorSink armor(text);
+  armor.write(sealed);
+  armor.finish();
+  return std::move(text.content);
 }
 
 }  // namespace
@@ -75,53 +87,58 @@ std::optional<format::Audience> own_audience(const std::string& path, const form
   return std::nullopt;
 }
 
-Rescue::Rescue(std::string path, std::optional<format::Audience> audience, bool armor,
-               std::string memory_directory)
-    : path_(std::move(path)),
-      audience_(std::move(audience)),
-      armor_(armor),
-      memory_directory_(std::move(memory_directory)) {
-  // Now, so that all that it saves opens with the same keys.
-  try {
-    if (audience_) audience_->seal({});
-  } catch (const Error& error) {
-    warn(error.what());
-    audience_.reset();
-  }
-  if (!audience_) make_key();
+Rescue::Rescue(std::string path, const format::Audience& audience, bool armor)
+    : path_(std::move(path)), audience_(audience), armor_(armor) {
+  encryptor_.emplace(sealed_, audience, format::WriteOptions{}, printable(path_));
 }
 
-void Rescue::make_key() {
-  const keys::AnyKey key = keys::AnyKey::generate(keys::kSharedKey);
-  audience_.emplace().add(key);
-  SecretBytes text = keys::to_text(key);
-  text.push_back('\n');
-  key_place_ = write_somewhere(text, ".key", false);
-  if (key_place_) return;
-  File::duplicate(STDERR_FILENO, "standard error").write(text);
-  key_place_ = "the line above";
+void Rescue::change_audience(std::optional<format::Audience> audience) {
+  audience_ = std::move(audience);
+  encryptor_.reset();
 }
 
-std::optional<std::string> Rescue::write_somewhere(ByteView content, const std::string& suffix,
-                                                   bool may_go_beside) const {
+// The first is beside the file.
+std::vector<std::string> Rescue::places(const std::string& memory_directory) const {
   const char* chosen = std::getenv("TMPDIR");
   const std::string temporary = chosen != nullptr && *chosen != 0 ? chosen : "/var/tmp";
-  const std::string name = name_of(path_);
-  const std::string places[] = {path_, join_path(temporary, name), join_path(memory_directory_, name)};
-  for (const std::string& path : std::span(places).subspan(may_go_beside ? 0 : 1)) {
-    try {
-      return printable(write_beside(path, content, suffix));
-    } catch (const Error& error) {
-      warn(error.what());
-    }
-  }
-  return std::nullopt;
+  return {path_, join_path(temporary, name_of(path_)), join_path(memory_directory, name_of(path_))};
 }
 
-std::string Rescue::save(io::Source& text, const std::string& extension) {
-  if (const auto place = write_somewhere(encrypted(text, *audience_, armor_), extension + ".gcm", true))
+void Rescue::start_file(const std::string& memory_directory) {
+  const auto start = [&] {
+    sealed_.content.clear();
+    encryptor_.emplace(sealed_, *audience_, format::WriteOptions{}, printable(path_));
+  };
+  try {
+    if (audience_) return start();
+  } catch (const Error& error) {
+    warn(error.what());
+  }
+  const keys::AnyKey key = keys::AnyKey::generate(keys::kSharedKey);
+  SecretBytes text = keys::to_text(key);
+  text.push_back('\n');
+  const std::vector<std::string> all = places(memory_directory);
+  key_place_ = write_somewhere(std::span(all).subspan(1), text, ".key");
+  if (!key_place_) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+    key_place_ = "the line above";
+  }
+  audience_.emplace().add(key);
+  start();
+}
+
+std::string Rescue::save(io::Source& text, const std::string& extension,
+                         const std::string& memory_directory) {
+  if (!encryptor_) start_file(memory_directory);
+  text.seek(0);
+  for (ByteView part; !(part = text.peek(1)).empty(); text.consume(part.size())) encryptor_->update(part);
+  encryptor_->finish();
+  encryptor_.reset();
+
+  const SecretBytes content = armor_ ? armored(sealed_.content) : sealed_.content;
+  if (const auto place = write_somewhere(places(memory_directory), content, extension + ".gcm"))
     return *place;
-  write_message(std::string(as_text(encrypted(text, *audience_, true))));
+  write_message(std::string(as_text(armored(sealed_.content))));
   return "the armored block above";
 }
 

@@ -1,8 +1,7 @@
 // Keeping an edit that cannot go into its file.
 #pragma once
 
-#include "format/gcm/audience.h"
-#include "format/gcm/unlocked_header.h"
+#include "format/gcm/stream.h"
 #include "io/source.h"
 
 namespace gcmcrypt::cmd {
@@ -14,27 +13,30 @@ std::optional<format::Audience> own_audience(const std::string& path, const form
                                              const std::shared_ptr<format::Plugins>& plugins);
 
 // Each output is private, and replaces nothing. Where it cannot go beside the edited file it goes to $TMPDIR
-// or /var/tmp, then to `memory_directory`, and at last to standard error.
+// or /var/tmp, then to the memory directory, and at last to standard error.
 class Rescue {
  public:
-  // Without an audience that works it makes a key of its own, which is not put beside the file.
-  Rescue(std::string path, std::optional<format::Audience> audience, bool armor,
-         std::string memory_directory);
+  // Seals the first header now, so that no key or plugin can fail once there is an edit to lose.
+  Rescue(std::string path, const format::Audience& audience, bool armor);
+
+  // For all that is saved from now on. Without an audience that works, it makes a key of its own, which is
+  // not put beside the file.
+  void change_audience(std::optional<format::Audience> audience);
 
   // Encrypts `text`, from its start, to PATH.edit-N`extension`.gcm. Returns where, safe to print.
-  std::string save(io::Source& text, const std::string& extension = {});
+  std::string save(io::Source& text, const std::string& extension, const std::string& memory_directory);
   // Where its own key is, if it made one.
   const std::optional<std::string>& key_place() const { return key_place_; }
 
  private:
-  void make_key();
-  std::optional<std::string> write_somewhere(ByteView content, const std::string& suffix,
-                                             bool may_go_beside) const;
+  void start_file(const std::string& memory_directory);
+  std::vector<std::string> places(const std::string& memory_directory) const;
 
   std::string path_;
   std::optional<format::Audience> audience_;
   bool armor_;
-  std::string memory_directory_;
+  io::MemorySink sealed_;
+  std::optional<format::Encryptor> encryptor_;  // to sealed_
   std::optional<std::string> key_place_;
 };
 

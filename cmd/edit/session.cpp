@@ -5,8 +5,6 @@
 #include "cmd/console.h"
 #include "cmd/edit/editor.h"
 #include "cmd/edit/private_folder.h"
-#include "cmd/edit/rescue.h"
-#include "format/gcm/stream.h"
 #include "keys/derive.h"
 
 namespace gcmcrypt::cmd {
@@ -35,12 +33,6 @@ Secret<32> fill(const PrivateFolder& folder, const EditPlan& plan) {
   io::StreamSink sink(file);
   plan.load(sink);
   return digest_of(file);
-}
-
-// So that no key or plugin fails for the first time when there is an edit to lose.
-void try_out_keys(const EditPlan& plan) {
-  io::NullSink nowhere;
-  format::Encryptor(nowhere, plan.audience, {}, printable(plan.path)).finish();
 }
 
 struct Edited {
@@ -85,34 +77,34 @@ Edited let_user_edit(Editor& editor, const EditPlan& plan) {
 }
 
 // Returns `message`, with where everything went. After a hang-up nobody reads that, so the names say it too.
-Error rescue_all(const EditPlan& plan, std::optional<io::FileSource>& text, Edited& edited,
+Error rescue_all(Rescue& rescue, const EditPlan& plan, std::optional<io::FileSource>& text, Edited& edited,
                  std::string message) {
   if (!text && edited.recovery_files.empty()) return {Failure::kSystem, message};
-  Rescue rescue(plan.path, plan.rescue_audience(), plan.armor, edited.memory_directory);
-  if (text) message += "; your edit is in " + rescue.save(*text);
+  plan.check_audience(rescue);
+  const std::string& memory = edited.memory_directory;
+  if (text) message += "; your edit is in " + rescue.save(*text, "", memory);
   for (File& file : edited.recovery_files) {
     io::FileSource content(std::move(file));
     message += content.name().ends_with(".save")
-                   ? "; the text that you had not saved is in " + rescue.save(content, ".unsaved")
-                   : "; the editor's recovery file is in " + rescue.save(content, ".recovery");
+                   ? "; the text that you had not saved is in " + rescue.save(content, ".unsaved", memory)
+                   : "; the editor's recovery file is in " + rescue.save(content, ".recovery", memory);
   }
   const auto& key = rescue.key_place();
-  return {
-      Failure::kSystem, message,
-      key ? "that opens only with a new key, which is in " + *key : "that opens with the key that you gave"};
+  return {Failure::kSystem, message,
+          key ? "open it with a new key, which is in " + *key : "that opens with the key that you gave"};
 }
 
 }  // namespace
 
 void edit_data(const EditPlan& plan, const std::string& if_unchanged) {
-  try_out_keys(plan);
+  Rescue rescue(plan.path, plan.audience, plan.armor);
   Editor editor;
   Edited edited = let_user_edit(editor, plan);
   const std::string name = printable(plan.path);
   std::optional<io::FileSource> text;
   if (edited.file) text.emplace(std::move(*edited.file));
   if (edited.failure)
-    throw rescue_all(plan, text, edited, name + ": " + *edited.failure + ", so it was not changed");
+    throw rescue_all(rescue, plan, text, edited, name + ": " + *edited.failure + ", so it was not changed");
 
   if (!text) {
     const std::string hint = "\nhint: the editor (" + editor.name() +
@@ -122,7 +114,7 @@ void edit_data(const EditPlan& plan, const std::string& if_unchanged) {
   try {
     plan.store(*text);
   } catch (const std::exception&) {
-    throw rescue_all(plan, text, edited, current_error().what());
+    throw rescue_all(rescue, plan, text, edited, current_error().what());
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "format/gcm/audience.h"
+#include "cmd/edit/rescue.h"
 #include "io/sink.h"
 #include "io/source.h"
 
@@ -17,8 +17,8 @@ struct EditPlan {
   std::function<void(io::Sink&)> load;
   // Puts the changed data at `path`, or throws.
   std::function<void(io::FileSource&)> store;
-  // Who may read a rescue, now that one is needed. Nothing means that none of the known keys will do.
-  std::function<std::optional<format::Audience>()> rescue_audience;
+  // Called when a rescue is needed, since `audience` may be out of date by then.
+  std::function<void(Rescue&)> check_audience = [](Rescue&) {};
 };
 
 // Stores the data if it changed; otherwise says `if_unchanged`. If the editor or `store` fails, changed data
