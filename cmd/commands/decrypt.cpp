@@ -1,10 +1,12 @@
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
+#include "cmd/commands/command_options.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/keyring.h"
 #include "cmd/numbers.h"
 #include "cmd/process/command_sink.h"
+#include "cmd/process/dotenv.h"
 #include "cmd/range.h"
 #include "format/gcm/salvage.h"
 #include "format/gcm/whole_file.h"
@@ -21,6 +23,7 @@ Examples:
   gcmcrypt decrypt -k my.key notes.txt.gcm
   gcmcrypt decrypt < photos.tar.gcm | tar x
   gcmcrypt decrypt -k my.key db.gcm --exec -- psql -1 shop
+  gcmcrypt decrypt -k my.key secrets.env.gcm --exec-env -- ./deploy
   gcmcrypt decrypt -k my.key --range 250G:1M disk.img.gcm > part
   gcmcrypt decrypt -k my.key --salvage -o rescued damaged.gcm
 )";
@@ -50,6 +53,31 @@ bool holds_data_of_size(const io::FileSource& input, uint64_t size) {
   const bool matches = format::Reader(again).measure_data() == size;
   again.seek(0);
   return matches;
+}
+
+// No environment is larger, and a disk image that is named by mistake must not fill the memory.
+class EnvironmentSink : public io::MemorySink {
+ public:
+  explicit EnvironmentSink(const std::string& name) : name_(name) {}
+
+  void write(ByteView bytes) override {
+    if (content.size() + bytes.size() > 8 * kMiB)
+      throw Error(Failure::kUsage, name_ + ": it is too large for an environment");
+    MemorySink::write(bytes);
+  }
+
+ private:
+  const std::string& name_;
+};
+
+// Removes the command from the operands, and returns it.
+Words take_command(const CommandLine& command, const std::string& option, Words& operands) {
+  const size_t files = command.bare_operands();
+  if (files > 1 || files == operands.size())
+    throw command.usage_error(option + " needs a command after --, and at most one FILE before it");
+  Words words(operands.begin() + static_cast<ptrdiff_t>(files), operands.end());
+  operands.resize(files);
+  return words;
 }
 
 struct Decryptor {
@@ -108,6 +136,13 @@ struct Decryptor {
     consumer.finish();
   }
 
+  std::vector<SecretBytes> read_variables(const Job& job) const {
+    io::FileSource input(batch.open_input(job));
+    EnvironmentSink text(input.name());
+    decrypt_to(input, text);
+    return parse_dotenv(text.content, input.name());
+  }
+
   Batch& batch;
   const KeyOptions& key_options;
   const format::Keyring& keyring;
@@ -119,7 +154,7 @@ struct Decryptor {
 }  // namespace
 
 Exit decrypt(CommandLine& command) {
-  command.describe("KEYS [OPTION...] [FILE... | [FILE] --exec -- COMMAND...]", kDetails);
+  command.describe("KEYS [OPTION...] [FILE... | [FILE] --exec[-env] -- COMMAND...]", kDetails);
   KeyOptions key_options;
   add_reading_options(command, key_options);
   OutputOptions output;
@@ -133,24 +168,19 @@ Exit decrypt(CommandLine& command) {
   add_batch_options(command, options);
   bool exec = false;
   command.flag("--exec", exec, "feed a command, which never sees a part as the whole");
+  bool exec_env = false;
+  command.flag("--exec-env", exec_env, "become a command, with the NAME=VALUE lines as its variables");
   Words operands = command.parse();
 
-  std::optional<CommandSink> consumer;
-  if (exec) {
-    const size_t files = command.bare_operands();
-    if (files > 1 || files == operands.size()) {
-      throw command.usage_error("--exec needs a command after --, and at most one FILE before it");
-    }
+  Words program;
+  if (exec_env && (exec || range_text))
+    throw command.usage_error("--exec-env does not go with --exec or --range");
+  if (exec || exec_env) {
+    const std::string option = exec ? "--exec" : "--exec-env";
+    program = take_command(command, option, operands);
     if (salvage || options.recursive || options.dry_run)
-      throw command.usage_error("--exec does not go with --recursive, --dry-run or --salvage");
-    if (output.path || output.directory || output.force || output.update || output.sync || output.remove ||
-        output.preserve || output.sparse) {
-      throw command.usage_error(
-          "--exec writes no file, so it does not go with -o, --output-dir, --force, --update, --sync, "
-          "--remove, --preserve or --sparse");
-    }
-    consumer.emplace(Words(operands.begin() + static_cast<ptrdiff_t>(files), operands.end()));
-    operands.resize(files);
+      throw command.usage_error(option + " does not go with --recursive, --dry-run or --salvage");
+    refuse_output_options(command, option, output);
     output.path = "-";
   }
   if (range_text && salvage) throw command.usage_error("give either --range or --salvage");
@@ -161,13 +191,16 @@ Exit decrypt(CommandLine& command) {
   const auto range = range_text ? std::optional(parse_range(*range_text)) : std::nullopt;
   JobPlan plan = plan_jobs(command, operands, {Naming::Rule::kStripSuffix}, options, output);
   KeyLoader keys(command, key_options);
+  const auto consumer = exec ? CommandSink::to_program(program) : nullptr;
   const format::Keyring keyring = load_keyring(keys);
 
   Batch batch(std::move(plan), options, output, keys.sources());
   const Decryptor decryptor{batch, key_options, keyring, range, salvage, output.remove};
   // Outside a run, since a progress bar would draw over a command that uses the terminal.
+  const Job only_job{.input = operands.empty() ? "-" : operands.front()};
+  if (exec_env) become(program, decryptor.read_variables(only_job));
   if (consumer) {
-    decryptor.feed(Job{.input = operands.empty() ? "-" : operands.front()}, *consumer);
+    decryptor.feed(only_job, *consumer);
     return Exit::kOk;
   }
   return batch.run({"decrypt", "decrypted"}, [&](const Job& job) { return decryptor.decrypt_file(job); });

@@ -1,5 +1,6 @@
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
+#include "cmd/commands/command_options.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/keys/audience.h"
 #include "cmd/process/command_source.h"
@@ -16,6 +17,7 @@ Examples:
   gcmcrypt encrypt -k my.key notes.txt
   echo secret | gcmcrypt encrypt -a -r gcm1...
   gcmcrypt encrypt -R team.pub -o db.gcm --exec -- pg_dump shop
+  gcmcrypt encrypt -R team.pub --to-command 'rclone rcat store:db.gcm' --exec -- pg_dump shop
   gcmcrypt encrypt -k my.key --recursive --update photos --output-dir /backup/photos
 )";
 
@@ -45,7 +47,7 @@ struct Encryptor {
       if (input.size()) input.peek(1);  // a file that cannot be read fails before anything is written
       write(input, output);
     };
-    return batch.write(job, {content(), &input}, steps);
+    return write_or_store(batch, store, job, {content(), &input}, steps);
   }
 
   JobResult encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
@@ -56,10 +58,11 @@ struct Encryptor {
       CommandSource input(words, accepted, batch.meter());
       write(input, output);
     };
-    return batch.write(job, {content()}, steps);
+    return write_or_store(batch, store, job, {content()}, steps);
   }
 
   Batch& batch;
+  CommandSink* store;  // for --to-command
   const format::Audience& audience;
   SkippedOutputs& skipped;
   const OutputOptions& options;
@@ -78,6 +81,8 @@ Exit encrypt(CommandLine& command) {
   add_writing_options(command, writing);
   OutputOptions output;
   add_output_options(command, output, OutputUse::kEncrypt);
+  std::optional<std::string> to_command;
+  add_to_command_option(command, to_command);
   bool armor = false;
   command.flag("-a,--armor", armor, "write text, for mail or a ticket");
   BatchOptions options;
@@ -97,13 +102,19 @@ Exit encrypt(CommandLine& command) {
   }
   if (exec_ok && !exec) throw command.usage_error("--exec-ok needs --exec");
   const ExitStatuses accepted = parse_exit_statuses(exec_ok.value_or("0"), "--exec-ok");
-  JobPlan plan = plan_jobs(command, exec ? Words{} : operands, {Naming::Rule::kAddSuffix}, options, output);
+  const Words files = exec ? Words{} : operands;
+  if (to_command) {
+    check_to_command(command, *to_command, files, options, output);
+    output.path = "-";
+  }
+  JobPlan plan = plan_jobs(command, files, {Naming::Rule::kAddSuffix}, options, output);
   KeyLoader keys(command, key_options);
+  const auto store = to_command ? CommandSink::to_store(*to_command) : nullptr;
   const format::Audience audience = load_audience(keys, writing);
 
   Batch batch(std::move(plan), options, output, keys.sources());
   SkippedOutputs skipped(keys, audience);
-  const Encryptor encryptor{batch, audience, skipped, output, armor};
+  const Encryptor encryptor{batch, store.get(), audience, skipped, output, armor};
   return batch.run({"encrypt", "encrypted"}, [&](const Job& job) {
     return exec ? encryptor.encrypt_command(job, operands, accepted) : encryptor.encrypt_file(job);
   });

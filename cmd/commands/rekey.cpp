@@ -1,6 +1,7 @@
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
 #include "cmd/batch/staged_output.h"
+#include "cmd/commands/command_options.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/audience.h"
@@ -16,12 +17,13 @@ constexpr const char* kDetails = R"(
 Each file is encrypted again under a new file key and replaced atomically; no plaintext touches
 the disk. Its readers are the present ones, plus --add and minus --drop. The --new- options name
 a whole new set instead: a listed recipient who is not in it must be named with --drop.
-Copies made earlier stay readable with the old keys.
+Copies made earlier stay readable with the old keys. - is standard input, to standard output.
 
 Examples:
   gcmcrypt rekey -k my.key --add gcm1... secrets.env.gcm
   gcmcrypt rekey -k my.key --new-recipients-file team.pub --drop gcm1... --recursive /backup
   gcmcrypt rekey -p --new-passphrase notes.txt.gcm
+  rclone cat s3:db.gcm | gcmcrypt rekey -k my.key --add gcm1... - --to-command 'rclone rcat s3:db.gcm'
 )";
 
 struct RekeyOptions {
@@ -72,7 +74,7 @@ format::Keyring load_successors(KeyLoader& loader, const KeyList& list, Passphra
 
 struct Rekeyer {
   JobResult rekey_file(const Job& job) const {
-    io::FileSource input(batch.open_input(job, true), batch.meter());
+    io::FileSource input(batch.open_input(job, is_in_place), batch.meter());
     format::Reader reader(input);
     const format::UnlockedFile file = unlock(reader, keyring, options.keys);
     format::Audience readers = options.new_keys.given() ? rewrite.for_new_readers(file, successors)
@@ -81,16 +83,21 @@ struct Rekeyer {
       readers.sent = provenance->time;
 
     const bool armor = reader.is_armored();
-    return batch.rewrite(job, {armor ? Content::kArmor : Content::kCiphertext, &input}, [&](Output& output) {
+    const auto write = [&](Output& output) {
       format::reencrypt(file, output.sink(), readers, batch.threads_for(reader.records()).count,
                         {armor, output.min_header_size(nullptr)});
       reader.refuse_text_outside_armor();
-      if (input.status().st_nlink > 1)
+      if (is_in_place && input.status().st_nlink > 1)
         output.warn_once_committed(input.name() + ": its other hard links still open with the old keys");
-    });
+    };
+    const Payload payload{armor ? Content::kArmor : Content::kCiphertext, &input};
+    if (is_in_place) return batch.rewrite(job, payload, write);
+    return write_or_store(batch, store, {.input = job.input, .output = "-"}, payload, {.write = write});
   }
 
   Batch& batch;
+  bool is_in_place;
+  CommandSink* store;  // for --to-command
   const RekeyOptions& options;
   const format::Keyring& keyring;
   const format::Keyring& successors;
@@ -100,20 +107,26 @@ struct Rekeyer {
 }  // namespace
 
 Exit rekey(CommandLine& command) {
-  command.describe("KEYS [NEW-KEYS] [OPTION...] FILE...", kDetails);
+  command.describe("KEYS [NEW-KEYS] [OPTION...] FILE... | -", kDetails);
   RekeyOptions options;
   add_rekey_options(command, options);
   BatchOptions batch_options;
   add_batch_options(command, batch_options);
+  std::optional<std::string> to_command;
+  add_to_command_option(command, to_command);
   const Words operands = command.parse();
 
-  if (operands.empty() || std::ranges::count(operands, "-") != 0)
-    throw command.usage_error("rekey needs named files");
+  if (operands.empty()) throw command.usage_error("rekey needs named files, or - for standard input");
+  const bool reads_stdin = std::ranges::count(operands, "-") != 0;
+  if (reads_stdin && (operands.size() > 1 || batch_options.recursive))
+    throw command.usage_error("- goes with no other file, and not with --recursive");
+  if (to_command) check_to_command(command, *to_command, operands, batch_options);
   if (!options.asks_for_change()) {
     throw command.usage_error("no new key given: use --add, --drop, --new-key or another --new- option");
   }
   JobPlan plan = plan_jobs(command, operands, {Naming::Rule::kNoOutput}, batch_options);
-  if (!plan.is_many() && !batch_options.dry_run) require_rewritable(operands.front());
+  const bool is_in_place = !reads_stdin && !to_command;
+  if (is_in_place && !plan.is_many() && !batch_options.dry_run) require_rewritable(operands.front());
   const NewKeyOptions& new_keys = options.new_keys;
   if (new_keys.given() && options.keys.list.has_public_keys() && !options.keys.trust.names_senders())
     warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");
@@ -123,6 +136,7 @@ Exit rekey(CommandLine& command) {
   for (const std::string& name : new_keys.list.key_variables) withhold_key_variable(name);
   KeyLoader loader(command, options.keys);
   PassphraseSource new_passphrase(command, new_keys.passphrase, loader.sources());
+  const auto store = to_command ? CommandSink::to_store(*to_command) : nullptr;
   const format::Keyring keyring = load_keyring(loader);
   format::Audience added = load_added(loader, options);
   if (new_keys.passphrase.given()) {
@@ -135,7 +149,7 @@ Exit rekey(CommandLine& command) {
   Rewrite rewrite(loader, keyring, std::move(added), std::move(dropped));
 
   Batch batch(std::move(plan), batch_options, {}, loader.sources());
-  const Rekeyer rekeyer{batch, options, keyring, successors, rewrite};
+  const Rekeyer rekeyer{batch, is_in_place, store.get(), options, keyring, successors, rewrite};
   const Exit exit = batch.run({"rekey", "rekeyed"}, [&](const Job& job) { return rekeyer.rekey_file(job); });
   if (exit == Exit::kOk) rewrite.warn_of_idle_drops();
   return exit;

@@ -1,17 +1,30 @@
 #include "cmd/process/child.h"
 
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace gcmcrypt::cmd {
 namespace {
+
+// Those that install_signal_cleanup() ignores.
+constexpr int kIgnoredSignals[] = {SIGPIPE, SIGXFSZ};
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 // Returns an error number. The child gets back the signals that this program ignores or blocks.
 int spawn(pid_t& child, char* const* arguments, char* const* environment, const Child::Setup& setup) {
@@ -20,8 +33,7 @@ int spawn(pid_t& child, char* const* arguments, char* const* environment, const 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  sigaddset(&signals, SIGPIPE);
-  sigaddset(&signals, SIGXFSZ);
+  for (const int number : kIgnoredSignals) sigaddset(&signals, number);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   const int flags = POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK;
   posix_spawnattr_setflags(&attributes,
@@ -64,10 +76,7 @@ std::string Child::Ending::text() const {
 
 Child::Child(std::vector<std::string> command, const Setup& setup)
     : name_(printable(command.at(0))), stop_signal_(setup.stop_signal) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = pointers_to(command);
   std::vector<char*> environment = child_environment(setup.role);
   std::string variable = setup.variable;
   if (!variable.empty()) environment.insert(environment.begin(), variable.data());
@@ -98,6 +107,30 @@ Child::Ending Child::wait() {
   return {end.si_code != CLD_EXITED, end.si_status};
 }
 
+void become(std::vector<std::string> command, std::vector<SecretBytes> variables) {
+  std::map<std::string_view, char*> by_name;
+  const auto set = [&](char* entry) {
+    std::string_view text = entry;
+    by_name[take_until(text, '=')] = entry;
+  };
+  for (char* entry : child_environment(ChildRole::kConsumer)) {
+    if (entry != nullptr) set(entry);
+  }
+  for (SecretBytes& entry : variables) set(reinterpret_cast<char*>(entry.data()));
+  std::vector<char*> environment;
+  environment.reserve(by_name.size() + 1);
+  for (const auto& [name, entry] : by_name) environment.push_back(entry);
+  environment.push_back(nullptr);
+
+  for (const int number : kIgnoredSignals) std::signal(number, SIG_DFL);
+  const std::vector<char*> arguments = pointers_to(command);
+  // As under env(1), the new PATH finds the command.
+  char** const ours = std::exchange(environ, environment.data());
+  execvp(arguments[0], arguments.data());
+  environ = ours;
+  throw file_error(command[0], "cannot run the command");
+}
+
 std::optional<std::string> find_helper(const std::string& program) {
   const char* const path = std::getenv("PATH");
   for (std::string_view rest = path != nullptr ? path : ""; !rest.empty();) {
@@ -116,6 +149,14 @@ Pipe::Pipe(std::string_view name) {
   if (pipe2(ends, O_CLOEXEC) != 0) throw file_error(name, "cannot make a pipe");
   read_end = Descriptor(ends[0]);
   write_end = Descriptor(ends[1]);
+}
+
+SocketPair::SocketPair(std::string_view name) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    throw file_error(name, "cannot make a socket");
+  first = Descriptor(ends[0]);
+  second = Descriptor(ends[1]);
 }
 
 }  // namespace gcmcrypt::cmd

@@ -56,6 +56,10 @@ class Child {
   std::optional<SignalCleanup> cleanup_;  // set while the id is the child's
 };
 
+// Replaces this program with a ChildRole::kConsumer. Each of `variables` is NAME=VALUE and a zero byte, and
+// overrides ours and those before it.
+[[noreturn]] void become(std::vector<std::string> command, std::vector<SecretBytes> variables);
+
 // Searches the absolute entries of PATH. A relative one would let the current directory choose the program.
 std::optional<std::string> find_helper(const std::string& program);
 
@@ -65,6 +69,14 @@ struct Pipe {
 
   Descriptor read_end;
   Descriptor write_end;
+};
+
+// Two Unix sockets that keep messages apart, under the same terms.
+struct SocketPair {
+  explicit SocketPair(std::string_view name);
+
+  Descriptor first;
+  Descriptor second;
 };
 
 }  // namespace gcmcrypt::cmd

@@ -21,7 +21,7 @@ std::vector<char*> child_environment(ChildRole role) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     if (key_variables.contains(name)) continue;
-    if (role == ChildRole::kHelper && passphrase_variables.contains(name)) continue;
+    if (role != ChildRole::kCommand && passphrase_variables.contains(name)) continue;
     kept.push_back(*entry);
   }
   kept.push_back(nullptr);

@@ -7,11 +7,12 @@
 namespace gcmcrypt::cmd {
 
 enum class ChildRole {
-  kCommand,  // the user's own, after --exec: it may be another gcmcrypt that needs the same passphrase
-  kHelper,   // an editor, a plugin or ssh-keygen
+  kCommand,   // the user's own, after --exec: it may be another gcmcrypt that needs the same passphrase
+  kConsumer,  // after --to-command or --exec-env
+  kHelper,    // an editor, a plugin or ssh-keygen
 };
 
-// Call these before any thread starts. No child inherits a key, and no helper a passphrase.
+// Call these before any thread starts. No child inherits a key, and only ChildRole::kCommand a passphrase.
 void withhold_key_variable(const std::string& name);
 void withhold_passphrase_variable(const std::string& name);
 

@@ -1,13 +1,19 @@
-// Ending a command together with all that it has started.
+// Ending all that this process has started.
 #pragma once
 
 #include <sys/types.h>
 
+#include <set>
+
 namespace gcmcrypt::cmd {
 
-// All are stopped before any is killed, so that in `gunzip | psql` the second never sees its input end. If
-// some belong to another user, as under sudo, the rest get SIGTERM, which sudo passes on, in place of
-// SIGKILL.
-void kill_process_tree(pid_t root);
+// Makes this process the parent of each descendant that loses its own, so that none can slip away. Returns
+// the descendants that it has so far.
+std::set<pid_t> adopt_orphans();
+
+// Kills every descendant but those in `spared`, and theirs. All are stopped before any is killed, so that in
+// `gunzip | psql` the second never sees its input end. A process of another user cannot be killed: its
+// parent, such as sudo, first gets SIGTERM and a few seconds to pass that on.
+void kill_descendants(const std::set<pid_t>& spared = {});
 
 }  // namespace gcmcrypt::cmd

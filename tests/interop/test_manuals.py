@@ -185,6 +185,7 @@ def test_a_shell_offers_values_and_operands(complete):
         "gcmcrypt encrypt --threads ": set(),
         "gcmcrypt encrypt --passphrase-env MY_P": {"MY_PASSPHRASE"},
         "gcmcrypt encrypt -o a:b --exec -- gcmcrypt cbc d": {"decrypt"},
+        "gcmcrypt decrypt a.gcm --exec-env -- gcmcrypt cbc d": {"decrypt"},
         "gcmcrypt decrypt -- ": files,
         "gcmcrypt cbc decrypt --md sha": {"sha1", "sha256", "sha384", "sha512"},
         "gcmcrypt cbc decrypt --kdf=l": {"legacy"},
