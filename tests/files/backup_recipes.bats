@@ -1,23 +1,71 @@
 #!/usr/bin/env bats
-# The commands of docs/backups.md, with the real tar, PostgreSQL and age.
-# shellcheck disable=SC2016 # a file name that looks like shell text
+# The commands of docs/backups.md, with the real tar, PostgreSQL, zstd, rclone, an S3 server, ssh and age.
+# shellcheck disable=SC2016 # for other shells, and a file name that looks like shell text
 
-load ../helpers/files
+load ../helpers/feeding
 load ../helpers/postgres
 load ../helpers/guide
+
+DATABASE="A PostgreSQL database"
 
 setup() {
   enter_scratch
   export GUIDE=$PROJECT/docs/backups.md
   follow Keys 1 2>/dev/null
+  mkdir bin
+  PATH=$PWD/bin:$PATH
+  SERVERS=()
 }
 
 teardown() {
-  if [[ ${SERVER_ID:-} ]]; then
-    kill -s QUIT "$SERVER_ID"
-    wait "$SERVER_ID" || true
-    rm -rf "$POSTGRES_DATA"
-  fi
+  local id
+  for id in "${SERVERS[@]}"; do
+    kill -s INT "$id" 2>/dev/null || continue
+    wait "$id" || true
+  done
+  rm -rf "${POSTGRES_DATA:-}"
+}
+
+# As someone would paste it: with neither -e nor pipefail to cover for it.
+paste_in() { bash -c "$(guide_block "$1" "$2")"; }
+
+# serve COMMAND...
+serve() {
+  timeout 600 "$@" >>servers.log 2>&1 3>&- &
+  SERVERS+=($!)
+}
+
+# The dump is 12 MB even when compressed, so that an upload has several parts.
+start_database() {
+  export PGPORT
+  PGPORT=$(free_port)
+  make_postgres "$PGPORT"
+  serve "${POSTGRES[@]}"
+  wait_until pg_isready -q
+  createdb shop
+  psql -q shop -c "create extension pgcrypto;
+    create unlogged table orders as select n, gen_random_bytes(1000) from generate_series(1, 12000) n"
+}
+
+orders_in() { psql -At "$1" -c 'select count(*), sum(hashtext(orders::text)) from orders'; }
+
+start_s3() {
+  command -v current-rclone >/dev/null || skip "needs a current rclone: see docs/testing.md"
+  S3_PORT=$(free_port)
+  mkdir -p s3/backups
+  ln -s "$(command -v current-rclone)" bin/rclone
+  export RCLONE_CONFIG=$PWD/rclone.conf RCLONE_CACHE_DIR=$PWD/cache RCLONE_RETRIES=1 RCLONE_LOW_LEVEL_RETRIES=1
+  printf '%s\n' [store] type=s3 provider=Rclone "endpoint=http://127.0.0.1:$S3_PORT" access_key_id=test \
+    secret_access_key=test >rclone.conf
+  serve rclone serve s3 --addr "127.0.0.1:$S3_PORT" --auth-key test,test s3
+  wait_until rclone -q lsd store:
+}
+
+# stand_in PROGRAM SCRIPT: runs it in place of the program, which it knows as $real.
+stand_in() {
+  rm -f "bin/$1"
+  printf '#!/bin/bash\nreal=%s\n%s\n' "$(type -P "$1")" "$2" >"bin/$1"
+  chmod +x "bin/$1"
 }
 
 @test "a home directory comes back faithfully, though a file changed meanwhile" {
@@ -38,40 +86,145 @@ teardown() {
   assert_equal "$(stat -c '%a %h' restored/home/hard)" "640 2"
   assert [ "$(stat -c %b restored/home/sparse)" -lt 100 ]
   refute grep -qa token home.tar.gcm
-  gcmcrypt encrypt -R my.pub -o planted.gcm --exec -- tar --create home
-  refuses 5 planted.gcm gcmcrypt decrypt -k my.key --from-file laptop.pub planted.gcm --exec -- touch started
+
+  mv offline.key my.key
+  rm -r restored
+  paste_in "A home directory" 2
+  cmp home/hard restored/home/hard
+
+  before=$(cksum home.tar.gcm)
+  mv home gone
+  run -1 paste_in "A home directory" 1
+  assert_equal "$(cksum home.tar.gcm)" "$before"
+  rm -r restored
+  gcmcrypt encrypt -R readers.pub -f -o home.tar.gcm --exec -- tar --create gone
+  run -5 paste_in "A home directory" 2
+  assert_equal "$(ls restored)" ""
 }
 
-@test "a PostgreSQL dump is restored whole, or not at all" {
-  export PGPORT
-  PGPORT=$(free_port)
-  make_postgres "$PGPORT"
-  "${POSTGRES[@]}" 2>postgres.log 3>&- &
-  SERVER_ID=$!
-  wait_until pg_isready -q
-  createdb shop
-  psql -q shop -c 'create table orders as select n, md5(n::text) from generate_series(1, 50000) n'
+@test "a database goes to S3, changes its readers there, and comes back whole or not at all" {
+  start_s3
+  start_database
+  paste_in "$DATABASE" 1
+  gcmcrypt verify -k offline.key --from-file db.pub -R readers.pub s3/backups/shop.gcm
 
-  follow "A PostgreSQL database" 1 2
-  assert_equal "$(psql -At restored -c 'select count(*) from orders')" 50000
+  make_pair joiner
+  before=$(find . -type f | sort)
+  TMPDIR=$PWD paste_in "$DATABASE" 3
+  assert_equal "$(find . -type f | sort)" "$before"
+  mv joiner.key my.key
+  paste_in "$DATABASE" 2
+  assert_equal "$(orders_in restored)" "$(orders_in shop)"
+  assert_equal "$(orders_in shop | cut -d '|' -f 1)" 12000
 
-  createdb half
-  head -c 1M shop.sql.gcm >cut.gcm
-  restore=(psql --quiet --single-transaction --file - half)
-  run -4 gcmcrypt decrypt -k my.key cut.gcm --exec -- "${restore[@]}"
-  run -4 gcmcrypt decrypt -k my.key --exec -- "${restore[@]}" < <(cat cut.gcm)
-  assert_equal "$(psql -At half -c "select count(*) from pg_tables where tablename = 'orders'")" 0
+  dropdb restored
+  stand_in zstd '"$real" "$@" | head -c 5M; exit 1'
+  run -1 paste_in "$DATABASE" 2
+  assert_equal "$(psql -At restored -c "select count(*) from pg_tables where tablename = 'orders'")" 0
 }
 
-@test "a tree of age files moves over, and one that is damaged stays" {
-  age-keygen -o age.key 2>/dev/null
+@test "whatever dies during a backup or a rekey, yesterday's object stays" {
+  start_s3
+  start_database
+  paste_in "$DATABASE" 1
+  yesterday=$(cksum <s3/backups/shop.gcm)
+  # fails_harmlessly CODE BLOCK
+  fails_harmlessly() {
+    run "-$1" paste_in "$DATABASE" "$2"
+    assert_equal "$(current-rclone cat store:backups/shop.gcm | cksum)" "$yesterday"
+    rm -f bin/{pg_dump,zstd}
+  }
+
+  PGPORT=$(free_port) fails_harmlessly 1 1
+  stand_in pg_dump '"$real" "$@" | { head -c 16M
+    psql -qc "select pg_terminate_backend(pid) from pg_stat_activity where datname = \$\$shop\$\$" >&2; cat; }
+    exit "${PIPESTATUS[0]}"'
+  fails_harmlessly 1 1
+  stand_in zstd '"$real" "$@" | head -c 11M; kill -s KILL $$'
+  fails_harmlessly 1 1
+
+  # The compressor's parent is the shell, whose parent is gcmcrypt.
+  most='"$real" "$@" | head -c 11M; ours=$(ps -o ppid= $PPID); guard=$(pgrep -P $ours -x input-guard)'
+  stand_in zstd "$most"'; kill -s KILL $ours'
+  fails_harmlessly 137 1
+  stand_in zstd "$most"'; shell=$(pgrep -P $guard); pgrep -P $shell >ids; kill -s STOP $ours $guard; kill -s KILL $ours $guard'
+  paste_in "$DATABASE" 1 2>/dev/null 3>&- || true
+  run -124 timeout 2 tail -s 0.1 --pid "$(<ids)" -f /dev/null
+  kill "$(<ids)"
+  wait_until all_have_ended
+  assert_equal "$(cksum <s3/backups/shop.gcm)" "$yesterday"
+  rm bin/zstd
+
+  # Each connection is cut once it has carried 3 MB in either direction.
+  cutter=$(free_port)
+  serve socat "TCP-LISTEN:$cutter,bind=127.0.0.1,fork,reuseaddr,readbytes=3000000" "TCP:127.0.0.1:$S3_PORT,readbytes=3000000"
+  cut=http://127.0.0.1:$cutter
+  wait_until rclone -q lsd --s3-endpoint "$cut" store:
+  stand_in rclone "exec current-rclone --s3-endpoint $cut \"\$@\""
+  fails_harmlessly 1 1
+  make_pair joiner
+  stand_in rclone "[[ \$1 != cat ]] || set -- --s3-endpoint $cut \"\$@\"; exec current-rclone \"\$@\""
+  fails_harmlessly 4 3
+  run -1 grep -f joiner.pub readers.pub
+}
+
+@test "over ssh, the old file stays until the new one is whole" {
+  port=$(free_port)
+  mkdir far
+  for name in host user; do ssh-keygen -q -t ed25519 -N '' -f $name; done
+  ((EUID != 0)) || mkdir -p /run/sshd
+  serve /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/host" -o "ListenAddress 127.0.0.1:$port" -o PidFile=none \
+    -o "AuthorizedKeysFile $PWD/user.pub" -o StrictModes=no -o PermitUserRC=no \
+    -o "ForceCommand cd $PWD/far && eval \"\$SSH_ORIGINAL_COMMAND\""
+  wait_until grep -q listening servers.log
+  echo "[127.0.0.1]:$port $(<host.pub)" >known_hosts
+  stand_in ssh 'exec "$real" -F /dev/null -i user -o BatchMode=yes -o IdentityAgent=none -o HostName=127.0.0.1 \
+    -o UserKnownHostsFile=known_hosts -p '"$port"' "$@"'
+  heading="A store that shows half an upload"
+
+  stand_in pg_dump 'seq 100000'
+  paste_in "$heading" 1
+  assert_equal "$(ls far)" shop.gcm
+  stand_in pg_dump 'head -c 3M /dev/urandom; until [ -s far/*.part ]; do sleep 0.1; done; exit 1'
+  run -1 paste_in "$heading" 1
+  gcmcrypt decrypt -k my.key <far/shop.gcm | zstd -d | cmp - <(seq 100000)
+}
+
+@test "a tree of age files moves over for all its readers, and only what is the same is deleted" {
+  heading="A tree of age files"
+  for name in age colleague; do
+    age-keygen -o $name.key 2>/dev/null
+    age-keygen -y $name.key
+  done >recipients.txt
   mkdir -p archive/2020
   head -c 200K /dev/urandom >data
-  age -e -i age.key -o 'archive/2020/it'\''s $(here).age' data
-  age -e -i age.key data | head -c 100K >archive/cut.age
-  refuses 4 "--exec -- age -d" gcmcrypt decrypt -k age.key -o out archive/cut.age
+  awkward=$'archive/2020/-it\'s $(here)\n*'
+  age -R recipients.txt -o "$awkward.age" data
+  age -R recipients.txt -o archive/empty.age /dev/null
+  age -R recipients.txt -o archive/taken.age data
+  echo unrelated | gcmcrypt encrypt -k age.key -o archive/taken.gcm
+  age -R recipients.txt data | head -c 100K >archive/cut.age
 
-  run -0 follow "A tree of age files" 1
-  assert_equal "$(find archive -type f | sort)" $'archive/2020/it\'s $(here).gcm\narchive/cut.age'
-  cat archive/2020/*.gcm | gcmcrypt decrypt -k age.key | cmp - data
+  run -1 paste_in "$heading" 1
+  assert_equal "$(find archive -name '*.age' -printf .)" ....
+  refute [ -e archive/cut.gcm ]
+  gcmcrypt decrypt -k colleague.key <"$awkward.gcm" | cmp - data
+
+  run -1 paste_in "$heading" 2
+  assert_line "kept archive/taken.age"
+  assert_equal "$(find archive -name '*.age' | sort | xargs)" "archive/cut.age archive/taken.age"
+  rm archive/{cut.age,taken.*}
+  paste_in "$heading" 2
+}
+
+@test "another tool's file is named as such, whatever it is called" {
+  age-keygen -o age.key 2>/dev/null
+  echo text | age -e -i age.key -o binary.age
+  echo text | age -e -a -i age.key -o armored.txt
+  echo text >plain.txt
+  for words in "-o out binary.age" "-o out armored.txt"; do
+    # shellcheck disable=SC2086
+    refuses 4 "--exec -- age -d" gcmcrypt decrypt -k age.key $words
+  done
+  refuses 2 "its name is not NAME.gcm" gcmcrypt decrypt -k age.key plain.txt
 }

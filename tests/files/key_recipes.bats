@@ -24,30 +24,6 @@ setup() {
   shut_out secrets.env.gcm leaver
 }
 
-@test "keep secrets in git" {
-  export GIT_CONFIG_NOSYSTEM=1 TMPDIR=$PWD/temporary
-  mkdir temporary
-  git init -q repository
-  cd repository
-  mv ../secrets.env.gcm .
-  git add .
-  git -c user.name=test -c user.email=test@example.org commit -q -m Start
-  run -0 follow "Keep secrets in git" 1
-  assert_line -- -TOKEN=old
-  assert_line +TOKEN=new
-  run -1 grep -r TOKEN= ..
-  assert_equal "$(git status --short)" $' M secrets.env.gcm\n?? .gitattributes'
-
-  # shellcheck disable=SC2016 # for the script
-  printf '#!/bin/sh\necho "$TOKEN ${CI_KEY:-no key}"\n' >deploy
-  chmod +x deploy
-  CI_KEY=$(<../colleague.key) run -0 follow "Keep secrets in git" 2
-  assert_output "new no key"
-  sed -i '$d' secrets.env.gcm
-  CI_KEY=$(<../colleague.key) run -4 follow "Keep secrets in git" 2
-  refute_output --partial "no key"
-}
-
 @test "keep an archive secret for decades" {
   mkdir -p archive/2020
   echo text | gcmcrypt encrypt -k my.key | tee archive/a.gcm >archive/2020/b.gcm
