@@ -3,8 +3,7 @@
 #include <list>
 
 #include "base/text.h"
-#include "net/dialer.h"
-#include "net/pump.h"
+#include "daemon/peers/roster.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -21,13 +20,26 @@ class Attempt {
 
   Attempt(net::Scheduler& scheduler, const Tunnel& tunnel, Kind kind, const net::Endpoint& endpoint,
           net::Task on_end)
-      : scheduler_(scheduler),
+      : transport_(scheduler.loop()),
         tunnel_(tunnel),
         kind_(kind),
         endpoint_(endpoint),
         on_end_(std::move(on_end)),
-        timer_(scheduler.loop(), [this] { on_time(); }) {
-    dial();
+        timer_(scheduler.loop(), [this] { on_time(); }),
+        pump_(scheduler, [this] { on_progress(); }) {
+    auto destination = std::make_shared<net::Destination>(endpoint);
+    if (kind == Kind::kTarget) {
+      dialer_.emplace(transport_, destination, net::Carries::kRecords, tunnel.config.timeouts.connect,
+                      [this](std::unique_ptr<net::PolledStream> target, const std::string& error) {
+                        if (target) succeed("");
+                        target ? end() : fail(error);
+                      });
+      return;
+    }
+    if (kind == Kind::kServer) pump_.open(silent_application(), {});
+    net::Connector::Plan plan{destination, terms_of(tunnel), tunnel.servers};
+    plan.spare = kind == Kind::kRelay;
+    connector_.emplace(scheduler, transport_, std::move(plan), std::bind_front(&Attempt::on_connected, this));
   }
 
   bool answered() const { return answered_; }
@@ -38,25 +50,11 @@ class Attempt {
   }
 
  private:
-  void dial() {
-    start_ = scheduler_.loop().now();
-    dialer_.emplace(scheduler_.loop(), std::make_shared<net::Destination>(endpoint_), net::Carries::kRecords,
-                    tunnel_.config.timeouts.connect, std::bind_front(&Attempt::on_dialed, this));
-  }
-
-  void on_dialed(std::unique_ptr<net::Socket> socket, const std::string& error) {
-    if (!socket) return fail(error);
-    if (kind_ == Kind::kTarget) {
-      succeed("");
-      return end();
-    }
-    pump_ = &pumps_.emplace_back(scheduler_, [this] { on_progress(); });
-    if (kind_ == Kind::kServer) pump_->open(silent_application(), {});
-    tunnel::Offer offer{{tunnel_.credentials, tunnel_.config.timeouts, tunnel_.config.post_quantum}};
-    offer.terms.reverse = offer.terms.standby = offer.spare = kind_ == Kind::kRelay;
-    if (!tunnel_.servers.empty()) offer.server = tunnel_.servers[pumps_.size() - 1];
-    pump_->connect(std::move(socket), offer);
+  void on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
+    if (holder == nullptr)
+      return fail(failure.cause == tunnel::Cause::kUnreachable ? failure.detail : describe(failure));
     timer_.fire_after(tunnel_.config.timeouts.handshake + tunnel_.config.timeouts.connect);
+    pump_.take_link(*holder, tunnel::Retry::kNo);
     on_progress();
   }
 
@@ -67,37 +65,33 @@ class Attempt {
       throw system_error("cannot make a socket");
     application_ = Descriptor(pair[0]);
     shutdown(pair[0], SHUT_WR);
-    return std::make_unique<net::Socket>(scheduler_.loop(), Descriptor(pair[1]));
+    return std::make_unique<net::Socket>(transport_.loop(), Descriptor(pair[1]));
   }
 
   void on_progress() {
-    if (pump_ == nullptr) return;
-    const tunnel::Flow& flow = pump_->flow();
+    if (!on_end_) return;
+    const tunnel::Flow& flow = pump_.flow();
     if (!answered_ && (flow.is_ready() || flow.is_spare() || flow.wants_target())) {
       succeed(flow.link()->features().hybrid ? ", post-quantum" : ", not post-quantum");
       timer_.fire_after(kClosingGrace);
       // Any other reason would make the relay pass over the real agent, which has the same key.
-      if (kind_ == Kind::kRelay) pump_->decline();
+      if (kind_ == Kind::kRelay) pump_.decline();
     }
     if (answered_) {
       if (flow.is_finished()) end();
     } else if (flow.has_failed()) {
-      pump_ = nullptr;
-      const bool has_other_keys = pumps_.size() < tunnel_.servers.size();
-      flow.outcome().cause == tunnel::Cause::kRefused&& has_other_keys ? dial()
-                                                                       : fail(describe(flow.outcome()));
+      fail(describe(flow.outcome()));
     }
   }
 
   void on_time() {
-    if (pump_ == nullptr) return;
-    pump_->abort(AbortReason::kShuttingDown);
+    pump_.abort(AbortReason::kShuttingDown);
     answered_ ? end() : fail("no answer in time");
   }
 
   void succeed(const std::string& detail) {
     answered_ = true;
-    verdict_ = "ok" + detail + " (" + std::to_string((scheduler_.loop().now() - start_).count()) + " ms)";
+    verdict_ = "ok" + detail + " (" + std::to_string((transport_.loop().now() - start_).count()) + " ms)";
   }
 
   void fail(const std::string& cause) {
@@ -106,21 +100,21 @@ class Attempt {
   }
 
   void end() {
-    pump_ = nullptr;
-    on_end_();
+    timer_.stop();
+    std::exchange(on_end_, {})();
   }
 
-  net::Scheduler& scheduler_;
+  net::Transport transport_;
   const Tunnel& tunnel_;
   Kind kind_;
   net::Endpoint endpoint_;
-  net::Task on_end_;
+  net::Task on_end_;  // until it has ended
   net::Timer timer_;
-  net::Time start_{};
-  std::optional<net::Dialer> dialer_;
+  net::Time start_ = transport_.loop().now();
   Descriptor application_;
-  std::list<net::Pump> pumps_;  // one for each of the server's keys so far
-  net::Pump* pump_ = nullptr;   // the one that is under way
+  net::Pump pump_;
+  std::optional<net::Dialer> dialer_;
+  std::optional<net::Connector> connector_;
   bool answered_ = false;
   std::string verdict_;
 };

@@ -8,8 +8,7 @@
 #include "cmd/keys/key_loader.h"
 #include "cmd/process/stdio_stream.h"
 #include "keys/key_text.h"
-#include "net/dialer.h"
-#include "net/pump.h"
+#include "net/connector.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -63,13 +62,8 @@ net::Endpoint parse_server(const std::string& text) {
 
 class Client {
  public:
-  // `server_keys` are tried in order. A shared key has none.
-  Client(tunnel::Terms terms, std::vector<keys::PublicKey> server_keys, const net::Endpoint& server,
-         bool probe)
-      : terms_(std::move(terms)),
-        server_keys_(std::move(server_keys)),
-        server_(server.text()),
-        destination_(std::make_shared<net::Destination>(server)),
+  Client(net::Connector::Plan plan, std::string server, bool probe)
+      : server_(std::move(server)),
         probe_(probe),
         pump_(scheduler_, [this] { on_progress(); }),
         probe_end_(loop_, [this] { give_up(); }),
@@ -81,7 +75,8 @@ class Client {
     } else {
       carry(STDIN_FILENO, STDOUT_FILENO);
     }
-    dial();
+    plan.on_dialled = [this] { on_progress(); };
+    connector_.emplace(scheduler_, transport_, std::move(plan), std::bind_front(&Client::on_connected, this));
   }
 
   // Returns the signal that ended it, if one did.
@@ -112,35 +107,13 @@ class Client {
     pump_.open(std::move(stream), {});
   }
 
-  void dial() {
-    dialer_.emplace(loop_, destination_, net::Carries::kRecords, terms_.timeouts.connect,
-                    [this](std::unique_ptr<net::Socket> socket, std::string error) {
-                      dialer_.reset();
-                      if (socket) {
-                        shake_hands(std::move(socket));
-                      } else {
-                        pump_.drop({.cause = Cause::kUnreachable, .detail = std::move(error)});
-                      }
-                      on_progress();
-                    });
-  }
-
-  void shake_hands(std::unique_ptr<net::Socket> socket) {
-    tunnel::Offer offer{terms_};
-    if (!server_keys_.empty()) offer.server = server_keys_[keys_tried_++];
-    const bool has_more = keys_tried_ < server_keys_.size();
-    pump_.connect(std::move(socket), offer, has_more ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
-  }
-
-  void try_next_key() {
-    const tunnel::Outcome& outcome = pump_.flow().link()->outcome();
-    if (outcome.cause != Cause::kRefused) return pump_.drop(outcome);
-    dial();
+  void on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
+    holder != nullptr ? pump_.take_link(*holder, tunnel::Retry::kNo) : pump_.drop(failure);
+    on_progress();
   }
 
   void on_progress() try {
     if (probe_) print_stages();
-    if (pump_.flow().needs_link() && !dialer_) try_next_key();
     if (pump_.flow().is_finished()) loop_.stop();
   } catch (const Error&) {
     failure_ = std::current_exception();
@@ -154,9 +127,9 @@ class Client {
       print(text + " (" + std::to_string((loop_.now() - start_).count()) + " ms)\n");
       return true;
     };
+    reach(1, connector_ && connector_->address().size() != 0, "connected to " + server_);
     const tunnel::Link* link = pump_.flow().link();
     if (link == nullptr) return;
-    reach(1, true, "connected to " + server_);
     reach(2, pump_.flow().is_open(),
           "handshake done: the server has the right key, and the connection is " +
               std::string(link->features().hybrid ? "post-quantum" : "not post-quantum"));
@@ -166,23 +139,19 @@ class Client {
   }
 
   void give_up() {
-    dialer_.reset();
     pump_.abort(AbortReason::kShuttingDown);
     leaving_.fire_after(pump_.flow().is_finished() ? net::Duration() : kLeavingGrace);
   }
 
-  tunnel::Terms terms_;
-  std::vector<keys::PublicKey> server_keys_;
-  size_t keys_tried_ = 0;
   std::string server_;
-  std::shared_ptr<net::Destination> destination_;
   bool probe_;
   std::optional<File> probe_output_;
   net::Loop loop_;
   net::Scheduler scheduler_{loop_};
   net::Pump pump_;
-  std::optional<net::Dialer> dialer_;
-  const StdioStream* stdio_ = nullptr;  // the relay owns it
+  net::Transport transport_{loop_};
+  std::optional<net::Connector> connector_;
+  const StdioStream* stdio_ = nullptr;  // the pump owns it
   net::Timer probe_end_;
   net::Timer leaving_;
   net::Time start_ = loop_.now();
@@ -236,7 +205,10 @@ Exit connect(CommandLine& command) {
   cipher::active_kernel();  // reports a bad GCMCRYPT_KERNEL now, and not from inside the loop
   tunnel::Terms terms{std::make_shared<const tunnel::Credentials>(std::move(credentials)),
                       {.peer = tunnel::kDefaultPeerTimeout}};
-  const std::optional<int> signal = Client(std::move(terms), std::move(server_keys), server, probe).run();
+  const std::optional<int> signal =
+      Client({std::make_shared<net::Destination>(server), std::move(terms), std::move(server_keys)},
+             server.text(), probe)
+          .run();
   if (!signal) return Exit::kOk;
   std::raise(*signal);
   return Exit::kSystem;

@@ -2,32 +2,32 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "daemon/workers/worker_pool.h"
+#include "net/origin.h"
 
 namespace gcmcrypt::daemon {
 
 using tunnel::AbortReason;
 using Kind = SavedConnection::Kind;
 
-AcceptedWire::AcceptedWire(Worker& worker, Arrival& arrival)
-    : WireConnection(worker, arrival), port_(std::move(arrival.port)) {
-  const auto& balancers = config().accept_proxy_from;
-  if (std::any_of(balancers.begin(), balancers.end(),
-                  [&](const net::Network& network) { return network.contains(address_); })) {
-    read_proxy_header(std::move(arrival.socket), {});
+AcceptedWire::AcceptedWire(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> wire)
+    : WireConnection(host, arrival), port_(std::move(arrival.port)) {
+  origin_ = net::origin_of(address_, net::Address::local_of(wire->number()));
+  const auto has_caller = [&](const net::Network& network) { return network.contains(address_); };
+  if (std::ranges::any_of(config().accept_proxy_from, has_caller)) {
+    read_proxy_header(std::move(wire), {});
   } else {
-    pump_.accept(std::make_unique<net::Socket>(worker.loop(), std::move(arrival.socket)), port_->services);
+    pump_.accept(std::move(wire), port_->services);
   }
 }
 
-AcceptedWire::AcceptedWire(Worker& worker, Inherited& inherited)
-    : WireConnection(worker, inherited.arrival), port_(std::move(inherited.arrival.port)) {
+AcceptedWire::AcceptedWire(Host& host, Arrival& arrival, Inherited& inherited)
+    : WireConnection(host, arrival), port_(std::move(arrival.port)) {
   if (inherited.saved.kind == Kind::kProxiedWire) {
     origin_ = inherited.saved.origin;
-    read_proxy_header(std::move(inherited.relay.wire), inherited.relay.state);
+    read_proxy_header(std::make_unique<net::Socket>(loop(), std::move(inherited.pump.wire)),
+                      inherited.pump.state);
   } else {
-    resume(inherited, port_ ? port_->services : nullptr);
+    restore(inherited, port_ ? port_->services : nullptr);
   }
 }
 
@@ -43,12 +43,10 @@ std::optional<SavedConnection> AcceptedWire::save() {
   return saved;
 }
 
-void AcceptedWire::read_proxy_header(Descriptor socket, ByteView received) {
+void AcceptedWire::read_proxy_header(std::unique_ptr<net::PolledStream> wire, ByteView received) {
   proxy_reader_ = std::make_unique<net::ProxyReader>(
-      worker_.loop(), std::move(socket), received, config().timeouts.handshake,
-      [this](net::ProxyReader::Result result) {
-        worker_.act(*this, [&] { on_proxy_header(std::move(result)); });
-      });
+      loop(), std::move(wire), received, config().timeouts.handshake,
+      [this](net::ProxyReader::Result result) { act([&] { on_proxy_header(std::move(result)); }); });
 }
 
 void AcceptedWire::on_proxy_header(net::ProxyReader::Result result) {
@@ -72,59 +70,61 @@ void AcceptedWire::follow() {
   WireConnection::follow();
 }
 
-// Step 5. The tunnel is the current one, though the handshake may have begun before a reload.
+// The tunnel is the current one, though the handshake may have begun before a reload.
 void AcceptedWire::judge() {
   const tunnel::Link& link = *flow().link();
-  const tunnel::Parties& identity = link.parties();
-  const std::shared_ptr<const Tunnel> named = std::exchange(port_, nullptr)->find(identity.service);
-  std::shared_ptr<const Tunnel> current = named ? worker_.roster().successor(*named) : nullptr;
+  const tunnel::Parties& parties = link.parties();
+  const std::shared_ptr<const Tunnel> named = std::exchange(port_, nullptr)->find(parties.service);
+  std::shared_ptr<const Tunnel> current = named ? host_.roster().current(*named) : nullptr;
   if (current || named) tunnel_ = current ? current : named;
   state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
 
   // One that is turned away stays among the handshakes, so that it too gives way to newcomers.
   if (named && !current) return pump_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
-  if (!tunnel_->has_key(identity.key)) return pump_.abort(AbortReason::kKeyRevoked, "its key was removed");
-  if (!current || config().service != identity.service)
+  if (!tunnel_->has_key(parties.key)) return pump_.abort(AbortReason::kKeyRevoked, "its key was removed");
+  if (!current || config().service != parties.service)
     return pump_.abort(AbortReason::kKeyRevoked, "its service was removed");
-  if (!tunnel_->has_peer(identity))
+  if (!tunnel_->has_peer(parties))
     return pump_.abort(AbortReason::kNotAuthorised, "the client is not listed");
   if (flow().has_failed() && !flow().wants_target()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
     return pump_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
-  if (refuse_unless_allowed()) return;
+  if (flow().asks_standby()) return keep_as_spare();
+  admit_to_carry();
+}
 
-  if (!flow().asks_standby()) {
-    if (!take_wire_place(group())) return;
-    admit();
-    return credit_peer();
-  }
-  if (!worker_.pool().keeps_spares()) return retire();
-  const WireTable::Verdict verdict = state().wires.reserve(id(), group(), limits_of(*tunnel_));
-  if (verdict != WireTable::Verdict::kAdmitted) return refuse(verdict);
+// When the tunnel is full, peers share the places of spares evenly. It is no failure to have had one's share.
+void AcceptedWire::keep_as_spare() {
+  if (refuse_unless_allowed()) return;
+  if (host_.duty() != Duty::kServing) return retire();
+  const PeerId caller = peer();
+  const auto [pending, spares] = state().spare_pool.census(caller);
+  Quota::Admission admission = find_place(caller, pending + spares + 1);
+  if (!admission.place) return pending + spares != 0 ? retire() : refuse(admission.refusal);
   registration_.end_handshake(tunnel_->state);
+  state().spare_pool.reserve({id(), std::move(admission.place)});
   pump_.grant_standby();
 }
 
-// Holders of a shared key can be told apart only by where they call from.
-std::string AcceptedWire::group() const {
-  const auto& peer = flow().link()->parties().peer;
-  return peer ? "key " + std::string(as_text(peer->bytes)) : "address " + std::string(as_text(address_.ip()));
-}
+PeerId AcceptedWire::peer() const { return PeerId::of_caller(flow().link()->parties().peer, address_); }
 
 bool AcceptedWire::reconfigure() {
   if (!port_) return WireConnection::reconfigure();
   // Who is there is not known yet, and judge() decides then.
   for (const auto& candidate : port_->tunnels) {
-    if (auto successor = worker_.roster().successor(*candidate)) {
-      tunnel_ = std::move(successor);
+    if (auto current = host_.roster().current(*candidate)) {
+      tunnel_ = std::move(current);
       return false;
     }
   }
   return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
 }
 
+// With a reset, since a plain close is how a server says that no key fits.
 void AcceptedWire::evict() {
-  if (!is_admitted() && !flow().is_spare()) pump_.drop({tunnel::Cause::kEvicted});
+  if (is_admitted() || flow().is_spare()) return;
+  net::set_reset_on_close(proxy_reader_ ? proxy_reader_->socket() : pump_.wire_number(), true);
+  pump_.drop({tunnel::Cause::kEvicted});
 }
 
 }  // namespace gcmcrypt::daemon

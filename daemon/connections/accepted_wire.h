@@ -9,8 +9,8 @@ namespace gcmcrypt::daemon {
 
 class AcceptedWire final : public WireConnection {
  public:
-  AcceptedWire(Worker& worker, Arrival& arrival);
-  AcceptedWire(Worker& worker, Inherited& inherited);
+  AcceptedWire(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> wire);
+  AcceptedWire(Host& host, Arrival& arrival, Inherited& inherited);
 
   bool reconfigure() override;
   void evict() override;
@@ -18,11 +18,12 @@ class AcceptedWire final : public WireConnection {
 
  private:
   void follow() override;
-  std::string group() const override;
+  PeerId peer() const override;
 
-  void read_proxy_header(Descriptor socket, ByteView received);
+  void read_proxy_header(std::unique_ptr<net::PolledStream> wire, ByteView received);
   void on_proxy_header(net::ProxyReader::Result result);
   void judge();
+  void keep_as_spare();
 
   std::shared_ptr<const Port> port_;  // as it was when the wire came, until it is judged
   std::unique_ptr<net::ProxyReader> proxy_reader_;

@@ -1,56 +1,53 @@
 // An application that a client or a relay has accepted. It finds a link to carry it, and another whenever one
-// fails before any byte can have reached a target.
+// fails before any byte can have reached a target. Each kind has its own source of links.
 #pragma once
 
 #include "daemon/connections/connection.h"
-#include "net/dialer.h"
 
 namespace gcmcrypt::daemon {
 
-class ApplicationConnection final : public Connection {
+class ApplicationConnection : public Connection {
  public:
-  ApplicationConnection(Worker& worker, Arrival& arrival);
-  ApplicationConnection(Worker& worker, Inherited& inherited);
-
-  // The answer to its claim: the spare, or null if that had gone. It need not use the spare.
-  void take_spare(net::Pump* spare);
+  // The answer to its claim: what holds the spare, or null if that had gone. It need not use the spare.
+  void take_spare(net::Pump* holder, Place place);
   std::optional<SavedConnection> save() override;
 
- private:
+ protected:
   // What it needs until READY, and an open connection does not pay for.
   struct Search {
     enum class Step { kNone, kDialling, kClaiming, kLinked };
 
     Step step = Step::kNone;
     size_t tries = 0;
-    std::unique_ptr<net::Dialer> dialer = {};
     std::optional<net::Timer> patience = {};    // for a spare
     std::optional<net::Timer> answer_due = {};  // to OPEN on a spare
-    WireTable::Groups avoided = {};             // a relay's agents
-    net::Addresses tried = {};                  // a client's servers
-    size_t server_key = 0;
-    size_t refusals = 0;  // of keys, at this server
     bool uses_spares = true;
     bool has_spare = false;
   };
 
+  ApplicationConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application);
+  ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited);
+
+  // The source of links. seek() leads to await_spare(), use_link() or note_failure(), or drops the flow.
+  virtual void seek() = 0;
+  virtual void on_no_spare() = 0;
+  virtual void note_ready() = 0;
+  // The far end of the latest try has failed. Returns whether there is another.
+  virtual bool rule_out(const tunnel::Outcome& outcome) = 0;
+
   void follow() override;
-  std::string route() const override;
-  bool is_on_record() const override { return true; }
+  // Without a spare, it waits for the pool to find one.
+  void await_spare(std::optional<Spare> spare);
+  void use_link(net::Pump& holder, tunnel::Retry retry);
+  void note_failure(const tunnel::Outcome& outcome);
 
-  void follow_search(Search& search);
-  void find_agent(Search& search);
-  void await_spare(Search& search);
-  void find_server(Search& search);
-  void on_dialled(Search& search, std::unique_ptr<net::Socket> socket, std::string error);
-  void note_ready(const Search& search);
-  void note_target(const std::string& group, bool answers);
-  bool rules_out_link(Search& search, const tunnel::Outcome& outcome);
-  bool is_relay() const { return config().mode == TunnelMode::kRelay; }
-
-  Tally place_;
-  net::Address server_;  // that a client's latest link goes to
   std::unique_ptr<Search> search_ = std::make_unique<Search>();
+
+ private:
+  bool is_on_record() const override { return true; }
+  void note_answer();
+
+  Place application_place_;
 };
 
 }  // namespace gcmcrypt::daemon

@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 #include "daemon/connection_log.h"
-#include "daemon/workers/worker_pool.h"
-#include "keys/key_text.h"
-#include "net/origin.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -26,16 +23,14 @@ std::string_view label_of(const tunnel::Outcome& outcome) {
 
 }  // namespace
 
-Connection::Connection(Worker& worker, Arrival& arrival)
-    : worker_(worker),
+Connection::Connection(Host& host, Arrival& arrival)
+    : host_(host),
       tunnel_(std::move(arrival.tunnel)),
       registration_(std::move(arrival.registration)),
       load_(std::move(arrival.load)),
       address_(arrival.address),
       started_(arrival.time),
-      pump_(worker.scheduler(), [this] { worker_.review(*this); }) {
-  if (arrival.socket) origin_ = net::origin_of(address_, net::Address::local_of(arrival.socket.get()));
-}
+      pump_(host.scheduler(), [this] { act([] {}); }) {}
 
 bool Connection::review() {
   follow();
@@ -44,7 +39,7 @@ bool Connection::review() {
   if (!flow().is_finished()) return true;
   if (!is_reported_ && is_admitted() && is_logged(Level::kDebug))
     log(Level::kDebug, subject() + describe(flow().outcome()));
-  if (worker_.roster().log_connections && is_on_record()) log_connection(record());
+  if (host_.roster().log_connections && is_on_record()) log_connection(record());
   return false;
 }
 
@@ -59,7 +54,7 @@ void Connection::count_traffic() {
   peer_counters_->received += more.received;
 }
 
-const tunnel::Parties* Connection::identity() const {
+const tunnel::Parties* Connection::parties() const {
   const tunnel::Link* link = flow().link();
   // Until OPEN or STANDBY, the name in a client's handshake may be a replay.
   return link != nullptr && (config().initiates() || link->is_authentic()) ? &link->parties() : nullptr;
@@ -71,8 +66,8 @@ void Connection::activate() {
 }
 
 void Connection::find_peer_counters() {
-  if (worker_.roster().metrics_by_peer && identity() != nullptr && identity()->peer)
-    peer_counters_ = &state().peer_counters(tunnel_->peer_name(*identity()));
+  if (host_.roster().metrics_by_peer && parties() != nullptr && parties()->peer)
+    peer_counters_ = &state().peer_counters(tunnel_->peer_name(*parties()));
 }
 
 void Connection::admit() {
@@ -90,18 +85,24 @@ void Connection::credit_peer() {
   peer_counters_->received += traffic_.received;
 }
 
-bool Connection::take_wire_place(const std::string& group) {
-  const WireTable::Admission admission = state().wires.admit(id(), group, limits_of(*tunnel_));
-  if (admission.displaced) worker_.pool().retire(*admission.displaced);
-  if (admission.verdict != WireTable::Verdict::kAdmitted) refuse(admission.verdict);
-  return admission.verdict == WireTable::Verdict::kAdmitted;
+Quota::Admission Connection::find_place(const PeerId& peer, size_t richer_than) {
+  Quota::Admission admission = state().quota->admit_wire(peer, limits_of(*tunnel_));
+  if (admission.place) return admission;
+  SparePool& spares = state().spare_pool;
+  const bool is_peer_full = admission.refusal == Quota::Refusal::kPeerFull;
+  if (is_peer_full && richer_than != 0) return admission;
+  const auto displaced = is_peer_full ? spares.displace_own(peer) : spares.displace_richer(richer_than);
+  if (!displaced) return admission;
+  host_.retire(displaced->id);
+  return state().quota->admit_wire(peer);
 }
 
-void Connection::refuse(WireTable::Verdict verdict) {
-  pump_.abort(AbortReason::kOverloaded,
-              verdict == WireTable::Verdict::kGroupFull
-                  ? "max_connections_per_peer is " + std::to_string(config().max_connections_per_peer)
-                  : "max_connections is " + std::to_string(config().max_connections));
+void Connection::refuse(Quota::Refusal refusal) {
+  std::string limit = "max_connections is " + std::to_string(config().max_connections);
+  if (refusal == Quota::Refusal::kPeerFull)
+    limit = "max_connections_per_peer is " + std::to_string(config().max_connections_per_peer);
+  if (refusal == Quota::Refusal::kNoDescriptors) limit = "the tunnels have used up the limit on descriptors";
+  pump_.abort(AbortReason::kOverloaded, limit);
 }
 
 bool Connection::abort(AbortReason reason, std::string detail) {
@@ -110,25 +111,28 @@ bool Connection::abort(AbortReason reason, std::string detail) {
   return was_sound;
 }
 
-void Connection::drop_for_exception() {
-  pump_.drop({.cause = Cause::kInternalError, .detail = current_error().what()});
+void Connection::drop_for_exception() noexcept {
+  try {
+    pump_.drop({.cause = Cause::kInternalError, .detail = current_error().what()});
+    review();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): there is no memory to say so, and it is dropped anyway
+  }
 }
 
-bool Connection::revoke_unless_in(const Tunnel& tunnel) {
-  const tunnel::Parties* known = flow().needs_link() ? nullptr : identity();
-  if (known == nullptr || (tunnel.has_key(known->key) && tunnel.has_peer(*known))) return false;
+bool Connection::revoke_unless_in(const Tunnel& tunnel, const tunnel::Parties& parties) {
+  if (tunnel.has_key(parties.key) && tunnel.has_peer(parties)) return false;
   abort(AbortReason::kKeyRevoked,
-        tunnel.has_key(known->key) ? "its peer was removed" : "its key was removed");
+        tunnel.has_key(parties.key) ? "its peer was removed" : "its key was removed");
   return true;
 }
 
 bool Connection::reconfigure() {
   const bool was_sound = !flow().has_failed();
-  std::shared_ptr<const Tunnel> successor = worker_.roster().successor(*tunnel_);
-  if (!successor) return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
-  if (revoke_unless_in(*successor)) return was_sound;
-  tunnel_ = std::move(successor);
-  if (config().post_quantum == tunnel::PostQuantum::kRequire) pump_.require_hybrid();
+  std::shared_ptr<const Tunnel> current = host_.roster().current(*tunnel_);
+  if (!current) return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
+  if (!flow().needs_link() && parties() != nullptr && revoke_unless_in(*current, *parties()))
+    return was_sound;
+  tunnel_ = std::move(current);
   return false;
 }
 
@@ -137,7 +141,7 @@ void Connection::report(const tunnel::Outcome& outcome) {
   if (outcome.has_reason() && outcome.reason == AbortReason::kRetired && !flow().is_open()) return;
   state().count_failure(outcome);
   const std::string address = address_.text();
-  const std::string peer = identity() != nullptr ? tunnel_->peer_name(*identity()) : "";
+  const std::string peer = parties() != nullptr ? tunnel_->peer_name(*parties()) : "";
   const Fields fields = {
       {"tunnel", config().name}, {"address", address}, {"peer", peer}, {"outcome", label_of(outcome)}};
   const std::string message = subject() + describe(outcome);
@@ -147,12 +151,12 @@ void Connection::report(const tunnel::Outcome& outcome) {
 }
 
 std::string Connection::subject() const {
-  const std::string peer = identity() != nullptr ? tunnel_->peer_name(*identity()) : "";
+  const std::string peer = parties() != nullptr ? tunnel_->peer_name(*parties()) : "";
   return config().name + ": " + route() + (peer.empty() ? ": " : " (" + peer + "): ");
 }
 
 ConnectionRecord Connection::record() const {
-  const tunnel::Parties* known = identity();
+  const tunnel::Parties* known = parties();
   return {
       .id = id().serial,
       .tunnel = config().name,
@@ -167,29 +171,29 @@ ConnectionRecord Connection::record() const {
 }
 
 std::optional<SavedConnection> Connection::save() {
-  net::Pump::Saved relay = pump_.save();
+  net::Pump::Saved pump = pump_.save();
   return SavedConnection{
       .serial = id().serial,
-      .group = flow().is_open() && !flow().needs_link() ? state().wires.group_of(id().serial) : "",
+      .group = flow().is_open() && place_ ? place_->bytes : "",
       .address = address_,
       .origin = origin_,
       .age = std::chrono::duration_cast<tunnel::Duration>(std::chrono::steady_clock::now() - started_),
       .traffic = traffic_,
       .is_admitted = is_admitted(),
       .is_reported = is_reported_,
-      .state = std::move(relay.state),
-      .wire = relay.wire,
-      .application = relay.application};
+      .state = std::move(pump.state),
+      .wire = pump.wire,
+      .application = pump.application};
 }
 
 // What was admitted stays so, even beyond limits that have been lowered.
-void Connection::resume(Inherited& inherited, tunnel::Services services) {
+void Connection::restore(Inherited& inherited, tunnel::Services services) {
   const SavedConnection& saved = inherited.saved;
   origin_ = saved.origin;
   traffic_ = saved.traffic;
   is_reported_ = saved.is_reported;
-  pump_.restore(std::move(inherited.relay), std::move(services));
-  if (!saved.group.empty()) state().wires.admit(id(), saved.group, {});
+  pump_.restore(std::move(inherited.pump), std::move(services));
+  if (!saved.group.empty()) place_ = state().quota->admit_wire({saved.group}).place;
   if (!saved.is_admitted) return;
   activate();
   if (flow().is_ready() || flow().has_failed() || flow().wants_target()) find_peer_counters();

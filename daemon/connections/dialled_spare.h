@@ -2,28 +2,26 @@
 #pragma once
 
 #include "daemon/connections/wire_connection.h"
-#include "daemon/peers/spare_event.h"
 
 namespace gcmcrypt::daemon {
 
 class DialledSpare final : public WireConnection {
  public:
-  DialledSpare(Worker& worker, Arrival& arrival);
-  DialledSpare(Worker& worker, Inherited& inherited);
+  DialledSpare(Host& host, Arrival& arrival);
+  DialledSpare(Host& host, Arrival& arrival, Inherited& inherited);
 
   void retire() override;
 
  private:
   void follow() override;
   std::string route() const override;
-  std::string group() const override { return address_.text(); }
+  PeerId peer() const override { return PeerId::of_server(address_); }
   void report(const tunnel::Outcome& outcome) override;
 
-  void on_dialled(std::unique_ptr<net::Socket> socket, std::string error);
+  void on_connected(net::Pump* holder, const tunnel::Outcome& failure);
   void tell_keeper(SpareEvent::Kind kind);
 
-  std::unique_ptr<net::Dialer> dialer_;
-  size_t server_key_ = 0;
+  std::unique_ptr<net::Connector> connector_;
 };
 
 }  // namespace gcmcrypt::daemon

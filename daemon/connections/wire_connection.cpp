@@ -1,6 +1,5 @@
 #include "daemon/connections/wire_connection.h"
 
-#include "daemon/workers/worker_pool.h"
 #include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {
@@ -13,38 +12,48 @@ void WireConnection::follow() {
   if (flow().is_spare()) list_spare();
   if (!flow().has_failed() || flow().wants_target()) return;
   target_dialer_.reset();
-  if (!is_admitted()) state().wires.remove(id().serial);
+  if (!is_admitted()) state().spare_pool.remove(id().serial);
 }
 
 void WireConnection::list_spare() {
-  if (is_stale_ || !worker_.pool().keeps_spares()) return retire();
+  if (is_stale_ || host_.duty() != Duty::kServing) return retire();
   const tunnel::Time last_heard = flow().link()->last_heard();
   if (listed_as_of_ == last_heard) return;
   load_ = {};
-  const WireTable::Listing listing = state().wires.list_spare(id().serial, last_heard);
+  SparePool::Listing listing = state().spare_pool.list(id().serial, last_heard);
   // It has been claimed or displaced. Word of that is on its way, unless memory ran out.
   if (!listing.is_listed) return retire();
   listed_as_of_ = last_heard;
-  if (listing.waiter) worker_.pool().fetch_spare(id(), *listing.waiter);
+  if (listing.claim) host_.fetch_spare(std::move(*listing.claim));
+}
+
+bool WireConnection::admit_to_carry() {
+  if (refuse_unless_allowed()) return false;
+  Quota::Admission admission{state().spare_pool.remove(id().serial)};
+  if (!admission.place) admission = find_place(peer());
+  if (!admission.place) {
+    refuse(admission.refusal);
+    return false;
+  }
+  place_ = std::move(admission.place);
+  if (was_listed()) started_ = std::chrono::steady_clock::now();
+  if (!load_) load_ = host_.add_load();
+  admit();
+  credit_peer();
+  return true;
 }
 
 void WireConnection::dial_target() {
-  if (!is_admitted()) {
-    if (refuse_unless_allowed() || !take_wire_place(group())) return;
-    if (was_listed()) started_ = std::chrono::steady_clock::now();
-    if (!load_) load_ = worker_.add_load();
-    admit();
-    credit_peer();
-  }
+  if (!is_admitted() && !admit_to_carry()) return;
   target_dialer_ = std::make_unique<net::Dialer>(
-      worker_.loop(), tunnel_->destination, net::Carries::kPlaintext, config().timeouts.connect,
-      [this](std::unique_ptr<net::Socket> socket, std::string error) {
-        worker_.act(*this, [&] {
+      host_.transport(), tunnel_->destination, net::Carries::kPlaintext, config().timeouts.connect,
+      [this](std::unique_ptr<net::PolledStream> target, std::string error) {
+        act([&] {
           target_dialer_.reset();
-          if (!socket) return pump_.abort(AbortReason::kTargetUnreachable, std::move(error));
+          if (!target) return pump_.abort(AbortReason::kTargetUnreachable, std::move(error));
           const ProxyProtocol proxy = config().proxy_protocol;
           const tunnel::Origin& origin = proxy == ProxyProtocol::kOpen ? flow().origin() : origin_;
-          pump_.answer(std::move(socket), proxy == ProxyProtocol::kOff ? Bytes() : net::proxy_header(origin));
+          pump_.answer(std::move(target), proxy == ProxyProtocol::kOff ? Bytes() : net::proxy_header(origin));
         });
       });
 }
@@ -53,11 +62,6 @@ bool WireConnection::refuse_unless_allowed() {
   if (allows(*tunnel_, flow().link()->features())) return false;
   pump_.abort(AbortReason::kNotAuthorised, "post_quantum is now required");
   return true;
-}
-
-std::optional<net::DetachedPump> WireConnection::give_away() {
-  if (!flow().is_spare()) return std::nullopt;
-  return pump_.detach();
 }
 
 bool WireConnection::reconfigure() {
@@ -75,7 +79,7 @@ std::optional<SavedConnection> WireConnection::save() {
   // A spare that is still being dialled has nothing to lose.
   if (!flow().saves_wire() && !flow().saves_application()) return std::nullopt;
   std::optional<SavedConnection> saved = Connection::save();
-  if (saved) saved->kind = SavedConnection::Kind::kWire;
+  saved->kind = SavedConnection::Kind::kWire;
   return saved;
 }
 

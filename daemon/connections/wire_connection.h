@@ -3,14 +3,13 @@
 #pragma once
 
 #include "daemon/connections/connection.h"
-#include "net/dialer.h"
 
 namespace gcmcrypt::daemon {
 
 class WireConnection : public Connection {
  public:
-  // For the application that has claimed it. Nothing unless it is still a spare.
-  std::optional<net::DetachedPump> give_away();
+  // What holds its link, for the application that has claimed it. Null unless it is still a spare.
+  net::Pump* spare() { return flow().is_spare() ? &pump_ : nullptr; }
 
   bool reconfigure() override;
   void retire() override;
@@ -21,8 +20,9 @@ class WireConnection : public Connection {
 
   // Keeps a spare listed, and connects to the target after OPEN.
   void follow() override;
-  // Its group among the tunnel's wires.
-  virtual std::string group() const = 0;
+  virtual PeerId peer() const = 0;
+  // Admits it to carry an application, or aborts.
+  bool admit_to_carry();
   // Whether it has been a usable spare.
   bool was_listed() const { return listed_as_of_.has_value(); }
   // Aborts a link whose handshake a reload has outdated, and returns whether it is one.

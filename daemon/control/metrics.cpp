@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cipher/active_kernel.h"
-#include "daemon/connections/tunnel_state.h"
 #include "daemon/control/reports.h"
+#include "daemon/peers/tunnel_state.h"
 
 namespace gcmcrypt::daemon {
 namespace {

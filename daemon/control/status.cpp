@@ -4,8 +4,8 @@
 
 #include "app/json.h"
 #include "base/text.h"
-#include "daemon/connections/tunnel_state.h"
 #include "daemon/control/reports.h"
+#include "daemon/peers/tunnel_state.h"
 #include "keys/key_text.h"
 
 namespace gcmcrypt::daemon {

@@ -1,24 +1,22 @@
 #include "daemon/peers/roster.h"
 
-#include <algorithm>
-
 namespace gcmcrypt::daemon {
 
 std::shared_ptr<const Tunnel> Port::find(const std::string& service) const {
-  const auto found = std::find_if(tunnels.begin(), tunnels.end(),
-                                  [&](const auto& tunnel) { return tunnel->config.service == service; });
-  return found == tunnels.end() ? nullptr : *found;
+  const auto found = by_service.find(service);
+  return found == by_service.end() ? nullptr : found->second;
 }
 
 Ports ports_of(const Tunnels& tunnels) {
   std::vector<Port> ports;
+  std::map<std::string, size_t> indices;
   for (const auto& tunnel : tunnels) {
     if (tunnel->config.initiates()) continue;
     for (const auto& listen : tunnel->config.listen) {
-      auto port = std::find_if(ports.begin(), ports.end(),
-                               [&](const Port& other) { return other.endpoint.value == listen.value; });
-      if (port == ports.end()) port = ports.insert(port, Port{listen});
-      port->tunnels.push_back(tunnel);
+      const auto [index, is_new] = indices.try_emplace(listen.value.text(), ports.size());
+      Port& port = is_new ? ports.emplace_back(Port{listen}) : ports[index->second];
+      port.tunnels.push_back(tunnel);
+      port.by_service.emplace(tunnel->config.service, tunnel);
     }
   }
   Ports shared;
@@ -42,13 +40,15 @@ tunnel::Terms terms_of(const Tunnel& tunnel) {
           .reverse = config.mode == TunnelMode::kAgent || config.mode == TunnelMode::kRelay};
 }
 
-tunnel::Offer offer_of(const Tunnel& tunnel, size_t server_key, bool spare) {
-  tunnel::Offer offer{.terms = terms_of(tunnel), .spare = spare};
-  if (!tunnel.servers.empty()) offer.server = tunnel.servers[server_key % tunnel.servers.size()];
-  return offer;
+const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel) {
+  return tunnel.config.mode == TunnelMode::kAgent ? tunnel.relays : tunnel.destination;
 }
 
-WireTable::Limits limits_of(const Tunnel& tunnel) {
+net::Connector::Plan plan_of(const Tunnel& tunnel) {
+  return {far_ends(tunnel), terms_of(tunnel), tunnel.servers, tunnel.state->refused_keys};
+}
+
+Quota::Limits limits_of(const Tunnel& tunnel) {
   const TunnelConfig& config = tunnel.config;
   const bool limits_peers = !config.initiates() && config.max_connections_per_peer != 0;
   return {config.max_connections, limits_peers ? config.max_connections_per_peer : SIZE_MAX};
@@ -74,7 +74,7 @@ Roster::Roster(const Tunnels& tunnels, const DaemonConfig& config)
   for (const auto& tunnel : tunnels) tunnels_[tunnel->state.get()] = tunnel;
 }
 
-std::shared_ptr<const Tunnel> Roster::successor(const Tunnel& tunnel) const {
+std::shared_ptr<const Tunnel> Roster::current(const Tunnel& tunnel) const {
   const auto found = tunnels_.find(tunnel.state.get());
   return found == tunnels_.end() ? nullptr : found->second;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/config/settings.h"
-#include "daemon/connections/tunnel_state.h"
+#include "daemon/peers/tunnel_state.h"
 
 namespace gcmcrypt::daemon {
 
@@ -14,6 +14,7 @@ struct Port {
 
   Located<net::Endpoint> endpoint;
   Tunnels tunnels = {};
+  std::map<std::string, std::shared_ptr<const Tunnel>> by_service = {};
   tunnel::Services services = {};
 };
 using Ports = std::vector<std::shared_ptr<const Port>>;
@@ -23,9 +24,10 @@ Ports ports_of(const Tunnels& tunnels);
 
 // What a tunnel brings to a handshake.
 tunnel::Terms terms_of(const Tunnel& tunnel);
-// A client's or agent's, naming the server key of that index if it has any.
-tunnel::Offer offer_of(const Tunnel& tunnel, size_t server_key, bool spare);
-WireTable::Limits limits_of(const Tunnel& tunnel);
+// Where a client's or an agent's wires go, and how it gets a link there.
+const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel);
+net::Connector::Plan plan_of(const Tunnel& tunnel);
+Quota::Limits limits_of(const Tunnel& tunnel);
 bool allows(const Tunnel& tunnel, tunnel::Features agreed);
 // Whether a spare that was made for one is just what the other would make.
 bool makes_same_links(const Tunnel& a, const Tunnel& b);
@@ -36,13 +38,13 @@ class Roster {
   Roster(const Tunnels& tunnels, const DaemonConfig& config);
 
   // That tunnel's form here, or null if it is gone.
-  std::shared_ptr<const Tunnel> successor(const Tunnel& tunnel) const;
+  std::shared_ptr<const Tunnel> current(const Tunnel& tunnel) const;
 
   bool log_connections = false;
   bool metrics_by_peer = false;
 
  private:
-  // A tunnel and its successor have one state.
+  // All the forms of a tunnel have one state.
   std::map<const TunnelState*, std::shared_ptr<const Tunnel>> tunnels_;
 };
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <deque>
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -28,14 +29,75 @@ bool set_close_on_exec(const std::vector<int>& descriptors, bool closes) {
   return are_open;
 }
 
+void save_connections(Dispatcher& dispatcher, SavedState& state) {
+  state.next_serial = dispatcher.workers().next_serial();
+  std::map<const TunnelState*, size_t> indices;
+  const auto index_of = [&](const Tunnel& tunnel) {
+    const auto [found, is_new] = indices.try_emplace(tunnel.state.get(), state.tunnels.size());
+    if (is_new) state.tunnels.push_back({tunnel.config.name, tunnel.config.mode, tunnel.state->totals()});
+    return found->second;
+  };
+  for (const auto& tunnel : dispatcher.tunnels()) {
+    index_of(*tunnel);
+    tunnel->destination->add_answers_to(state.answers);
+    tunnel->relays->add_answers_to(state.answers);
+  }
+  state.connections.reserve(dispatcher.connections());
+  for (size_t i = 0; i < dispatcher.threads(); ++i) {
+    dispatcher.workers()[i].inspect([&](Connection& connection) {
+      std::optional<SavedConnection> saved = connection.save();
+      if (!saved) return;
+      saved->tunnel = index_of(connection.tunnel());
+      state.connections.push_back(std::move(*saved));
+    });
+  }
+}
+
+// Today's form of each saved tunnel. One that is gone gets a stand-in that no roster lists, so that its
+// connections are revoked like any.
+Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
+  std::map<std::pair<std::string, TunnelMode>, std::shared_ptr<const Tunnel>> current;
+  for (const auto& tunnel : dispatcher.tunnels()) {
+    current[{tunnel->config.name, tunnel->config.mode}] = tunnel;
+    tunnel->destination->take_answers(state.answers);
+    tunnel->relays->take_answers(state.answers);
+  }
+  Tunnels tunnels;
+  for (const SavedTunnel& saved : state.tunnels) {
+    auto& tunnel = tunnels.emplace_back(current[{saved.name, saved.mode}]);
+    if (!tunnel) {
+      auto stand_in = std::make_shared<Tunnel>();
+      stand_in->config.name = saved.name;
+      stand_in->config.mode = saved.mode;
+      stand_in->destination = stand_in->relays =
+          std::make_shared<net::Destination>(std::vector<net::Endpoint>());
+      stand_in->state = dispatcher.new_state();
+      tunnel = std::move(stand_in);
+    }
+    tunnel->state->add(saved.totals);
+  }
+  return tunnels;
+}
+
+// The port that it came to, or else any other of its tunnel's.
+std::shared_ptr<const Port> port_of(const SavedConnection& saved, const std::shared_ptr<const Tunnel>& tunnel,
+                                    const Ports& ports) {
+  std::shared_ptr<const Port> found;
+  for (const auto& port : ports) {
+    if (port->endpoint.value.text() == saved.port) return port;
+    if (port->find(tunnel->config.service) == tunnel) found = port;
+  }
+  return found;
+}
+
 }  // namespace
 
 Handover::Handover(Dispatcher& dispatcher, const Listeners& listeners, std::string note,
                    const std::vector<int>& descriptors)
-    : memory_(create_memory()) {
+    : freeze_(dispatcher.workers().freeze()), memory_(create_memory()) {
   SavedState state{std::move(note)};
   listeners.save(state);
-  dispatcher.save(state);
+  save_connections(dispatcher, state);
   descriptors_ = state.descriptors();
   descriptors_.insert(descriptors_.end(), descriptors.begin(), descriptors.end());
   descriptors_.push_back(descriptor());
@@ -56,6 +118,36 @@ Inheritance::Inheritance(Descriptor memory) {
   state_ = parse_saved_state(bytes);
   if (!set_close_on_exec(state_.descriptors(), true))
     throw Error(Failure::kDamaged, std::string(kName) + " names a descriptor that is not open");
+}
+
+size_t restore_connections(SavedState& state, Dispatcher& dispatcher) {
+  dispatcher.workers().set_next_serial(state.next_serial);
+  const Tunnels tunnels = restore_tunnels(state, dispatcher);
+  const Ports ports = ports_of(dispatcher.tunnels());
+  std::vector<std::deque<std::pair<Arrival, Inherited>>> shares(dispatcher.threads());
+  size_t turn = 0;
+  for (SavedConnection& saved : state.connections) {
+    net::DetachedPump pump{std::move(saved.state), Descriptor(saved.wire), Descriptor(saved.application)};
+    std::shared_ptr<const Tunnel> tunnel = tunnels[saved.tunnel];
+    std::shared_ptr<const Port> port;
+    if (!saved.port.empty()) {
+      // A wire that has yet to be judged must not go on without a port to judge it.
+      port = port_of(saved, tunnel, ports);
+      if (!port) continue;
+      tunnel = port->tunnels.front();
+    }
+    const ConnectionId id{saved.serial, turn++ % shares.size()};
+    const bool is_dialling =
+        saved.kind == SavedConnection::Kind::kApplication && !saved.is_admitted && tunnel->config.initiates();
+    Arrival arrival = dispatcher.arrival_of(id, tunnel, port, saved.address, port || is_dialling);
+    arrival.time -= saved.age;
+    shares[id.worker].emplace_back(std::move(arrival), Inherited{std::move(saved), std::move(pump)});
+  }
+  std::atomic<size_t> revoked = 0;
+  dispatcher.workers().run_on_each([&](Worker& worker, size_t index) {
+    for (auto& [arrival, inherited] : shares[index]) revoked += worker.adopt(arrival, inherited) ? 1 : 0;
+  });
+  return revoked;
 }
 
 }  // namespace gcmcrypt::daemon

@@ -13,7 +13,8 @@ namespace gcmcrypt::daemon {
 // fails, destroy it, and only then call Dispatcher::resume() and Listeners::resume().
 class Handover {
  public:
-  // Stops the workers and writes the state. `note` and `descriptors` are the caller's own, and go along.
+  // Stops the workers for as long as it lives, and writes the state. `note` and `descriptors` are the
+  // caller's own, and go along.
   Handover(Dispatcher& dispatcher, const Listeners& listeners, std::string note,
            const std::vector<int>& descriptors);
   Handover(const Handover&) = delete;
@@ -24,11 +25,12 @@ class Handover {
   int descriptor() const { return memory_.number(); }
 
  private:
+  WorkerPool::Freeze freeze_;  // ends only once the state has been emptied
   File memory_;
   std::vector<int> descriptors_;
 };
 
-// The new program's side: Listeners::inherit(), the first replace() and apply(), then Dispatcher::restore().
+// The new program's side: Listeners::inherit(), the first replace() and apply(), then restore_connections().
 class Inheritance {
  public:
   // Reads the state, and empties the memfd. If it throws, the program must exit, which resets each
@@ -41,5 +43,8 @@ class Inheritance {
  private:
   SavedState state_;
 };
+
+// Before the loop runs. Takes over the descriptors, and returns how many connections it revoked.
+size_t restore_connections(SavedState& state, Dispatcher& dispatcher);
 
 }  // namespace gcmcrypt::daemon

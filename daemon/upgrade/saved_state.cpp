@@ -72,6 +72,7 @@ static void fields(Archive& field, SavedState& state) {
   field("activations", state.activations);
   field("tunnels", state.tunnels);
   field("connections", state.connections);
+  field("answers", state.answers);
 }
 
 namespace {

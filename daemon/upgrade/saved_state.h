@@ -3,7 +3,8 @@
 #pragma once
 
 #include "daemon/config/config.h"
-#include "daemon/connections/tunnel_state.h"
+#include "daemon/peers/counters.h"
+#include "net/destination.h"
 
 namespace gcmcrypt::daemon {
 
@@ -41,7 +42,7 @@ struct SavedConnection {
   uint64_t serial = 0;
   size_t tunnel = 0;          // among the saved ones
   std::string port = {};      // of a wire that has yet to name its service
-  std::string group = {};     // in the table of wires; empty if it has no place there
+  std::string group = {};     // the PeerId of its wire, if it has one
   net::Address address = {};  // for logs
   net::Address server = {};   // that a client's link goes to
   tunnel::Origin origin = {};
@@ -65,6 +66,7 @@ struct SavedState {
   std::vector<SavedActivation> activations = {};
   std::vector<SavedTunnel> tunnels = {};
   std::vector<SavedConnection> connections = {};
+  net::Destination::Answers answers = {};
 };
 
 // Of the bytes of a sockaddr. Throws Failure::kDamaged.

@@ -124,7 +124,7 @@ void Daemon::take_over(Settings settings, const Files& files, Inheritance& inher
 
   listeners_.inherit(inheritance.state());
   apply(settings);
-  const size_t aborted = dispatcher_.restore(inheritance.state());
+  const size_t aborted = restore_connections(inheritance.state(), dispatcher_);
   if (config_.watch) watcher_.watch(files.versions());
 
   std::string text;

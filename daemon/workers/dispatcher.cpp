@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "daemon/peers/limits.h"
+#include "base/text.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -15,26 +15,54 @@ constexpr auto kLookupInterval = 30s;
 // Beyond this, newcomers wait in the kernel's backlog, where they cost no descriptor and evict nobody.
 constexpr size_t kMostWaitingTasks = 64;
 
-std::shared_ptr<net::Destination> new_destination(const std::vector<net::Endpoint>& endpoints) {
-  return std::make_shared<net::Destination>(endpoints, [](Event event, const std::string& line) {
-    log_limited(event == Event::kRecovered ? Level::kInfo : Level::kWarning,
-                event == Event::kLookupFailed ? "lookups" : "failover", line);
-  });
-}
+// Only a handshake that we began is lost, and its application then dials again. So this need not be long.
+constexpr net::Duration kHandshakePatience = 50ms;
 
-// A tunnel is the same one as long as its name and mode are. Tunnels that reach the same thing at the same
-// addresses share their lookups, and what they learn of them.
-void carry_over(Tunnel& tunnel, const Tunnels& others) {
-  const TunnelConfig& own = tunnel.config;
-  for (const auto& other : others) {
-    const TunnelConfig& config = other->config;
-    if (config.mode != own.mode) continue;
-    if (config.name == own.name) tunnel.state = other->state;
-    const bool same_service = config.name == own.name || config.service == own.service;
-    if (config.connect == own.connect && (own.has_target() || same_service))
-      tunnel.destination = other->destination;
-    if (config.relays == own.relays && same_service) tunnel.relays = other->relays;
+// Tunnels that reach the same thing at the same addresses share their lookups, and what they learn of them.
+class Destinations {
+ public:
+  void remember(const Tunnel& tunnel) {
+    const auto [connect, relays] = keys_of(tunnel.config);
+    known_[connect] = tunnel.destination;
+    known_[relays] = tunnel.relays;
+    tunnel.destination->add_answers_to(answers_);
+    tunnel.relays->add_answers_to(answers_);
   }
+
+  void give_to(Tunnel& tunnel) {
+    const auto [connect, relays] = keys_of(tunnel.config);
+    tunnel.destination = find(connect, tunnel.config.connect);
+    tunnel.relays = find(relays, tunnel.config.relays);
+  }
+
+ private:
+  static std::pair<std::string, std::string> keys_of(const TunnelConfig& config) {
+    const auto key = [&](const std::vector<net::Endpoint>& endpoints, bool is_target) {
+      return mode_name(config.mode) + "\n" + joined(endpoints, " ", std::mem_fn(&net::Endpoint::text)) +
+             (is_target ? "" : "\n" + config.service);
+    };
+    return {key(config.connect, config.has_target()), key(config.relays, false)};
+  }
+
+  std::shared_ptr<net::Destination> find(const std::string& key,
+                                         const std::vector<net::Endpoint>& endpoints) {
+    auto& destination = known_[key];
+    if (destination) return destination;
+    destination = std::make_shared<net::Destination>(endpoints, [](Event event, const std::string& line) {
+      log_limited(event == Event::kRecovered ? Level::kInfo : Level::kWarning,
+                  event == Event::kLookupFailed ? "lookups" : "failover", line);
+    });
+    destination->take_answers(answers_);
+    return destination;
+  }
+
+  std::map<std::string, std::shared_ptr<net::Destination>> known_;
+  net::Destination::Answers answers_;
+};
+
+bool is_dialling(const std::shared_ptr<const Tunnel>& tunnel) {
+  const TunnelState& state = *tunnel->state;
+  return tunnel->config.initiates() && state.handshakes.size() + state.spare_pool.census().pending != 0;
 }
 
 }  // namespace
@@ -54,15 +82,20 @@ Dispatcher::Dispatcher(net::Loop& loop, size_t threads)
   lookup_timer_.fire_every(1s);
 }
 
-Tunnels Dispatcher::prepare(Settings& settings) const {
-  fit_to_descriptors(settings, raise_descriptor_limit(), threads());
+// A tunnel is the same one as long as its name and mode are.
+Tunnels Dispatcher::prepare(Settings& settings) {
+  prepared_capacity_ = fit_to_descriptors(settings, raise_descriptor_limit(), threads());
+  std::map<std::pair<std::string, TunnelMode>, std::shared_ptr<TunnelState>> states;
+  Destinations destinations;
+  for (const auto& tunnel : tunnels_) {
+    states[{tunnel->config.name, tunnel->config.mode}] = tunnel->state;
+    destinations.remember(*tunnel);
+  }
   Tunnels tunnels;
   for (Tunnel& tunnel : settings.tunnels) {
-    carry_over(tunnel, tunnels_);
-    carry_over(tunnel, tunnels);
-    if (!tunnel.state) tunnel.state = std::make_shared<TunnelState>(threads());
-    if (!tunnel.destination) tunnel.destination = new_destination(tunnel.config.connect);
-    if (!tunnel.relays) tunnel.relays = new_destination(tunnel.config.relays);
+    tunnel.state = states[{tunnel.config.name, tunnel.config.mode}];
+    if (!tunnel.state) tunnel.state = new_state();
+    destinations.give_to(tunnel);
     tunnels.push_back(std::make_shared<const Tunnel>(std::move(tunnel)));
   }
   return tunnels;
@@ -95,6 +128,8 @@ std::vector<ListenerSpec> Dispatcher::listeners_for(const Tunnels& tunnels) {
 
 size_t Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
   tunnels_ = std::move(tunnels);
+  capacity_ = prepared_capacity_;
+  descriptors_->resize(capacity_.connections, tunnels_.size());
   const auto roster = std::make_shared<const Roster>(tunnels_, config);
   std::atomic<size_t> aborted = 0;
   workers_.run_on_each([&](Worker& worker, size_t) {
@@ -107,7 +142,7 @@ size_t Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
   refresh_names(1s);
   std::map<const TunnelState*, SpareKeeper> keepers;
   for (const auto& tunnel : tunnels_) {
-    tunnel->state->server_keys.forget();
+    tunnel->state->refused_keys->forget();
     keepers.insert(keepers_.extract(tunnel->state.get()));
     if (tunnel->config.spare_connections != 0 || keepers.contains(tunnel->state.get()))
       keepers.try_emplace(tunnel->state.get(), loop_, workers_).first->second.set_tunnel(tunnel);
@@ -123,15 +158,22 @@ void Dispatcher::refresh_names(net::Duration age) const {
   }
 }
 
-void Dispatcher::accept(std::shared_ptr<const Tunnel> tunnel, std::shared_ptr<const Port> port,
-                        Descriptor socket, const net::Address& from) {
-  const ConnectionId id = workers_.new_id();
+Arrival Dispatcher::arrival_of(ConnectionId id, std::shared_ptr<const Tunnel> tunnel,
+                               std::shared_ptr<const Port> port, const net::Address& from,
+                               bool is_handshake) {
   Registration registration(tunnel->state, id);
+  if (is_handshake) registration.begin_handshake(port ? Tally(handshakes_) : Tally());
+  return {std::move(tunnel), std::move(port), std::move(registration), workers_[id.worker].add_load(), from};
+}
+
+void Dispatcher::accept(const std::shared_ptr<const Tunnel>& tunnel, const std::shared_ptr<const Port>& port,
+                        Descriptor socket, const net::Address& from) {
   // A relay's handshakes are its agents' alone, so that no flood can evict an application.
-  if (port || tunnel->config.initiates()) tunnel->state->handshakes.add(id);
-  while (evict_oldest(*tunnel, tunnel->config.max_handshakes)) continue;
-  workers_.hand_over({std::move(tunnel), std::move(port), std::move(registration),
-                      workers_[id.worker].add_load(), from, std::move(socket)});
+  Arrival arrival = arrival_of(workers_.new_id(), tunnel, port, from, port || tunnel->config.initiates());
+  bool has_evicted = false;
+  while (evict_oldest(*tunnel, tunnel->config.max_handshakes)) has_evicted = true;
+  if (port && !has_evicted && handshakes_ > capacity_.handshakes) free_descriptor();
+  workers_.hand_over(std::move(arrival), std::move(socket));
 }
 
 bool Dispatcher::workers_keep_up() const {
@@ -149,23 +191,39 @@ bool Dispatcher::evict_oldest(const Tunnel& tunnel, size_t limit) {
 }
 
 void Dispatcher::free_descriptor() {
-  for (const auto& tunnel : tunnels_) evict_oldest(*tunnel, 1);
+  const auto busiest = std::ranges::max_element(tunnels_, {}, [](const auto& tunnel) {
+    return tunnel->config.initiates() ? 0 : tunnel->state->handshakes.size();
+  });
+  if (busiest != tunnels_.end()) evict_oldest(**busiest, 1);
 }
 
 void Dispatcher::drain() {
-  // Applications that were accepted a moment ago claim their spares first. At a relay, no more will come.
-  workers_.run_on_each([](Worker&, size_t) {});
-  workers_.set_keeps_spares(false);
+  // Applications that were accepted a moment ago claim their spares first, and then get them.
+  for (int round = 0; round < 2; ++round) workers_.run_on_each([](Worker&, size_t) {});
+  workers_.set_duty(Duty::kDraining);
 }
 
 size_t Dispatcher::abort_all() {
-  std::atomic<size_t> aborted = 0;
-  workers_.run_on_each([&](Worker& worker, size_t) {
-    worker.for_each([&](Connection& connection) {
-      if (connection.abort(tunnel::AbortReason::kShuttingDown)) ++aborted;
-    });
-  });
-  return aborted;
+  return workers_.count_each(
+      [](Connection& connection) { return connection.abort(tunnel::AbortReason::kShuttingDown); });
+}
+
+void Dispatcher::quiesce(net::Task done) {
+  workers_.set_duty(Duty::kUpgrading);
+  on_quiet_ = std::move(done);
+  quiet_deadline_ = loop_.now() + kHandshakePatience;
+  quiet_timer_.fire_after({});
+}
+
+void Dispatcher::check_quiet() {
+  if (loop_.now() < quiet_deadline_ && std::ranges::any_of(tunnels_, is_dialling))
+    return quiet_timer_.fire_after(1ms);
+  std::exchange(on_quiet_, {})();
+}
+
+void Dispatcher::resume() {
+  workers_.set_duty(Duty::kServing);
+  for (auto& [state, keeper] : keepers_) keeper.wake();
 }
 
 std::vector<size_t> Dispatcher::connections_by_thread() const {

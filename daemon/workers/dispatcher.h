@@ -2,8 +2,8 @@
 // keeps spares and names up to date. Only the main thread calls it.
 #pragma once
 
-#include "daemon/peers/spare_keeper.h"
 #include "daemon/process/listeners.h"
+#include "daemon/workers/spare_keeper.h"
 
 namespace gcmcrypt::daemon {
 
@@ -13,14 +13,14 @@ class Dispatcher {
 
   size_t threads() const { return workers_.size(); }
 
-  // Fits the limits to the descriptors, and gives each tunnel the state of the one that it succeeds.
+  // Fits the limits to the descriptors, and gives each tunnel the state of the one that it replaces.
   // Nothing changes until apply().
-  Tunnels prepare(Settings& settings) const;
+  Tunnels prepare(Settings& settings);
   std::vector<ListenerSpec> listeners_for(const Tunnels& tunnels);
   // Returns how many connections and spares it aborted.
   size_t apply(Tunnels tunnels, const DaemonConfig& config);
 
-  // Drops the oldest handshake of each server and relay that has several.
+  // Drops the oldest handshake of the port that has the most, if it has several.
   void free_descriptor();
   // Retires the spares, and keeps no more.
   void drain();
@@ -35,19 +35,23 @@ class Dispatcher {
   // `all_answered` runs once every worker has. If memory runs out it may not, so ping again regardless.
   void ping_workers(const net::Task& all_answered);
 
-  // An upgrade: quiesce(), then save(), then either exec or resume(). See handover.h.
-  // Retires the spares, and gives handshakes a moment. Data still flows when `done` is called.
+  // For an upgrade: retires the spares, and gives handshakes a moment. Data still flows when `done` is
+  // called.
   void quiesce(net::Task done);
-  // Stops every worker. Until resume(), no other method may be called.
-  void save(SavedState& state);
+  // Undoes that, if the upgrade fails.
   void resume();
-  // In the new program: after the first apply(), and before the loop runs. Takes over the descriptors, and
-  // returns how many connections it revoked.
-  size_t restore(SavedState& state);
+  WorkerPool& workers() { return workers_; }
+  const Tunnels& tunnels() const { return tunnels_; }
+  std::shared_ptr<TunnelState> new_state() const {
+    return std::make_shared<TunnelState>(threads(), descriptors_);
+  }
+  // Counts it among the handshakes, if it is one, and as its worker's load.
+  Arrival arrival_of(ConnectionId id, std::shared_ptr<const Tunnel> tunnel, std::shared_ptr<const Port> port,
+                     const net::Address& from, bool is_handshake);
 
  private:
-  void accept(std::shared_ptr<const Tunnel> tunnel, std::shared_ptr<const Port> port, Descriptor socket,
-              const net::Address& from);
+  void accept(const std::shared_ptr<const Tunnel>& tunnel, const std::shared_ptr<const Port>& port,
+              Descriptor socket, const net::Address& from);
   bool workers_keep_up() const;
   bool evict_oldest(const Tunnel& tunnel, size_t limit);
   void refresh_names(net::Duration age) const;
@@ -55,6 +59,10 @@ class Dispatcher {
 
   net::Loop& loop_;
   net::Mailbox mailbox_;
+  const std::shared_ptr<DescriptorPool> descriptors_ = std::make_shared<DescriptorPool>();
+  Capacity prepared_capacity_;
+  Capacity capacity_;
+  Counter handshakes_ = 0;  // of all ports
   WorkerPool workers_;
   Tunnels tunnels_;
   std::map<const TunnelState*, SpareKeeper> keepers_;

@@ -3,12 +3,25 @@
 #include <pthread.h>
 
 #include "daemon/connections/accepted_wire.h"
-#include "daemon/connections/application_connection.h"
+#include "daemon/connections/client_connection.h"
 #include "daemon/connections/dialled_spare.h"
+#include "daemon/connections/relay_connection.h"
 
 namespace gcmcrypt::daemon {
+namespace {
 
-Worker::Worker(WorkerPool& pool) : pool_(pool) {
+// `start` is a stream that has just been accepted, or what an upgrade has left.
+template <class Start>
+std::unique_ptr<Connection> make_accepted(Host& host, Arrival& arrival, bool is_wire, Start&& start) {
+  if (is_wire) return std::make_unique<AcceptedWire>(host, arrival, std::forward<Start>(start));
+  if (arrival.tunnel->config.mode == TunnelMode::kRelay)
+    return std::make_unique<RelayConnection>(host, arrival, std::forward<Start>(start));
+  return std::make_unique<ClientConnection>(host, arrival, std::forward<Start>(start));
+}
+
+}  // namespace
+
+Worker::Worker(Team& team) : team_(team) {
   loop_.on_exception([](const std::exception& error) {
     log_limited(Level::kError, "worker", std::string("a worker's task failed: ") + error.what());
   });
@@ -29,6 +42,18 @@ void Worker::post(net::Task task) {
   mailbox_.post([work = std::move(task), waiting = std::make_shared<Tally>(waiting_tasks_)] { work(); });
 }
 
+template <class Kind>
+Kind* Worker::find(ConnectionId id) const {
+  const auto found = connections_.find(id.serial);
+  return found == connections_.end() ? nullptr : dynamic_cast<Kind*>(found->second.get());
+}
+
+void Worker::post(uint64_t serial, void (Connection::*method)()) {
+  post([this, serial, method] {
+    if (auto* connection = find<Connection>({serial})) connection->act([&] { (connection->*method)(); });
+  });
+}
+
 // Null if it could not be made. Its sockets are then closed, and an application sees a reset.
 template <class Make>
 Connection* Worker::add(const Arrival& arrival, const Make& make) {
@@ -45,48 +70,69 @@ Connection* Worker::add(const Arrival& arrival, const Make& make) {
   }
 }
 
-void Worker::adopt(Arrival& arrival) {
+void Worker::adopt(Arrival& arrival, Descriptor socket) {
+  Host& host = *this;
   Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
-    if (arrival.port) return std::make_unique<AcceptedWire>(*this, arrival);
-    if (arrival.socket) return std::make_unique<ApplicationConnection>(*this, arrival);
-    return std::make_unique<DialledSpare>(*this, arrival);
+    if (!socket) return std::make_unique<DialledSpare>(host, arrival);
+    return make_accepted(host, arrival, arrival.port != nullptr,
+                         std::make_unique<net::Socket>(loop_, std::move(socket)));
   });
-  if (connection != nullptr) review(*connection);
+  if (connection != nullptr) connection->act([] {});
 }
 
-bool Worker::adopt(Inherited& inherited) {
-  Connection* connection = add(inherited.arrival, [&]() -> std::unique_ptr<Connection> {
-    if (inherited.saved.kind == SavedConnection::Kind::kApplication)
-      return std::make_unique<ApplicationConnection>(*this, inherited);
-    if (inherited.arrival.tunnel->config.initiates()) return std::make_unique<DialledSpare>(*this, inherited);
-    return std::make_unique<AcceptedWire>(*this, inherited);
+bool Worker::adopt(Arrival& arrival, Inherited& inherited) {
+  Host& host = *this;
+  Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
+    const bool is_wire = inherited.saved.kind != SavedConnection::Kind::kApplication;
+    if (is_wire && arrival.tunnel->config.initiates())
+      return std::make_unique<DialledSpare>(host, arrival, inherited);
+    return make_accepted(host, arrival, is_wire, inherited);
   });
   bool is_revoked = false;
-  if (connection != nullptr) act(*connection, [&] { is_revoked = connection->reconfigure(); });
+  if (connection != nullptr) connection->act([&] { is_revoked = connection->reconfigure(); });
   return is_revoked;
 }
 
-Connection* Worker::find(uint64_t serial) const {
-  const auto found = connections_.find(serial);
-  return found == connections_.end() ? nullptr : found->second.get();
+void Worker::dispose(Connection& connection) noexcept {
+  if (auto node = connections_.extract(connection.id().serial)) loop_.dispose(std::move(node.mapped()));
 }
 
-void Worker::report_exception(Connection& connection) noexcept {
-  try {
-    connection.drop_for_exception();
-    std::ignore = connection.review();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): there is no memory to say so, and it is dropped anyway
-  }
+void Worker::retire(ConnectionId spare) {
+  team_.workers[spare.worker]->post(spare.serial, &Connection::retire);
 }
 
-void Worker::remove(uint64_t serial) noexcept {
-  if (auto node = connections_.extract(serial)) loop_.dispose(std::move(node.mapped()));
+// The spare moves, and not the application: so an application is never out of a reload's or an upgrade's
+// sight.
+void Worker::fetch_spare(Claim claim) {
+  Worker& owner = *team_.workers[claim.spare.id.worker];
+  owner.post([&owner, claimed = std::move(claim)] { owner.give_spare(claimed); });
+}
+
+void Worker::give_spare(const Claim& claim) {
+  Worker& taker = *team_.workers[claim.taker.worker];
+  auto* wire = find<WireConnection>(claim.spare.id);
+  if (wire == nullptr || wire->spare() == nullptr)
+    return taker.post([&taker, claim] { taker.deliver_spare(claim, nullptr); });
+  wire->act([&] {
+    if (&taker == this) return deliver_spare(claim, wire->spare());
+    taker.post([&taker, claim, detached = std::make_shared<net::DetachedPump>(wire->spare()->detach())] {
+      net::Pump holder(taker.scheduler_, [] {});
+      holder.restore(std::move(*detached));
+      taker.deliver_spare(claim, &holder);
+    });
+  });
+}
+
+void Worker::deliver_spare(const Claim& claim, net::Pump* holder) {
+  if (auto* application = find<ApplicationConnection>(claim.taker))
+    application->act([&] { application->take_spare(holder, claim.spare.place); });
+  if (holder != nullptr && holder->flow().is_spare()) holder->abort(tunnel::AbortReason::kRetired);
 }
 
 void Worker::for_each(const std::function<void(Connection&)>& action) {
   for (auto next = connections_.begin(); next != connections_.end();) {
     Connection& connection = *(next++)->second;
-    act(connection, [&] { action(connection); });
+    connection.act([&] { action(connection); });
   }
 }
 

@@ -96,7 +96,7 @@ std::optional<Address> Destination::choose(const Addresses& tried, bool patient)
   const auto now = Clock::now();
   const Candidate* least_bad = nullptr;
   for (Entry& entry : entries_) {
-    if (patient && entry.looking && !entry.last_lookup) return std::nullopt;
+    if (patient && entry.looking && !entry.last_lookup && entry.candidates.empty()) return std::nullopt;
     for (Candidate& candidate : entry.candidates) {
       if (contains(tried, candidate.address)) continue;
       if (candidate.pass_over.may_try(now)) {
@@ -114,6 +114,33 @@ size_t Destination::count_untried(const Addresses& tried) const {
   const Addresses all = addresses();
   return static_cast<size_t>(std::count_if(
       all.begin(), all.end(), [&](const Address& address) { return !contains(tried, address); }));
+}
+
+bool Destination::Entry::has_down(const Address& address) const {
+  return std::ranges::any_of(
+      candidates, [&](const Candidate& own) { return own.address == address && !own.pass_over.is_up(); });
+}
+
+bool Destination::Entry::has_up_besides(const Address& address, const Addresses& tried) const {
+  return std::ranges::any_of(candidates, [&](const Candidate& other) {
+    return other.address != address && other.pass_over.is_up() && !contains(tried, other.address);
+  });
+}
+
+bool Destination::is_on_trial(const Address& address, const Addresses& tried) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.has_down(address); }) &&
+         std::ranges::any_of(entries_,
+                             [&](const Entry& entry) { return entry.has_up_besides(address, tried); });
+}
+
+bool Destination::is_worth_a_race(const Address& address, const Addresses& tried) const {
+  if (is_on_trial(address, tried)) return true;
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return std::ranges::count(entry.candidates, address, &Candidate::address) != 0 &&
+           entry.has_up_besides(address, tried);
+  });
 }
 
 bool Destination::update(const Address& address, const std::function<void(Candidate&)>& change) {
@@ -144,6 +171,24 @@ void Destination::note_success(const Address& address, Stage stage) {
     if (stage >= candidate.failed_at) candidate.pass_over.note_success();
   });
   if (is_news && observer_) observer_(Event::kRecovered, address.text() + " answers again");
+}
+
+void Destination::add_answers_to(Answers& answers) const {
+  const std::lock_guard lock(mutex_);
+  for (const Entry& entry : entries_) {
+    if (entry.endpoint.kind != Endpoint::Kind::kHost || entry.candidates.empty()) continue;
+    Addresses& addresses = answers[entry.endpoint.text()] = {};
+    for (const Candidate& candidate : entry.candidates) addresses.push_back(candidate.address);
+  }
+}
+
+void Destination::take_answers(const Answers& answers) {
+  const std::lock_guard lock(mutex_);
+  for (Entry& entry : entries_) {
+    const auto found = entry.candidates.empty() ? answers.find(entry.endpoint.text()) : answers.end();
+    if (found == answers.end()) continue;
+    for (const Address& address : found->second) entry.candidates.push_back({address});
+  }
 }
 
 // Each lookup has a thread of its own. libuv's pool runs two at a time and waits for them at exit, so

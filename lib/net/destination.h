@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -44,9 +45,19 @@ class Destination : public std::enable_shared_from_this<Destination> {
   // Nothing if all were tried, or while a preferred name awaits its first answer and `patient` is set.
   std::optional<Address> choose(const Addresses& tried, bool patient = true);
   size_t count_untried(const Addresses& tried) const;
+  // Whether it failed last time, and another that did not is untried.
+  bool is_on_trial(const Address& address, const Addresses& tried) const;
+  // Whether it is on trial, or its name has such another address.
+  bool is_worth_a_race(const Address& address, const Addresses& tried) const;
   void note_failure(const Address& address, Stage stage, const std::string& cause);
   // A handshake does not end a pass-over that the target began.
   void note_success(const Address& address, Stage stage);
+
+  // The last good answer for each name, which a later destination can start from.
+  using Answers = std::map<std::string, Addresses>;
+  void add_answers_to(Answers& answers) const;
+  // Only for names that have no address yet.
+  void take_answers(const Answers& answers);
 
   // Starts a lookup for each name, unless one runs or the last is younger than `age`. Never waits.
   void refresh(std::chrono::milliseconds age);
@@ -62,6 +73,9 @@ class Destination : public std::enable_shared_from_this<Destination> {
     Stage failed_at = Stage::kHandshake;
   };
   struct Entry {
+    bool has_down(const Address& address) const;
+    bool has_up_besides(const Address& address, const Addresses& tried) const;
+
     Endpoint endpoint;
     std::vector<Candidate> candidates = {};
     bool looking = false;

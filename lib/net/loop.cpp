@@ -92,12 +92,12 @@ void Loop::run() {
 
 void Loop::dispose(std::unique_ptr<Disposable> object) noexcept {
   if (!object) return;
-  object->next_ = disposed_;
+  object->next_disposed = disposed_;
   disposed_ = object.release();
 }
 
 void Loop::destroy_disposed() noexcept {
-  while (disposed_ != nullptr) delete std::exchange(disposed_, disposed_->next_);
+  while (disposed_ != nullptr) delete std::exchange(disposed_, disposed_->next_disposed);
 }
 
 void Loop::handle_exception() noexcept {
@@ -127,6 +127,8 @@ void Timer::fire_after(Duration delay) { uv_timer_start(&handle_->timer, run_tas
 void Timer::fire_every(Duration interval) {
   uv_timer_start(&handle_->timer, run_task, milliseconds(interval), milliseconds(interval));
 }
+
+void Timer::stop() { uv_timer_stop(&handle_->timer); }
 
 Repeater::Repeater(Loop& loop, Task task)
     : handle_(make_handle(loop, std::move(task),

@@ -21,13 +21,10 @@ using tunnel::Time;
 using Task = std::function<void()>;
 
 // What can be handed to Loop::dispose().
-class Disposable {
- public:
+struct Disposable {
   virtual ~Disposable() = default;
 
- private:
-  friend class Loop;
-  Disposable* next_ = nullptr;
+  Disposable* next_disposed = nullptr;  // the loop's list, which thus needs no memory
 };
 
 class Loop {
@@ -82,6 +79,7 @@ class Timer {
   // Each replaces the last.
   void fire_after(Duration delay);
   void fire_every(Duration interval);
+  void stop();
 
  private:
   Handle handle_;

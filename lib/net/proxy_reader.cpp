@@ -6,8 +6,9 @@ namespace gcmcrypt::net {
 
 using tunnel::Cause;
 
-ProxyReader::ProxyReader(Loop& loop, Descriptor socket, ByteView received, Duration timeout, Done done)
-    : socket_(std::make_unique<Socket>(loop, std::move(socket))),
+ProxyReader::ProxyReader(Loop& loop, std::unique_ptr<PolledStream> socket, ByteView received,
+                         Duration timeout, Done done)
+    : socket_(std::move(socket)),
       received_(received.begin(), received.end()),
       done_(std::move(done)),
       timer_(loop, [this] { on_time(); }) {

@@ -10,7 +10,7 @@ namespace gcmcrypt::net {
 class ProxyReader final : PolledStream::Watcher {
  public:
   struct Result {
-    std::unique_ptr<Socket> socket = {};  // null after a failure
+    std::unique_ptr<PolledStream> socket = {};  // null after a failure
     tunnel::Origin origin = {};
     Bytes rest = {};  // what came behind the header
     tunnel::Outcome failure = {};
@@ -19,7 +19,8 @@ class ProxyReader final : PolledStream::Watcher {
   using Done = std::function<void(Result)>;
 
   // `received` is what has been read from `socket` already.
-  ProxyReader(Loop& loop, Descriptor socket, ByteView received, Duration timeout, Done done);
+  ProxyReader(Loop& loop, std::unique_ptr<PolledStream> socket, ByteView received, Duration timeout,
+              Done done);
 
   int socket() const { return socket_->number(); }
   ByteView received() const { return received_; }
@@ -29,7 +30,7 @@ class ProxyReader final : PolledStream::Watcher {
   void on_time();
   std::optional<Result> read();
 
-  std::unique_ptr<Socket> socket_;
+  std::unique_ptr<PolledStream> socket_;
   Bytes received_;
   Done done_;
   Timer timer_;

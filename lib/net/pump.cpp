@@ -64,17 +64,16 @@ void Pump::accept(std::unique_ptr<PolledStream> wire, tunnel::Services services,
   });
 }
 
-void Pump::connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer, tunnel::Retry retry) {
+void Pump::connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer) {
   if (!flow_.needs_link()) return;
   wire_ = std::move(wire);
-  guarded(
-      [&] { flow_.attach(std::make_unique<Link>(offer, *wire_, scheduler_.memory(), now()), now(), retry); });
+  guarded([&] { flow_.attach(std::make_unique<Link>(offer, *wire_, scheduler_.memory(), now()), now()); });
 }
 
-void Pump::take_spare(Pump& spare, tunnel::Retry retry) {
+void Pump::take_link(Pump& holder, tunnel::Retry retry) {
   if (!flow_.needs_link()) return;
-  wire_ = std::move(spare.wire_);
-  guarded([&] { flow_.attach(spare.flow_.release_link(), now(), retry); });
+  wire_ = std::move(holder.wire_);
+  guarded([&] { flow_.attach(holder.flow_.release_link(), now(), retry); });
 }
 
 void Pump::grant_standby() {

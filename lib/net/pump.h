@@ -1,10 +1,10 @@
 // A flow joined to real streams and a loop's clock. The daemon and `gcmcrypt connect` both use it.
 // The owner dials and judges, and hands over connected streams:
 //
-//   client   open(application), then connect(wire) or take_spare() whenever flow().needs_link()
+//   client   open(application), then take_link() from a connector or a spare whenever flow().needs_link()
 //   server   accept(wire); once flow().wants_target(), judge, then answer(target) or abort()
-//   spare    connect(wire, {.spare = true}); its server judges once flow().asks_standby()
-//   relay    accept(wire) and grant_standby() for an agent; open(application) and take_spare() as a client
+//   spare    take_link() from a connector; its server judges once flow().asks_standby()
+//   relay    accept(wire) and grant_standby() for an agent; open(application) and take_link() as a client
 //   agent    a spare, which goes on as a server once flow().wants_target()
 #pragma once
 
@@ -14,7 +14,7 @@
 
 namespace gcmcrypt::net {
 
-// A relay that belongs to no loop: on its way to another thread, or to another program.
+// A pump that belongs to no loop: on its way to another thread, or to another program.
 struct DetachedPump {
   SecretBytes state = {};
   Descriptor wire = {};  // either may be absent
@@ -22,11 +22,11 @@ struct DetachedPump {
   std::unique_ptr<tunnel::Link> link = {};  // in place of the state, on the way to another thread
 };
 
-class Pump final : PolledStream::Watcher, Scheduler::Client {
+class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
  public:
-  // `on_progress` is called after each event from the loop. It must not destroy the relay: it hands the
-  // relay's owner to Loop::dispose(). If the event or `on_progress` throws, the flow is dropped with
-  // Cause::kInternalError, and `on_progress` is called once more. A finished relay has no more events.
+  // `on_progress` is called after each event from the loop. It must not destroy the pump: it hands the
+  // pump's owner to Loop::dispose(). If the event or `on_progress` throws, the flow is dropped with
+  // Cause::kInternalError, and `on_progress` is called once more. A finished pump has no more events.
   // It is not called from within the methods below: look at flow() after them.
   Pump(Scheduler& scheduler, Task on_progress);
   Pump(const Pump&) = delete;
@@ -38,20 +38,20 @@ class Pump final : PolledStream::Watcher, Scheduler::Client {
   void answer(std::unique_ptr<PolledStream> target, ByteView greeting = {});
   // `received` is what has been read from `wire` already, such as what followed a PROXY header.
   void accept(std::unique_ptr<PolledStream> wire, tunnel::Services services, ByteView received = {});
-  void connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer,
-               tunnel::Retry retry = tunnel::Retry::kNo);
-  // `spare` has the same scheduler, and its flow is_spare(). It is left finished, with a clean outcome.
-  void take_spare(Pump& spare, tunnel::Retry retry);
+  void connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer);
+  // `holder` has the same scheduler, and a link that has not been opened. It is left finished, and clean.
+  void take_link(Pump& holder, tunnel::Retry retry);
   void grant_standby();
-  void require_hybrid() { flow_.require_hybrid(); }
   void abort(tunnel::AbortReason reason, std::string detail = {});
   void decline();
   void drop(tunnel::Outcome outcome);
 
   const tunnel::Flow& flow() const { return flow_; }
+  // The socket of its wire, or -1.
+  int wire_number() const { return wire_ ? wire_->number() : -1; }
   tunnel::Traffic take_traffic() { return flow_.take_traffic(); }
 
-  // The state, and the sockets that go with it or -1. The relay keeps them, and can go on if nobody else
+  // The state, and the sockets that go with it or -1. The pump keeps them, and can go on if nobody else
   // does.
   struct Saved {
     SecretBytes state;
@@ -61,7 +61,7 @@ class Pump final : PolledStream::Watcher, Scheduler::Client {
   Saved save();
   // Only if Flow::release_link() is allowed. This pump is left finished, and its peer notices nothing.
   DetachedPump detach();
-  // Only on a new relay. No byte moves until the loop runs, so the owner can still revoke.
+  // Only on a new pump. No byte moves until the loop runs, so the owner can still revoke.
   // Throws as Flow::restore() does, and the sockets are then closed.
   void restore(DetachedPump detached, tunnel::Services services = {});
 

@@ -14,7 +14,7 @@ constexpr Duration kShortTurnsLast{50};
 // Each poll reports every member that is still watched, and to stop watching one costs two system calls.
 constexpr size_t kCrowd = 16;
 
-constexpr size_t kMemoryOfARelay = 2 * kKiB;
+constexpr size_t kMemoryOfAPump = 2 * kKiB;
 constexpr size_t kWorthReturning = 2 * kMiB;
 constexpr Duration kMemoryInterval = std::chrono::seconds(2);
 
@@ -30,20 +30,20 @@ void Scheduler::leave(Client& client) {
 }
 
 void Scheduler::enqueue(Client& client) {
-  if (client.is_queued_) return;
-  client.is_queued_ = true;
-  client.previous_ = last_;
-  client.next_ = nullptr;
-  (last_ != nullptr ? last_->next_ : first_) = &client;
+  if (client.is_queued) return;
+  client.is_queued = true;
+  client.previous = last_;
+  client.next = nullptr;
+  (last_ != nullptr ? last_->next : first_) = &client;
   last_ = &client;
   if (++queued_ == 1) turns_.set(true);
 }
 
 void Scheduler::dequeue(Client& client) {
-  if (!client.is_queued_) return;
-  client.is_queued_ = false;
-  (client.previous_ != nullptr ? client.previous_->next_ : first_) = client.next_;
-  (client.next_ != nullptr ? client.next_->previous_ : last_) = client.previous_;
+  if (!client.is_queued) return;
+  client.is_queued = false;
+  (client.previous != nullptr ? client.previous->next : first_) = client.next;
+  (client.next != nullptr ? client.next->previous : last_) = client.previous;
   if (--queued_ == 0) turns_.set(false);
 }
 
@@ -58,7 +58,7 @@ void Scheduler::run_turn() {
   if (others_wait) sched_yield();
 }
 
-size_t Scheduler::memory_held() const { return memory_.held() + clients_ * kMemoryOfARelay; }
+size_t Scheduler::memory_held() const { return memory_.held() + clients_ * kMemoryOfAPump; }
 
 void Scheduler::note_memory() {
   const size_t held = memory_held();

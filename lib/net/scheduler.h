@@ -1,4 +1,4 @@
-// What the relays of one loop share: its buffers, and its time.
+// What the pumps of one loop share: its buffers, and its time.
 //
 // A connection with little to move is served as soon as it is ready. Bulk streams queue, and the loop polls
 // again after each one's turn, so a small request never waits for more than one turn.
@@ -9,22 +9,20 @@
 
 namespace gcmcrypt::net {
 
-// It must outlive its relays, also those that the loop has yet to destroy.
+// It must outlive its pumps, also those that the loop has yet to destroy.
 class Scheduler {
  public:
-  class Client {
-   public:
+  struct Client {
     // Moves at most `size` bytes each way.
     virtual void take_turn(size_t size) = 0;
 
+    // Its place in the scheduler's queue, which thus needs no memory.
+    Client* previous = nullptr;
+    Client* next = nullptr;
+    bool is_queued = false;
+
    protected:
     ~Client() = default;
-
-   private:
-    friend class Scheduler;
-    Client* previous_ = nullptr;
-    Client* next_ = nullptr;
-    bool is_queued_ = false;
   };
 
   explicit Scheduler(Loop& loop);

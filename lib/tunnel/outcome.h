@@ -57,6 +57,7 @@ inline constexpr size_t kCauses = static_cast<size_t>(Cause::kWireLost) + 1;
 
 struct Outcome {
   bool has_reason() const { return cause == Cause::kAbortedHere || cause == Cause::kAbortedByPeer; }
+  bool is_peers(AbortReason which) const { return cause == Cause::kAbortedByPeer && reason == which; }
 
   Cause cause = Cause::kClean;
   AbortReason reason = AbortReason::kOther;

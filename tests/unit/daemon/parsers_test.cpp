@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "daemon/config/config.h"
 #include "daemon/control/requests.h"
-#include "daemon/peers/limits.h"
+#include "daemon/peers/descriptor_pool.h"
 #include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {
@@ -168,10 +168,9 @@ TEST(Limits, FitTheDescriptorsAndSpareModestTunnels) {
     Settings settings;
     settings.tunnels.assign(3, Tunnel{parse(kServer).tunnels.at(0)});
     settings.tunnels[0].config.max_connections = 2;
-    fit_to_descriptors(settings, descriptors, 2);
-    size_t used = 0;
-    for (const Tunnel& tunnel : settings.tunnels)
-      used += 2 * tunnel.config.max_connections + tunnel.config.max_handshakes;
+    const Capacity capacity = fit_to_descriptors(settings, descriptors, 2);
+    const size_t used = 2 * capacity.connections + capacity.handshakes;
+    EXPECT_EQ(settings.tunnels[1].config.max_connections, std::min<size_t>(capacity.connections, 16384));
     EXPECT_LT(used, descriptors - 30);
     EXPECT_EQ(settings.tunnels[0].config.max_connections, 2U);
     EXPECT_EQ(settings.warnings.empty(), descriptors == 1'000'000);

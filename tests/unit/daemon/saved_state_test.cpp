@@ -21,7 +21,7 @@ TEST(SavedState, OfVersion1IsStillRead) {
   EXPECT_EQ(state.listeners.size(), 5U);
   ASSERT_EQ(state.tunnels.size(), 3U);
   EXPECT_EQ(state.tunnels[2].mode, TunnelMode::kRelay);
-  TunnelState counts(4);
+  Counters counts(4);
   counts.add(state.tunnels[0].totals);
   EXPECT_EQ(counts.traffic().received, 5U);
   EXPECT_EQ(counts.post_quantum_total, 1U);

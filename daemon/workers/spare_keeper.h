@@ -7,7 +7,7 @@
 
 namespace gcmcrypt::daemon {
 
-// It counts spares in the tunnel's table, and looks again at least once a second, so an event that is lost
+// It counts spares in the tunnel's pool, and looks again at least once a second, so an event that is lost
 // cannot stop it from redialling.
 class SpareKeeper {
  public:
@@ -27,17 +27,16 @@ class SpareKeeper {
     net::Duration back_off = {};  // zero while the address answers
     net::Time not_before = {};
     net::Time last_dial = {};
-    bool declines = false;
   };
 
   void survey();
-  void replenish(const std::string& group, Site& site);
+  void replenish(Site& site);
   void wake_at(net::Time time);
 
   net::Loop& loop_;
   WorkerPool& workers_;
   std::shared_ptr<const Tunnel> tunnel_;
-  std::map<std::string, Site> sites_;
+  std::map<PeerId, Site> sites_;
   std::minstd_rand jitter_{std::random_device()()};
   net::Timer timer_;
   net::Time armed_for_ = tunnel::kNever;

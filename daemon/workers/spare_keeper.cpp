@@ -1,4 +1,4 @@
-#include "daemon/peers/spare_keeper.h"
+#include "daemon/workers/spare_keeper.h"
 
 #include <algorithm>
 
@@ -13,7 +13,6 @@ constexpr net::Duration kLongestBackOff = 5s;
 constexpr net::Duration kSurveyInterval = 1s;
 constexpr net::Duration kSurplusLife = 10s;
 constexpr size_t kMostDials = 256;  // at once, so that a burst does not trip a NAT's limits
-// Doubling is for a pool that runs dry. Steady traffic would otherwise pile up ten seconds' worth.
 constexpr size_t kMostSurplus = 256;
 
 }  // namespace
@@ -24,7 +23,7 @@ SpareKeeper::SpareKeeper(net::Loop& loop, WorkerPool& workers)
 void SpareKeeper::set_tunnel(std::shared_ptr<const Tunnel> tunnel) {
   tunnel_ = std::move(tunnel);
   // The reload may have mended what was wrong.
-  for (auto& [group, site] : sites_) site = {site.address};
+  for (auto& [peer, site] : sites_) site = {site.address};
   wake();
 }
 
@@ -36,39 +35,39 @@ void SpareKeeper::wake_at(net::Time time) {
 
 void SpareKeeper::survey() {
   armed_for_ = tunnel::kNever;
-  net::Destination& destination = far_ends(*tunnel_);
+  net::Destination& destination = *far_ends(*tunnel_);
   wake_at(loop_.now() + kSurveyInterval);
   if (!destination.lookup_errors().empty()) destination.refresh(kLongestBackOff);
   if (destination.is_looking()) wake_at(loop_.now() + kShortestBackOff);
 
   const net::Addresses addresses = destination.addresses();
-  for (const net::Address& address : addresses) sites_.try_emplace(address.text(), Site{address});
-  WireTable& wires = tunnel_->state->wires;
+  for (const net::Address& address : addresses) sites_.try_emplace(PeerId::of_server(address), Site{address});
+  SparePool& pool = tunnel_->state->spare_pool;
   for (auto next = sites_.begin(); next != sites_.end();) {
-    auto& [group, site] = *next;
+    auto& [peer, site] = *next;
     const bool is_wanted = std::find(addresses.begin(), addresses.end(), site.address) != addresses.end();
     const size_t keep = is_wanted ? tunnel_->config.spare_connections : 0;
     const bool may_burst = is_wanted && tunnel_->config.mode == TunnelMode::kAgent;
-    const bool is_settled = wires.census(group).pending == 0;
-    for (const ConnectionId id : wires.take_surplus(group, keep, may_burst ? kSurplusLife : 0s))
-      workers_.retire(id);
-    if (is_wanted) replenish(group, site);
+    const bool is_settled = pool.census(peer).pending == 0;
+    for (const Spare& spare : pool.take_surplus(peer, keep, may_burst ? kSurplusLife : 0s))
+      workers_.retire(spare.id);
+    if (is_wanted) replenish(site);
     next = !is_wanted && is_settled ? sites_.erase(next) : std::next(next);
   }
 }
 
-void SpareKeeper::replenish(const std::string& group, Site& site) {
-  if (site.declines || !workers_.keeps_spares()) return;
+void SpareKeeper::replenish(Site& site) {
+  if (workers_.duty() != Duty::kServing) return;
   if (loop_.now() < site.not_before) return wake_at(site.not_before);
-  const WireTable& wires = tunnel_->state->wires;
+  const SparePool& pool = tunnel_->state->spare_pool;
   const size_t level = tunnel_->config.spare_connections;
-  auto [pending, spares] = wires.census(group);
+  auto [pending, spares] = pool.census(PeerId::of_server(site.address));
   if (spares >= level + kMostSurplus) site.owed = 0;
   // While an address fails, one dial at a time finds out when it is back.
   const size_t most = site.back_off == net::Duration::zero() ? kMostDials : 1;
   for (; pending < most && (site.owed != 0 || pending + spares < level); ++pending) {
     // One that stalls must not keep the tunnel from its other addresses.
-    if (pending != 0 && wires.census().pending >= kMostDials) return;
+    if (pending != 0 && pool.census().pending >= kMostDials) return;
     if (!workers_.dial_spare(tunnel_, site.address)) return;
     site.owed -= std::min<size_t>(site.owed, 1);
     site.last_dial = loop_.now();
@@ -76,7 +75,7 @@ void SpareKeeper::replenish(const std::string& group, Site& site) {
 }
 
 void SpareKeeper::on_event(const SpareEvent& event) {
-  const auto found = sites_.find(event.address.text());
+  const auto found = sites_.find(PeerId::of_server(event.address));
   if (found == sites_.end()) return;
   Site& site = found->second;
   const net::Time now = loop_.now();
@@ -84,10 +83,6 @@ void SpareKeeper::on_event(const SpareEvent& event) {
     case Kind::kAgreed:
       if (site.back_off != net::Duration::zero()) site.not_before = now;
       site.back_off = {};
-      site.declines = false;
-      break;
-    case Kind::kDeclined:
-      site.declines = true;
       break;
     case Kind::kFailed:
       site.owed = 0;
@@ -95,19 +90,23 @@ void SpareKeeper::on_event(const SpareEvent& event) {
       site.back_off = std::clamp(2 * site.back_off, kShortestBackOff, kLongestBackOff);
       site.not_before =
           now + std::max(kShortestBackOff, site.back_off * static_cast<int>(50 + jitter_() % 51) / 100);
-      far_ends(*tunnel_).refresh(kLongestBackOff);
+      far_ends(*tunnel_)->refresh(kLongestBackOff);
       break;
     case Kind::kUsed:
-      if (tunnel_->config.mode == TunnelMode::kAgent) site.owed = std::min(site.owed + 2, kMostDials);
+      // An agent whose pool runs low doubles it, to meet a burst.
+      if (tunnel_->config.mode == TunnelMode::kAgent) {
+        const bool is_low =
+            tunnel_->state->spare_pool.census(found->first).spares < tunnel_->config.spare_connections;
+        site.owed = std::min(site.owed + (is_low ? 2 : 1), kMostDials);
+      }
       break;
     case Kind::kLost:
       // A peer that grants spares and drops them at once must not make us spin.
       site.not_before = std::max(site.not_before, site.last_dial + kShortestBackOff);
       break;
   }
-  const net::Addresses addresses = far_ends(*tunnel_).addresses();
-  if (std::find(addresses.begin(), addresses.end(), site.address) != addresses.end())
-    replenish(found->first, site);
+  const net::Addresses addresses = far_ends(*tunnel_)->addresses();
+  if (std::find(addresses.begin(), addresses.end(), site.address) != addresses.end()) replenish(site);
 }
 
 }  // namespace gcmcrypt::daemon

@@ -1,0 +1,33 @@
+// An application at a client, which takes a spare to the best server, or else dials.
+#pragma once
+
+#include "daemon/connections/application_connection.h"
+
+namespace gcmcrypt::daemon {
+
+class ClientConnection final : public ApplicationConnection {
+ public:
+  ClientConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application)
+      : ApplicationConnection(host, arrival, std::move(application)) {}
+  ClientConnection(Host& host, Arrival& arrival, Inherited& inherited)
+      : ApplicationConnection(host, arrival, inherited), server_(inherited.saved.server) {}
+
+  std::optional<SavedConnection> save() override;
+
+ private:
+  void follow() override;
+  void seek() override;
+  void on_no_spare() override { take_spare(nullptr, nullptr); }
+  void note_ready() override;
+  bool rule_out(const tunnel::Outcome& outcome) override;
+  std::string route() const override;
+
+  void dial(const std::optional<net::Address>& first);
+  void on_connected(net::Pump* holder, const tunnel::Outcome& failure);
+
+  net::Address server_;  // of the latest try
+  net::Addresses tried_;
+  std::unique_ptr<net::Connector> connector_;
+};
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,51 @@
+// What a connection needs from the thread that it lives on.
+#pragma once
+
+#include "daemon/peers/roster.h"
+
+namespace gcmcrypt::daemon {
+
+class Connection;
+
+enum class Duty {
+  kServing,
+  kUpgrading,  // each spare is retired as soon as it is one
+  kDraining,   // and no more will come
+};
+
+// What a dialled spare tells the keeper of its tunnel's spares.
+struct SpareEvent {
+  enum class Kind {
+    kAgreed,  // a dial brought a spare
+    kFailed,  // a dial brought none
+    kUsed,    // a spare now carries an application
+    kLost,    // a spare has gone unused
+  };
+
+  std::shared_ptr<TunnelState> state;
+  net::Address address;
+  Kind kind;
+};
+
+class Host {
+ public:
+  virtual net::Scheduler& scheduler() = 0;
+  virtual net::Transport& transport() = 0;
+  virtual const Roster& roster() const = 0;
+  virtual Duty duty() const = 0;
+  // Counts a connection as work for this thread.
+  virtual Tally add_load() = 0;
+  // Destroys it once the running callback has returned.
+  virtual void dispose(Connection& connection) noexcept = 0;
+
+  // These send a message, perhaps to another thread, and do not wait.
+  virtual void retire(ConnectionId spare) = 0;
+  // The taker's take_spare() is called in any case.
+  virtual void fetch_spare(Claim claim) = 0;
+  virtual void tell_keeper(SpareEvent event) = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+}  // namespace gcmcrypt::daemon

@@ -1,0 +1,89 @@
+// A tunnel's spares, by peer. All threads share it; the data path never takes its lock.
+//
+// A spare leaves its place here, and is pending until it is listed as usable. One that a call returns is no
+// longer in the pool: the caller must use it or retire it.
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "daemon/peers/peer_health.h"
+#include "daemon/peers/quota.h"
+#include "daemon/peers/waiters.h"
+
+namespace gcmcrypt::daemon {
+
+struct Spare {
+  ConnectionId id;
+  Place place;
+};
+
+// A spare on its way to an application.
+struct Claim {
+  Spare spare;
+  ConnectionId taker;
+};
+
+class SparePool {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  void reserve(Spare spare);
+  struct Listing {
+    bool is_listed = false;           // false if it has been claimed or displaced
+    std::optional<Claim> claim = {};  // by a waiter, at once
+  };
+  // For a spare that has become usable, and whenever it is heard from.
+  Listing list(uint64_t serial, tunnel::Time last_heard);
+  // Returns the place that it had here, if any.
+  Place remove(uint64_t serial);
+
+  // These two pick the spare of a peer that was heard from last.
+  std::optional<Spare> claim(const PeerId& peer);
+  // Peers take turns, and the unhealthy come last. If there is none, `taker` waits for list().
+  std::optional<Spare> claim_in_turn(ConnectionId taker, const PeerIds& avoided, PeerHealth& health);
+  // Returns whether it was waiting.
+  bool stop_waiting(uint64_t serial);
+
+  // An OPEN that was sent to this peer at `since` is still unanswered. Unless the peer has been heard from
+  // meanwhile, its spares are not claimed until it is: it may be frozen, and OPEN cannot be taken back.
+  void note_unanswered(const PeerId& peer, tunnel::Time since);
+  std::vector<Claim> note_answer(const PeerId& peer);
+
+  // The stalest spare of this peer, and of the peer with the most if that has more than `count`.
+  std::optional<Spare> displace_own(const PeerId& peer);
+  std::optional<Spare> displace_richer(size_t count);
+  // A peer's spares beyond `keep` that have been unused for `age`.
+  std::vector<Spare> take_surplus(const PeerId& peer, size_t keep, Clock::duration age);
+
+  struct Census {
+    size_t pending = 0;
+    size_t spares = 0;
+  };
+  Census census(const PeerId& peer) const;
+  Census census() const;
+
+ private:
+  struct Shelf {
+    size_t pending = 0;
+    std::set<std::pair<tunnel::Time, uint64_t>> spares = {};  // when last heard from, and the serial
+    bool is_suspect = false;
+  };
+  struct Entry {
+    Spare spare;
+    std::optional<tunnel::Time> last_heard = {};  // none while it is pending
+    Clock::time_point listed_at = {};
+  };
+
+  Spare take(uint64_t serial);
+  void take_off_shelf(const Entry& entry, Shelf& shelf);
+
+  mutable std::mutex mutex_;
+  std::unordered_map<uint64_t, Entry> entries_;
+  std::map<PeerId, Shelf> shelves_;
+  Waiters waiters_;
+  PeerId last_turn_;
+  Census census_;
+};
+
+}  // namespace gcmcrypt::daemon

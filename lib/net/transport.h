@@ -1,0 +1,29 @@
+// How one address is reached.
+#pragma once
+
+#include "net/socket.h"
+
+namespace gcmcrypt::net {
+
+class Transport {
+ public:
+  // Destroying it gives up.
+  class Attempt {
+   public:
+    virtual ~Attempt() = default;
+  };
+  // Given a stream, or else an errno value. Called once, from the loop; may destroy the attempt.
+  using Done = std::function<void(std::unique_ptr<PolledStream>, int error)>;
+
+  explicit Transport(Loop& loop) : loop_(loop) {}
+  virtual ~Transport() = default;
+
+  Loop& loop() const { return loop_; }
+  // Connects a socket, unless a test knows better. It sets no limit on the time.
+  virtual std::unique_ptr<Attempt> dial(const Address& address, Carries carries, Done done);
+
+ private:
+  Loop& loop_;
+};
+
+}  // namespace gcmcrypt::net
