@@ -105,7 +105,9 @@ class Guest:
         command = ["qemu-system-x86_64", "-accel", "tcg", "-m", "768", "-nodefaults", "-nic", "none"]
         command += ["-display", "none", "-serial", "stdio"]
         command += ["-no-reboot", "-kernel", *KERNEL.glob("boot/vmlinuz*"), "-initrd", self.folder / "initrd"]
-        command += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off", "-device", "nvme,serial=disks"]
+        # On a busy host, the kernel's test of its timer fails, and it panics.
+        command += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"]
+        command += ["-device", "nvme,serial=disks"]
         for disk in self.disks:
             command += ["-drive", f"file={disk},if=none,id={disk.name},format=raw,cache=unsafe"]
             command += ["-device", f"nvme-ns,drive={disk.name}"]

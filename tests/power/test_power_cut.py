@@ -1,7 +1,9 @@
-"""Cuts the power in a virtual machine, after commands have exited 0 and in the middle of trees.
+"""Cuts the power in a virtual machine, after commands have exited 0, in the middle of trees, and before
+unsynced outputs reach the disk.
 
-Each command has a disk of its own, so that none is saved by another's sync. A second boot recovers the disks
-and hands their files to the Python implementation of the format. tests/power/run is the long form.
+Each command has a disk of its own, so that none is saved by another's sync. A second boot recovers the disks,
+runs --update where that is the remedy, and hands their files to the Python implementation of the format.
+tests/power/run is the long form.
 """
 
 import os
@@ -112,6 +114,16 @@ class Trial:
     # Whether another program then syncs the directories, which can bring names to disk ahead of their data.
     has_neighbour: bool = False
 
+    def mount_options(self):
+        return FILE_SYSTEMS[self.file_system]
+
+    def forms_before(self):
+        case = CASES[self.name]
+        return filter(None, [*case.kept, *(old for old, _ in case.changes)])
+
+    def recovery(self):
+        return ""
+
     def script(self):
         command = f"gcmcrypt {CASES[self.name].command}"
         if not self.cut:
@@ -136,6 +148,61 @@ class Trial:
         return [f"{self}: {fault}" for fault in faults]
 
 
+# The large file is all written into preallocated space, and --sparse ends the last file with a hole.
+UNSYNCED = {
+    "small": data_of("small")[:5000],
+    "large": (data_of("large") * 4)[: 1 << 20],
+    "holes": bytes(1 << 16) + data_of("holes")[:8192] + bytes(1 << 16),
+}
+UPDATES = {
+    "mirror": "encrypt plain",
+    "restored": "decrypt sealed",
+    "sparse": "decrypt --sparse sealed",
+}
+
+
+@dataclass
+class UnsyncedTrial:
+    """A mirror and two restores, whose names and times reach the disk while their data does not."""
+
+    file_system: str
+    cut = None
+
+    def mount_options(self):
+        return "commit=1" if self.file_system == "btrfs" else FILE_SYSTEMS[self.file_system]
+
+    def forms_before(self):
+        for name, data in UNSYNCED.items():
+            yield Form(f"plain/{name}", data)
+            yield Form(f"sealed/{name}.gcm", data, OLD_KEY)
+
+    def updates(self):
+        common = "-k /old.key --recursive --update --output-dir"
+        return "".join(f"gcmcrypt {command} {common} {folder}\n" for folder, command in UPDATES.items())
+
+    def script(self):
+        # Another file's sync commits the journal of ext4 and XFS. Btrfs commits by its timer.
+        return (
+            self.updates()
+            + "touch other; sync other\n"
+            + ("sleep 5\n" if self.file_system == "btrfs" else "")
+        )
+
+    def recovery(self):
+        return f"mkdir cut; cp -r {' '.join(UPDATES)} cut\n{self.updates()}"
+
+    def faults_in(self, files):
+        faults = []
+        for folder in UPDATES:
+            suffix, key = (".gcm", OLD_KEY) if folder == "mirror" else ("", None)
+            forms = [Form(f"{folder}/{name}{suffix}", data, key) for name, data in UNSYNCED.items()]
+            faults += [f"{form} is wrong after --update" for form in forms if not form.is_in(files)]
+            cut = {name.removeprefix("cut/"): data for name, data in files.items() if name.startswith("cut/")}
+            if not any(form.name in cut and not form.is_in(cut) for form in forms):
+                faults.append(f"the cut took no data from {folder}, so nothing was tested")
+        return [f"{self}: {fault}" for fault in faults]
+
+
 def choose_trials(seed):
     chance = random.Random(seed)
     trees = [name for name, case in CASES.items() if case.cuts]
@@ -146,7 +213,7 @@ def choose_trials(seed):
         for name in trees * (1 if seed == 0 else 3) if ROUNDS else [trees[number]]:
             call, count = chance.choice(list(CASES[name].cuts.items()))
             trials.append(Trial(file_system, name, (call, chance.randint(1, count)), chance.random() < 0.7))
-    return trials
+    return trials + ([UnsyncedTrial(name) for name in FILE_SYSTEMS] if seed == 0 else [])
 
 
 @pytest.fixture
@@ -173,22 +240,23 @@ def guest(tmp_path):
 
 @pytest.mark.parametrize("seed", range(max(ROUNDS, 1)))
 def test_every_file_is_whole_after_a_power_cut(guest, seed):
-    trials, mounts, work = choose_trials(seed), "", ""
+    trials, mounts, work, recovery = choose_trials(seed), "", "", ""
     for number, trial in enumerate(trials):
-        case, folder = CASES[trial.name], guest.root / f"before/{number}"
+        folder = guest.root / f"before/{number}"
         folder.mkdir(parents=True)
-        for form in filter(None, [*case.kept, *(old for old, _ in case.changes)]):
+        for form in trial.forms_before():
             (folder / form.name).parent.mkdir(parents=True, exist_ok=True)
             (folder / form.name).write_bytes(form.content())
-        options = f"-t {trial.file_system} -o {FILE_SYSTEMS[trial.file_system]}"
+        options = f"-t {trial.file_system} -o {trial.mount_options()}"
         mounts += (
             f"mkdir -p /disks/{number}; mount {options} {guest.add_disk(trial.file_system)} /disks/{number}\n"
         )
         work += f"cd /disks/{number}\n{trial.script()}"
+        recovery += f"cd /disks/{number}\n{trial.recovery()}"
     results = guest.add_disk()
 
     guest.run_and_cut_power(f"{mounts}cp -r /before/* /disks; sync\nexport TERM=dumb\nset -x\n{work}")
-    guest.run_and_cut_power(f"{mounts}tar -c -C /disks . | dd of={results} bs=1M conv=fsync")
+    guest.run_and_cut_power(f"{mounts}{recovery}tar -c -C /disks . | dd of={results} bs=1M conv=fsync")
 
     files = [{} for _ in trials]
     with tarfile.open(guest.disks[-1], "r:") as archive:
