@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "cmd/batch/commit/names.h"
 #include "cmd/descriptors.h"
+#include "format/detect.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -24,6 +26,17 @@ std::string with_slash(const std::string& directory) { return join_path(director
 bool is_directory(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+// That says more than a complaint about its name.
+void refuse_other_tools_file(const std::string& path) {
+  using format::Format;
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || access(path.c_str(), R_OK) != 0) return;
+  const File file = File::open(path, O_RDONLY | O_NONBLOCK);
+  const Format found = format::detect(file.read_past(kKiB));
+  if (found == Format::kAge || found == Format::kOpenPgp || found == Format::kOpenssl)
+    throw format::not_our_format(found, file.name());
 }
 
 bool is_excluded(const std::string& operand, Exclusions& exclusions) {
@@ -212,6 +225,7 @@ std::string JobList::output_of(const Level& level, const Entry& entry) const {
   }
   if (rule == Rule::kAddSuffix) return directory + entry.name + suffix;
   if (!entry.name.ends_with(suffix) || entry.name == suffix) {
+    if (suffix == ".gcm") refuse_other_tools_file(entry.path());
     throw Error(Failure::kUsage,
                 printable(entry.path()) + ": its name is not NAME" + suffix + ", so the output has none",
                 "name the output with -o, or use `-o -` for standard output");

@@ -222,7 +222,7 @@ stand_in() {
   echo text | age -e -i age.key -o binary.age
   echo text | age -e -a -i age.key -o armored.txt
   echo text >plain.txt
-  for words in "-o out binary.age" "-o out armored.txt"; do
+  for words in "-o out binary.age" binary.age armored.txt "--output-dir . binary.age"; do
     # shellcheck disable=SC2086
     refuses 4 "--exec -- age -d" gcmcrypt decrypt -k age.key $words
   done
