@@ -10,6 +10,10 @@ option(BUILD_TESTING "Build the tests" ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
+if(SKBUILD) # pip is building the wheel, which must need no system package
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+endif()
+
 add_subdirectory(lib/base)
 add_subdirectory(lib/kernels)
 add_subdirectory(lib/cipher)
@@ -17,6 +21,11 @@ add_subdirectory(lib/keys)
 add_subdirectory(lib/io)
 add_subdirectory(lib/format)
 add_subdirectory(lib/api)
+add_subdirectory(lib/python)
+if(SKBUILD)
+  return()
+endif()
+
 add_subdirectory(lib/tunnel)
 add_subdirectory(lib/net)
 add_subdirectory(lib/app)
