@@ -7,7 +7,6 @@
 
 #include "base/registers.h"
 #include "keys/derive.h"
-#include "keys/sha256.h"
 
 namespace gcmcrypt::keys {
 
@@ -39,13 +38,12 @@ class Hash {
     return digest;
   }
 
-  const State& state() const { return state_; }
-
  private:
   State state_{};
 };
 
-using Sha256 = Hash<crypto_hash_sha256_state, 32, 64, crypto_hash_sha256_init, sha256_update, sha256_final>;
+using Sha256 = Hash<crypto_hash_sha256_state, 32, 64, crypto_hash_sha256_init, crypto_hash_sha256_update,
+                    crypto_hash_sha256_final>;
 using Sha512 = Hash<crypto_hash_sha512_state, 64, 128, crypto_hash_sha512_init, crypto_hash_sha512_update,
                     crypto_hash_sha512_final>;
 
@@ -55,15 +53,23 @@ class Hmac {
  public:
   static constexpr size_t kSize = H::kSize;
 
-  explicit Hmac(ByteView key) {
+  static constexpr uint8_t kInnerPad = 0x36;
+  static constexpr uint8_t kOuterPad = 0x5c;
+
+  static Secret<H::kBlockSize> padded(ByteView key, uint8_t pad) {
     Secret<H::kBlockSize> block;
     if (key.size() > block.size()) {
       std::ranges::copy(H::of({key}), block.begin());
     } else {
       std::ranges::copy(key, block.begin());
     }
-    inner_.absorb({padded(block, 0x36)});
-    outer_.absorb({padded(block, 0x5c)});
+    for (uint8_t& byte : block) byte ^= pad;
+    return block;
+  }
+
+  explicit Hmac(ByteView key) {
+    inner_.absorb({padded(key, kInnerPad)});
+    outer_.absorb({padded(key, kOuterPad)});
   }
 
   Hmac& absorb(Parts message) {
@@ -73,15 +79,7 @@ class Hmac {
 
   Secret<kSize> finish() { return outer_.absorb({inner_.finish()}).finish(); }
 
-  const H& inner() const { return inner_; }
-  const H& outer() const { return outer_; }
-
  private:
-  static Secret<H::kBlockSize> padded(Secret<H::kBlockSize> key, uint8_t pad) {
-    for (uint8_t& byte : key) byte ^= pad;
-    return key;
-  }
-
   H inner_;
   H outer_;
 };

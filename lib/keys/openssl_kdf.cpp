@@ -56,12 +56,14 @@ Kdf pbkdf2_with(ByteView passphrase, uint32_t iterations) {
 Kdf pbkdf2_sha256(ByteView passphrase, uint32_t iterations) {
 #if defined(__x86_64__)
   if (has_shani()) {
-    return [keyed = Hmac<Sha256>(passphrase), iterations](ByteView salt, MutableBytes out) {
-      Secret<2 * Hmac<Sha256>::kSize> pair;
+    using Mac = Hmac<Sha256>;
+    return [keyed = Mac(passphrase), inner = Mac::padded(passphrase, Mac::kInnerPad),
+            outer = Mac::padded(passphrase, Mac::kOuterPad), iterations](ByteView salt, MutableBytes out) {
+      Secret<2 * Mac::kSize> pair;
       for (uint32_t index = 0; index * pair.size() < out.size(); ++index) {
         for (const uint32_t half : {0U, 1U})
           store_block(pbkdf2_block(keyed, salt, 2 * index + half, 1), half, pair);
-        iterate_on_shani(keyed.inner().state().state, keyed.outer().state().state, pair, iterations);
+        iterate_on_shani(inner, outer, pair, iterations);
         store_block(pair, index, out);
       }
     };

@@ -53,12 +53,6 @@ void store(void* memory, __m128i value) { _mm_storeu_si128(static_cast<__m128i*>
   return _mm_shuffle_epi8(words, _mm_setr_epi8(3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12));
 }
 
-State state_of(PadState words) {
-  const __m128i abcd = _mm_shuffle_epi32(load(&words[0]), kReverseWords);
-  const __m128i efgh = _mm_shuffle_epi32(load(&words[4]), kReverseWords);
-  return {_mm_unpackhi_epi64(efgh, abcd), _mm_unpacklo_epi64(efgh, abcd)};
-}
-
 Words words_of(__m128i abef, __m128i cdgh) {
   return {_mm_shuffle_epi32(_mm_unpackhi_epi64(cdgh, abef), kReverseWords),
           _mm_shuffle_epi32(_mm_unpacklo_epi64(cdgh, abef), kReverseWords)};
@@ -87,6 +81,17 @@ template <size_t N>
   }
 }
 
+[[GCMCRYPT_SHANI, gnu::always_inline]] inline State state_after(PaddedKey key) {
+  // FIPS 180-4, 5.3.3.
+  alignas(16) static constexpr uint32_t kFeba[] = {0x9b05688c, 0x510e527f, 0xbb67ae85, 0x6a09e667};
+  alignas(16) static constexpr uint32_t kHgdc[] = {0x5be0cd19, 0x1f83d9ab, 0xa54ff53a, 0x3c6ef372};
+  __m128i schedule[1][4];
+  for (size_t quad = 0; quad < 4; ++quad) schedule[0][quad] = swap_bytes(load(&key[16 * quad]));
+  State state[] = {{load(kFeba), load(kHgdc)}};
+  run_rounds(state, schedule);
+  return {_mm_add_epi32(state[0].abef, load(kFeba)), _mm_add_epi32(state[0].cdgh, load(kHgdc))};
+}
+
 // Replaces each digest with the hash of a padded key, already absorbed into `start`, and that digest.
 [[GCMCRYPT_SHANI, gnu::always_inline]] inline void hash_after(const State& start, Words (&digests)[kChains]) {
   const __m128i end_mark = _mm_setr_epi32(INT32_MIN, 0, 0, 0);
@@ -101,9 +106,9 @@ template <size_t N>
   }
 }
 
-[[GCMCRYPT_SHANI, gnu::noinline]] void iterate(PadState inner, PadState outer, uint8_t* blocks,
+[[GCMCRYPT_SHANI, gnu::noinline]] void iterate(PaddedKey inner, PaddedKey outer, uint8_t* blocks,
                                                uint32_t iterations) {
-  const State pads[] = {state_of(inner), state_of(outer)};
+  const State pads[] = {state_after(inner), state_after(outer)};
   Words links[kChains];
   Words sums[kChains];
   for (size_t chain = 0; chain < kChains; ++chain) {
@@ -123,20 +128,6 @@ template <size_t N>
   }
 }
 
-[[GCMCRYPT_SHANI, gnu::noinline]] void compress(std::span<uint32_t, 8> words, ByteView blocks) {
-  State state = state_of(words);
-  for (; !blocks.empty(); blocks = blocks.subspan(64)) {
-    __m128i schedule[1][4];
-    for (size_t quad = 0; quad < 4; ++quad) schedule[0][quad] = swap_bytes(load(&blocks[16 * quad]));
-    State next[] = {state};
-    run_rounds(next, schedule);
-    state = {_mm_add_epi32(state.abef, next[0].abef), _mm_add_epi32(state.cdgh, next[0].cdgh)};
-  }
-  const Words result = words_of(state.abef, state.cdgh);
-  store(&words[0], result.abcd);
-  store(&words[4], result.efgh);
-}
-
 }  // namespace
 
 bool has_shani() {
@@ -151,12 +142,7 @@ bool has_shani() {
   return has;
 }
 
-void compress_on_shani(std::span<uint32_t, 8> state, ByteView blocks) {
-  compress(state, blocks);
-  sodium_stackzero(kMostStack);
-}
-
-void iterate_on_shani(PadState inner, PadState outer, std::span<uint8_t, 64> blocks, uint32_t iterations) {
+void iterate_on_shani(PaddedKey inner, PaddedKey outer, std::span<uint8_t, 64> blocks, uint32_t iterations) {
   iterate(inner, outer, blocks.data(), iterations);
   sodium_stackzero(kMostStack);
 }
