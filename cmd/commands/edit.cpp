@@ -130,7 +130,7 @@ void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
 }  // namespace
 
 Exit edit(CommandLine& command) {
-  command.describe("KEYS [OPTION...] FILE", kDetails);
+  command.describe("[KEYS] [OPTION...] FILE", kDetails);
   EditOptions options;
   add_secret_key_options(command, options.keys);
   add_public_key_options(command, options.keys.list, "that may read it");

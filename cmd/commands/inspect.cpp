@@ -4,13 +4,14 @@
 #include "cmd/console.h"
 #include "cmd/keys/keyring.h"
 #include "cmd/readers/description.h"
+#include "format/gcm/range.h"
 
 namespace gcmcrypt::cmd {
 namespace {
 
 constexpr const char* kDetails = R"(
-It needs no key; with one, it also shows the recipients and the sender, and -R gives them their
-names. The data size comes from the file's length: only `gcmcrypt verify` shows that it is whole.
+It needs no key. With one, it also shows the recipients and the sender, which -R gives their names,
+and verifies the last record, so that a cut file fails. Only `gcmcrypt verify` checks every byte.
 
 Examples:
   gcmcrypt inspect db.gcm
@@ -29,7 +30,8 @@ Exit inspect(CommandLine& command) {
   command.flag("--json", json, "print one JSON object a line");
   JobPlan plan = plan_jobs(command, command.parse(), {Naming::Rule::kNoOutput}, options);
   KeyLoader keys(command, key_options);
-  const format::Keyring keyring = load_keyring(keys);
+  const bool unlocks = key_options.given() || key_options.trust.names_senders();
+  const format::Keyring keyring = load_keyring(keys, unlocks ? KeyFolder::kUse : KeyFolder::kIgnore);
   const Names names(keys.public_keys(key_options.list));
   if (!options.threads) options.threads = "1";  // keeps the files in order
 
@@ -38,9 +40,13 @@ Exit inspect(CommandLine& command) {
     io::FileSource input(batch.open_input(job), batch.meter());
     format::Reader reader(input);
     Description file{job.input, reader.header(), reader.is_armored()};
-    if (key_options.given() || keyring.senders)
-      file.sealed = describe_sealed(unlock(reader, keyring, key_options));
-    file.data_size = reader.measure_data();
+    if (unlocks) {
+      const format::UnlockedFile unlocked = unlock(reader, keyring, key_options);
+      file.sealed = describe_sealed(unlocked);
+      file.data_size = format::verified_size(unlocked);
+    } else {
+      file.data_size = reader.measure_data();
+    }
     print(json ? as_json(file, names) : as_lines(file, names));
     return JobResult::kDone;
   });

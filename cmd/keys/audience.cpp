@@ -34,7 +34,7 @@ format::Audience load_audience(KeyLoader& loader, const WritingOptions& options)
     throw loader.command().usage_error("no key given: use -k, -r, -R or a passphrase option");
   format::Audience audience = load_audience(loader, keys.list);
   audience.hide_recipients = options.hide_recipients;
-  // As a slot, a key's passphrase would open the data without the key.
+  // If a key file's passphrase got a slot of its own, it would open the data without the key.
   if (keys.passphrase.given() && loader.has_unlocked()) {
     inform("the passphrase unlocked the key file; it will not open the output by itself");
   } else if (keys.passphrase.given()) {
@@ -47,11 +47,12 @@ format::Audience load_audience(KeyLoader& loader, const WritingOptions& options)
 void check_audience(const format::Audience& audience) {
   static std::atomic_flag has_warned;
   audience.check();
-  const bool mixes =
-      audience.count(format::SlotType::kXWing) != 0 && audience.count(format::SlotType::kX25519) != 0;
+  using enum format::SlotType;
+  const bool mixes = audience.count(kXWing) != 0 && audience.count(kX25519) + audience.count(kPlugin) != 0;
   if (mixes && !has_warned.test_and_set()) {
     warn(
-        "post-quantum keys are mixed with X25519 or SSH keys, through which a quantum computer could get in");
+        "post-quantum keys are mixed with X25519, SSH or plugin keys, through which a quantum computer might "
+        "get in");
   }
 }
 

@@ -13,19 +13,6 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-NamedKeys parse(const keys::KeyFile& file, keys::Wanted wanted) {
-  keys::ParsedKeys parsed = keys::parse_keys(file, wanted);
-  for (const std::string& warning : parsed.warnings) warn(warning);
-  return std::move(parsed.entries);
-}
-
-Keys parse_secrets(const keys::KeyFile& file) {
-  Keys found;
-  for (auto& entry : parse(file, keys::Wanted::kSecret)) found.push_back(std::move(entry.key));
-  warn_if_exposed(file);
-  return found;
-}
-
 keys::AnyKey parse_argument(const std::string& text, const std::string& option,
                             const std::string& file_option) try {
   return keys::parse_recipient(text, option);
@@ -73,24 +60,79 @@ keys::SecretKeys KeyLoader::tunnel_keys(const KeyList& list) {
   return found;
 }
 
-const Keys& KeyLoader::secret_keys(const std::string& path) {
-  if (!secret_files_.contains(path)) secret_files_.emplace(path, parse_secrets(unlock(read(path))));
+NamedKeys KeyLoader::parse(const keys::KeyFile& file, keys::Wanted wanted,
+                           std::vector<keys::KeyFile>* locked) {
+  keys::ParsedKeys parsed = keys::parse_keys(file, wanted, locked);
+  for (const std::string& warning : parsed.warnings) warn(warning);
+  // Even with -q, since someone will be unable to read the outputs.
+  for (const std::string& line : parsed.passed_over)
+    wanted == keys::Wanted::kPublic ? write_message("gcmcrypt: warning: " + line) : warn(line);
+  has_passed_over_ |= !parsed.passed_over.empty();
+  return std::move(parsed.entries);
+}
+
+KeyLoader::Secrets KeyLoader::parse_secrets(const keys::KeyFile& file) {
+  if (file.is_locked()) return {{}, {Locked{file}}};
+  Secrets secrets;
+  std::vector<keys::KeyFile> locked;
+  for (auto& entry : parse(file, keys::Wanted::kSecret, &locked))
+    secrets.open.push_back(std::move(entry.key));
+  for (keys::KeyFile& each : locked) secrets.locked.push_back({std::move(each)});
+  if (!secrets.open.empty()) warn_if_exposed(file);
+  return secrets;
+}
+
+KeyLoader::Secrets& KeyLoader::secret_file(const std::string& path) {
+  if (!secret_files_.contains(path)) secret_files_.emplace(path, parse_secrets(read(path)));
   return secret_files_.at(path);
 }
 
-const Keys& KeyLoader::variable_keys(const std::string& name, const std::string& option) {
-  if (!variables_.contains(name))
-    variables_.emplace(name, parse_secrets(unlock(read_key_variable(name, option))));
-  return variables_.at(name);
+std::vector<KeyLoader::Secrets*> KeyLoader::secrets_of(const KeyList& list) {
+  std::vector<Secrets*> all;
+  for (const Words* paths : {&list.key_files, &list.identity_files}) {
+    for (const std::string& path : *paths) all.push_back(&secret_file(path));
+  }
+  for (const std::string& name : list.key_variables) {
+    if (!variables_.contains(name))
+      variables_.emplace(name, parse_secrets(read_key_variable(name, list.prefix + "key-env")));
+    all.push_back(&variables_.at(name));
+  }
+  return all;
+}
+
+const Keys& KeyLoader::keys_of(Locked& locked) {
+  if (!locked.keys) {
+    Secrets within = parse_secrets(unlock(locked.file));
+    locked.keys = unlock_all(within);
+  }
+  return *locked.keys;
+}
+
+Keys KeyLoader::unlock_all(Secrets& secrets) {
+  Keys all = secrets.open;
+  for (Locked& locked : secrets.locked) extend(all, keys_of(locked));
+  return all;
 }
 
 Keys KeyLoader::secret_keys(const KeyList& list) {
   Keys all;
-  for (const std::string& path : list.key_files) extend(all, secret_keys(path));
-  for (const std::string& path : list.identity_files) extend(all, secret_keys(path));
-  for (const std::string& name : list.key_variables)
-    extend(all, variable_keys(name, list.prefix + "key-env"));
+  for (Secrets* secrets : secrets_of(list)) extend(all, unlock_all(*secrets));
   return all;
+}
+
+void KeyLoader::add_to(format::Keyring& keyring, Secrets& secrets) {
+  for (const keys::AnyKey& key : secrets.open) keyring.add(key);
+  for (Locked& locked : secrets.locked) {
+    for (const keys::AnyKey& key : locked.keys.value_or(Keys())) keyring.add(key);
+    if (!locked.keys) keyring.add_locked([this, &locked] { return keys_of(locked); });
+  }
+}
+
+void KeyLoader::add_to(format::Keyring& keyring, const KeyList& list) {
+  const std::vector<Secrets*> all = secrets_of(list);
+  // A sole key is unlocked at once, so that a wrong passphrase is one error and not one for each file.
+  if (all.size() == 1 && all[0]->open.empty() && all[0]->locked.size() == 1) unlock_all(*all[0]);
+  for (Secrets* secrets : all) add_to(keyring, *secrets);
 }
 
 NamedKeys KeyLoader::public_keys(const Words& texts, const std::string& option, const Words& files,

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "cmd/keys/passphrase_source.h"
-#include "format/gcm/plugins.h"
+#include "format/gcm/keyring.h"
 
 namespace gcmcrypt::cmd {
 
@@ -25,10 +25,13 @@ class KeyLoader {
   bool has_unlocked() const { return has_unlocked_; }
 
   // A locked file takes the passphrase option, or else a prompt of its own.
-  const Keys& secret_keys(const std::string& path);
+  Keys secret_keys(const std::string& path) { return unlock_all(secret_file(path)); }
   // All that -k, -i and --key-env name.
   Keys secret_keys(const KeyList& list);
-  // The same for a tunnel, which takes one file or variable, and fewer kinds of key.
+  // The same for a reader, who unlocks a key only if no other fits. This loader must outlive `keyring`.
+  void add_to(format::Keyring& keyring, const std::string& path) { add_to(keyring, secret_file(path)); }
+  void add_to(format::Keyring& keyring, const KeyList& list);
+  // For a tunnel, which takes one file or variable, and fewer kinds of key.
   keys::SecretKeys tunnel_keys(const KeyList& list);
 
   // The keys that `option` was given as `texts`, and those in `files`, which the option `file_option` takes.
@@ -36,6 +39,8 @@ class KeyLoader {
                         const std::string& file_option);
   // All that -r and -R name.
   NamedKeys public_keys(const KeyList& list);
+  // Whether a file read so far has a key that could not be used.
+  bool has_passed_over() const { return has_passed_over_; }
 
   // The file of keys or recipients that was modified last, among those read so far.
   struct NewestFile {
@@ -45,8 +50,25 @@ class KeyLoader {
   const std::optional<NewestFile>& newest_file() const { return newest_file_; }
 
  private:
+  struct Locked {
+    keys::KeyFile file;
+    std::optional<Keys> keys{};  // once it is unlocked
+  };
+  // What one file or variable holds.
+  struct Secrets {
+    Keys open;
+    std::vector<Locked> locked;
+  };
+
   keys::KeyFile read(const std::string& path);
-  const Keys& variable_keys(const std::string& name, const std::string& option);
+  NamedKeys parse(const keys::KeyFile& file, keys::Wanted wanted,
+                  std::vector<keys::KeyFile>* locked = nullptr);
+  Secrets parse_secrets(const keys::KeyFile& file);
+  Secrets& secret_file(const std::string& path);
+  std::vector<Secrets*> secrets_of(const KeyList& list);
+  void add_to(format::Keyring& keyring, Secrets& secrets);
+  Keys unlock_all(Secrets& secrets);
+  const Keys& keys_of(Locked& locked);
   keys::KeyFile unlock(keys::KeyFile file);
   SecretBytes decrypt_key_file(const keys::KeyFile& locked);
   SecretBytes passphrase_for(const keys::KeyFile& locked);
@@ -57,8 +79,9 @@ class KeyLoader {
   PassphraseSource passphrase_;
   std::shared_ptr<format::Plugins> plugins_;
   bool has_unlocked_ = false;
-  std::map<std::string, Keys> secret_files_;
-  std::map<std::string, Keys> variables_;
+  bool has_passed_over_ = false;
+  std::map<std::string, Secrets> secret_files_;
+  std::map<std::string, Secrets> variables_;
   std::map<std::string, NamedKeys> public_files_;
   std::optional<NewestFile> newest_file_;
 };

@@ -27,7 +27,7 @@ keys::KeyFile KeySources::read(const std::string& path) {
 
 keys::KeyFile read_key_variable(const std::string& name, const std::string& option) {
   const char* value = std::getenv(name.c_str());
-  // Unnamed, since the usual slip is to give the key itself.
+  // The error leaves out the name, since people often give the key itself by mistake.
   if (value == nullptr) {
     throw Error(Failure::kUsage, option + ": no environment variable has that name",
                 "give the variable's name, without $");

@@ -1,6 +1,10 @@
 #include "cmd/keys/keyring.h"
 
+#include <filesystem>
+
 #include "app/duration.h"
+#include "base/text.h"
+#include "cmd/console.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -30,20 +34,55 @@ std::optional<format::SenderPolicy> load_sender_policy(KeyLoader& loader) {
   return policy;
 }
 
+// Empty if the user has no home. As the XDG specification says, a relative path does not count.
+std::string key_folder() {
+  for (const auto& [variable, rest] : {std::pair{"XDG_CONFIG_HOME", ""}, {"HOME", "/.config"}}) {
+    const char* start = std::getenv(variable);
+    if (start != nullptr && *start == '/') return std::string(start) + rest + "/gcmcrypt/keys";
+  }
+  return {};
+}
+
+// The user did not name these files, so one that cannot be used does not keep the others from working.
+void add_key_folder(KeyLoader& loader, format::Keyring& keyring) {
+  const std::string folder = key_folder();
+  std::set<std::filesystem::path> paths;
+  std::error_code failure;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) paths.insert(entry.path());
+  if (failure && failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory)
+    warn(printable(folder) + ": cannot read this folder of keys: " + failure.message());
+
+  for (const std::filesystem::path& path : paths) {
+    if (path.filename().string().starts_with('.') || std::filesystem::is_directory(path, failure) ||
+        std::filesystem::is_other(path, failure)) {
+      continue;
+    }
+    try {
+      loader.add_to(keyring, path);
+    } catch (const Error& error) {
+      if (error.reason() != Reason::kPublicForSecret)
+        warn(std::string(error.what()) + "; this file is passed over");
+    }
+  }
+  keyring.description = "the keys in " + printable(folder);
+}
+
 }  // namespace
 
-format::Keyring load_keyring(KeyLoader& loader) {
+format::Keyring load_keyring(KeyLoader& loader, KeyFolder folder) {
   const KeyOptions& options = loader.options();
+  const bool has_secret = options.passphrase.given() || options.list.has_secrets();
+  format::Keyring keyring(loader.plugins());
+  if (!has_secret && folder == KeyFolder::kUse) add_key_folder(loader, keyring);
   // Beside a secret, public keys do no harm, so that one set of options serves both ways.
-  if (!options.passphrase.given() && !options.list.has_secrets() && options.list.has_public_keys()) {
+  if (!has_secret && !keyring.has_keys() && options.list.has_public_keys()) {
     throw Error(Failure::kUsage, "a public key cannot open a file: -r and -R are for encrypting",
                 "give the secret key's file with -k");
   }
-  format::Keyring keyring(loader.plugins());
   keyring.allow_costly_kdf = options.allow_costly_kdf;
   keyring.senders = load_sender_policy(loader);
-  for (const keys::AnyKey& key : loader.secret_keys(options.list)) keyring.add(key);
-  if (options.passphrase.given() || options.list.empty()) {
+  loader.add_to(keyring, options.list);
+  if (options.passphrase.given() || !has_secret) {
     keyring.passphrase = [&loader]() -> keys::Passphrase& { return loader.passphrase().get(Ask::kOnce); };
     // Read now: its file must be known before any output is chosen.
     if (!options.passphrase.prompts()) keyring.passphrase();
@@ -51,13 +90,14 @@ format::Keyring load_keyring(KeyLoader& loader) {
   return keyring;
 }
 
-format::UnlockedFile unlock(format::Reader& reader, const format::Keyring& keyring,
-                            const KeyOptions& options) {
-  if (options.given() || reader.header().find(format::SlotType::kPassphrase) != nullptr)
-    return {reader, keyring};
+format::UnlockedFile unlock(format::Reader& reader, const format::Keyring& keyring, const KeyOptions& options,
+                            format::Commitment commitment) {
+  if (options.given() || keyring.has_keys() || reader.header().find(format::SlotType::kPassphrase) != nullptr)
+    return {reader, keyring, commitment};
   throw Error(Failure::kUsage,
               reader.records().name() + ": no key given, and it has no passphrase to ask for",
-              "give a secret or shared key's file with -k");
+              "give a secret or shared key's file with -k" +
+                  (key_folder().empty() ? "" : ", or keep it in " + printable(key_folder())));
 }
 
 }  // namespace gcmcrypt::cmd

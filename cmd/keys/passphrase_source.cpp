@@ -67,7 +67,7 @@ PassphraseSource::Raw PassphraseSource::read_raw(Ask ask) {
   }
   if (!options_.variable) return read_terminal(ask);
   const char* value = std::getenv(options_.variable->c_str());
-  // Unnamed, since the usual slip is to give the passphrase itself.
+  // The error leaves out the name, since people often give the passphrase itself by mistake.
   if (value == nullptr)
     throw command_.usage_error(options_.name + "-env: no environment variable has that name");
   const ByteView bytes = as_bytes(value);

@@ -8,7 +8,7 @@
 
 namespace gcmcrypt::cmd {
 
-// A writer asks twice, since a slip there cannot be undone.
+// A writer asks twice, since a mistyped passphrase would lock the data away.
 enum class Ask { kOnce, kTwice };
 
 class PassphraseSource {

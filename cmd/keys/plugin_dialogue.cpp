@@ -55,9 +55,10 @@ Error PluginDialogue::failure_of(const keys::Stanza& ending, Failure refusal) co
   if (lacked_terminal_)
     return plugin_.error(Failure::kUsage, "it has a question, but there is no terminal to ask on");
   const std::string cause = one_line(as_text(ending.body));
-  return plugin_.error(ending.word(1) == "internal" ? Failure::kSystem : refusal,
-                       cause.empty() ? "it failed, and gave no reason" : cause,
-                       ending.word(1) == "identity" ? Reason::kRefusedIdentity : Reason::kOther);
+  return plugin_.error(
+      ending.word(1) == "internal" ? Failure::kSystem : refusal,
+      cause.empty() ? "it failed, and gave no reason" : cause,
+      ending.word(1) == "identity" || has_sent_secret_ ? Reason::kRefusedIdentity : Reason::kOther);
 }
 
 // Each line names the plugin, so that none can pass for ours.
@@ -99,6 +100,7 @@ void PluginDialogue::ask(const keys::Stanza& request) {
     confirm(request, *prompt, question);
   } else if (request.type() == "request-secret") {
     plugin_.send("ok", prompt->ask_secret(question + " "));
+    has_sent_secret_ = true;
   } else {
     plugin_.send("ok", as_bytes(prompt->ask(question + " ")));
   }

@@ -15,6 +15,7 @@ class PluginDialogue {
   // is acknowledged and returned. Empty once it is done. If it reports an error, that is thrown: as `refusal`
   // if it blames a key or a stanza, and otherwise as Failure::kSystem.
   std::optional<keys::Stanza> next(std::string_view wanted, Failure refusal);
+  bool has_sent_secret() const { return has_sent_secret_; }
 
  private:
   Error failure_of(const keys::Stanza& ending, Failure refusal) const;
@@ -28,6 +29,7 @@ class PluginDialogue {
   size_t commands_ = 0;
   size_t lines_shown_ = 0;
   bool lacked_terminal_ = false;
+  bool has_sent_secret_ = false;
 };
 
 }  // namespace gcmcrypt::cmd

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cmd/console.h"
+#include "keys/kinds/plugin.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -26,18 +27,28 @@ Descriptor without_blocking(Descriptor descriptor) {
 
 }  // namespace
 
+std::string find_plugin(std::string_view name) {
+  const std::string program = "age-plugin-" + std::string(name);
+  if (const auto file = find_helper(program)) return *file;
+  if (keys::is_tag_helper(name)) {
+    throw Error(
+        Failure::kSystem,
+        program + ": this helper is not installed, and age1" + std::string(name) + "1... recipients need it",
+        "it is part of age, not of the token's plugin: `go install filippo.io/age/extra/" + program +
+            "@v1.3.2` builds it, and PATH must then have it");
+  }
+  throw Error(Failure::kSystem, program + ": this plugin is not installed",
+              "put it in a directory that PATH names by its absolute path");
+}
+
 PluginProcess::PluginProcess(std::string_view name, std::string_view state_machine)
     : program_("age-plugin-" + std::string(name)) {
-  const std::optional<std::string> file = find_helper(program_);
-  if (!file) {
-    throw Error(Failure::kSystem, program_ + ": this plugin is not installed",
-                "put it in a directory that PATH names by its absolute path");
-  }
+  const std::string file = find_plugin(name);
   Pipe input(program_), output(program_), errors(program_);
   input_ = without_blocking(std::move(input.write_end));
   output_ = without_blocking(std::move(output.read_end));
   errors_ = without_blocking(std::move(errors.read_end));
-  child_.emplace(std::vector{*file, "--age-plugin=" + std::string(state_machine)},
+  child_.emplace(std::vector{file, "--age-plugin=" + std::string(state_machine)},
                  Child::Setup{ChildRole::kHelper,
                               {{input.read_end.get(), STDIN_FILENO},
                                {output.write_end.get(), STDOUT_FILENO},

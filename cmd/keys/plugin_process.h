@@ -7,9 +7,11 @@
 
 namespace gcmcrypt::cmd {
 
+// The path of age-plugin-NAME, from the absolute entries of PATH. If there is none, that is Failure::kSystem.
+std::string find_plugin(std::string_view name);
+
 class PluginProcess {
  public:
-  // Starts age-plugin-NAME, from the absolute entries of PATH.
   PluginProcess(std::string_view name, std::string_view state_machine);
   // Gives the plugin a moment to exit, and then kills it.
   ~PluginProcess();

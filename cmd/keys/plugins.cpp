@@ -23,6 +23,8 @@ void send_key(PluginProcess& plugin, const keys::AnyKey& key) {
 
 class InstalledPlugins : public format::Plugins {
  public:
+  void require(const keys::AnyKey& key) override { find_plugin(keys::plugin_name(key)); }
+
   Bytes wrap(const keys::AnyKey& key, const format::PluginSecret& secret) override {
     PluginProcess plugin(keys::plugin_name(key), "recipient-v1");
     send_key(plugin, key);
@@ -45,18 +47,17 @@ class InstalledPlugins : public format::Plugins {
 
   // Each slot wraps a secret of its own, so to the plugin each is a file.
   Found unwrap(const keys::AnyKey& identity, const std::vector<ByteView>& slots) override {
-    std::vector<size_t> offered;
+    size_t offered = 0;
     SecretBytes commands;
-    for (size_t slot = 0; slot < slots.size(); ++slot) {
-      const auto stanzas = keys::parse_stanzas(slots[slot]);
+    for (const ByteView slot : slots) {
+      const auto stanzas = keys::parse_stanzas(slot);
       if (!stanzas) continue;
-      const std::string command = "recipient-stanza " + std::to_string(offered.size());
+      const std::string command = "recipient-stanza " + std::to_string(offered++);
       for (const keys::Stanza& stanza : *stanzas) {
         keys::append_stanza(commands, command_line(command, stanza.words), stanza.body);
       }
-      offered.push_back(slot);
     }
-    if (offered.empty()) return {};
+    if (offered == 0) return {};
 
     PluginProcess plugin(keys::plugin_name(identity), "identity-v1");
     send_key(plugin, identity);
@@ -64,14 +65,17 @@ class InstalledPlugins : public format::Plugins {
     plugin.send("done");
 
     // One secret is enough, and going on could cost the user another touch.
-    const auto answer = PluginDialogue(plugin).next("file-key", Failure::kWrongKey);
+    PluginDialogue dialogue(plugin);
+    const auto answer = dialogue.next("file-key", Failure::kWrongKey);
+    if (!answer && dialogue.has_sent_secret())
+      throw plugin.error(Failure::kWrongKey,
+                         "it found no key: the PIN is wrong, or the file is for another token");
     if (!answer) return {};
     const auto file = parse_integer<size_t>(answer->word(1));
-    if (!file || *file >= offered.size() || answer->body.size() != sizeof(format::PluginSecret)) {
+    if (!file || *file >= offered || answer->body.size() != sizeof(format::PluginSecret)) {
       throw plugin.error(Failure::kSystem, "it sent a malformed key");
     }
-    return {
-        {offered[*file], format::PluginSecret(ByteView(answer->body).first<sizeof(format::PluginSecret)>())}};
+    return format::PluginSecret(ByteView(answer->body).first<sizeof(format::PluginSecret)>());
   }
 };
 

@@ -46,20 +46,6 @@ class MemoryFile {
   File file_;
 };
 
-// ssh-keygen reads only what it would have written: no CR, indentation or blank line.
-SecretBytes tidied(std::string_view text) {
-  SecretBytes lines;
-  text.remove_prefix(std::min(text.find("-----BEGIN"), text.size()));
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (trim(line).empty()) continue;
-    append(lines, as_bytes(trim(line)));
-    lines.push_back('\n');
-  }
-  return lines;
-}
-
 }  // namespace
 
 SecretBytes unlock_ssh_key(const keys::KeyFile& locked, ByteView passphrase) {
@@ -69,7 +55,7 @@ SecretBytes unlock_ssh_key(const keys::KeyFile& locked, ByteView passphrase) {
                 locked.name + ": this SSH key has a passphrase, and ssh-keygen is not installed",
                 "install OpenSSH's client, which unlocks it");
   }
-  const MemoryFile key(tidied(as_text(decode_text(locked.content).value_or(SecretBytes()))), locked.name);
+  const MemoryFile key(keys::classify(locked.content).text, locked.name);
   SecretBytes line(passphrase.begin(), passphrase.end());
   line.push_back('\n');
   const MemoryFile answer(line, locked.name);

@@ -48,6 +48,14 @@ void refuse_to_remove_key(io::Source& input, const format::Audience& audience, b
       "if the outputs open without it, use -f");
 }
 
+void refuse_to_lose_readers(const KeyLoader& loader) {
+  if (!loader.has_passed_over()) return;
+  throw Error(
+      Failure::kUsage,
+      "a listed key was passed over, and its owner could not read the outputs, so --remove does nothing",
+      "correct that line, or put # before it");
+}
+
 void warn_of_fewer_readers(const std::string& path, const format::Audience& audience) try {
   io::FileSource old(File::open(path, O_RDONLY | O_NONBLOCK));
   const size_t before = count_readers(format::Reader(old).header());
@@ -88,7 +96,7 @@ std::optional<std::string> SkippedOutputs::sign_of_other_readers(format::Reader&
   if (!has_same_slots(reader.header(), audience_)) return "its slots differ in kind or number";
   if (!keys_fit(reader)) return "it was not written for the given keys";
   if (!passphrase_fits(reader.header(), reader.records().name())) return "the passphrase does not open it";
-  // Its mtime is its input's.
+  // An output takes its input's mtime, so only the ctime says when it was written.
   if (!FileSystem::of(directory_of(path)).keeps_ctime) return std::nullopt;
   // A file system that keeps whole seconds has rounded it down.
   const std::pair written(status.st_ctim.tv_sec + (status.st_ctim.tv_nsec == 0 ? 1 : 0),
@@ -113,7 +121,7 @@ bool SkippedOutputs::keys_fit(format::Reader& reader) const try {
   return false;
 }
 
-// One file stands for all: each earlier run would cost an Argon2.
+// Only one file is tried, since the files of each earlier run would cost another Argon2.
 bool SkippedOutputs::passphrase_fits(const format::Header& header, const std::string& name) try {
   if (!audience_.has_passphrase() || has_tried_passphrase_.test_and_set()) return true;
   format::Keyring keyring;

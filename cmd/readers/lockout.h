@@ -10,8 +10,11 @@
 namespace gcmcrypt::cmd {
 
 // For --remove: a tree may hold the only copy of the key that it is encrypted to. Throws Failure::kUsage.
-// `force` is -f, which lets go of what only may be such a key.
+// `force` is -f, which allows removing a file that is only suspected of being such a key.
 void refuse_to_remove_key(io::Source& input, const format::Audience& audience, bool force);
+
+// For --remove: Failure::kUsage if the outputs would lack a reader whom a file of keys lists.
+void refuse_to_lose_readers(const KeyLoader& loader);
 
 // Warns if the file at `path`, which is about to be replaced, has more readers than `audience`.
 void warn_of_fewer_readers(const std::string& path, const format::Audience& audience);

@@ -26,6 +26,34 @@ void warn_of_own_loss(const std::string& name, const keys::AnyKey& key, const Na
   warn_once(name, "the key that opened it loses access: " + names.in_brief(key.public_half()));
 }
 
+// A name stands for every key that has it, since one person may have several.
+std::set<keys::AnyKey> keys_named(const Words& words, const NamedKeys& listed) {
+  std::set<keys::AnyKey> found;
+  for (const std::string& word : words) {
+    bool is_name = false;
+    for (const auto& entry : listed) {
+      if (entry.name.empty() || entry.name != trim(word)) continue;
+      found.insert(entry.key);
+      is_name = true;
+    }
+    try {
+      if (!is_name) found.insert(keys::parse_listed_key(word, "--drop"));
+    } catch (const Error& error) {
+      if (error.reason() != Reason::kNotAKey) throw;
+      throw Error(Failure::kUsage, "--drop: not a key, nor a name that -R gives: " + printable(word),
+                  "give a public key, or all that follows it in the file of -R");
+    }
+  }
+  return found;
+}
+
+// A header must never choose a program for us to run, so a plugin must be one that the user has a key of.
+bool may_run_plugin_of(const keys::AnyKey& recipient, const format::Keyring& keyring) {
+  const std::string name = keys::plugin_name(recipient);
+  const auto identity = keys::parse_bare_plugin_name(std::string(keys::kPluginRecipientStart) + name);
+  return keys::is_tag_helper(name) || (identity && keyring.owns(*identity));
+}
+
 }  // namespace
 
 Dropped parse_dropped(const Words& words) {
@@ -36,7 +64,7 @@ Dropped parse_dropped(const Words& words) {
     } else if (word == "unknown") {
       dropped.unknown = true;
     } else {
-      dropped.keys.insert(keys::parse_listed_key(word, "--drop"));
+      dropped.keys.push_back(word);
     }
   }
   return dropped;
@@ -46,6 +74,7 @@ Rewrite::Rewrite(KeyLoader& loader, const format::Keyring& keyring, format::Audi
     : keyring_(keyring),
       added_(std::move(added)),
       dropped_(std::move(dropped)),
+      dropped_keys_(keys_named(dropped_.keys, loader.public_keys(loader.options().list))),
       names_(loader.public_keys(loader.options().list)),
       has_reader_list_(!loader.options().list.recipient_files.empty()) {
   const CommandLine& command = loader.command();
@@ -59,17 +88,14 @@ Rewrite::Rewrite(KeyLoader& loader, const format::Keyring& keyring, format::Audi
   }
   if (added_.has_sender() && dropped_.sender)
     throw command.usage_error("give either --sender or --drop sender");
-  for (const keys::AnyKey& key : dropped_.keys) {
-    // One token may replace another of its kind.
+  for (const keys::AnyKey& key : dropped_keys_) {
+    // A plugin's bare name stands for the old token, while the new key may be another token of that plugin.
     if (!added_.contains(key) || keys::is_bare_plugin_name(key)) continue;
     throw Error(Failure::kUsage, names_.in_brief(key) + " is dropped, yet is among the new keys",
                 "take it out of the new set");
   }
   if (!keyring.senders)
     expected_ = loader.public_keys(KeyList{.recipients = loader.options().list.recipients});
-  for (const keys::AnyKey& key : loader.secret_keys(loader.options().list)) {
-    if (key.is(keys::kPluginKey)) plugins_with_identity_.insert(keys::plugin_name(key));
-  }
 }
 
 void Rewrite::refuse_unasked_losses(const format::UnlockedHeader& file) const {
@@ -87,7 +113,7 @@ void Rewrite::refuse_unasked_losses(const format::UnlockedHeader& file) const {
 
 bool Rewrite::drops(const FileReader& reader, const std::string& name) {
   if (!format::is_known(reader.type)) return true;
-  if (!reader.key || !dropped_.keys.contains(*reader.key)) return false;
+  if (!reader.key || !dropped_keys_.contains(*reader.key)) return false;
   if (reader.opened && !added_.contains(*reader.key)) warn_of_own_loss(name, *reader.key, names_);
   const std::lock_guard lock(mutex_);
   seen_dropped_.insert(*reader.key);
@@ -114,13 +140,12 @@ const keys::AnyKey& Rewrite::key_to_keep(const FileReader& reader, const format:
                   "name the whole new set, with `gcmcrypt rekey --new-...`");
   }
   const bool is_named = names_.contains(key) || added_.contains(key);
-  // A header must never choose a program for us to run.
-  if (key.is(keys::kPluginKey) && !is_named && !plugins_with_identity_.contains(keys::plugin_name(key))) {
+  if (key.is(keys::kPluginKey) && !is_named && !may_run_plugin_of(key, keyring_)) {
     throw Refusal(name,
                   "it lists a plugin's recipient, which is kept only if you name it: " + names_.in_brief(key),
                   "if you trust age-plugin-" + keys::plugin_name(key) + ", give that recipient with -r");
   }
-  if (has_reader_list_ && !is_named && keyring_.find(key) == nullptr) {
+  if (has_reader_list_ && !is_named && !keyring_.owns(key)) {
     throw Refusal(name, "it lists a reader that -R lacks: " + names_.in_brief(key),
                   "if that reader is right, add it to the list; if not, use `gcmcrypt rekey --drop`");
   }
@@ -172,9 +197,9 @@ format::Audience Rewrite::for_present_readers(const format::UnlockedHeader& file
   return audience;
 }
 
-// For a reader that the file does not name, and so --drop cannot.
+// For a reader that the file does not list, and that --drop therefore cannot name.
 void Rewrite::warn_unless_kept(const FileReader& reader, const format::UnlockedHeader& file,
-                               const format::Keyring& successors) {
+                               const format::Keyring& new_secrets) {
   const auto warn_of = [&](const char* which) {
     warn_once(file.name(),
               std::string("a shared key, passphrase or hidden recipient loses access to it: ") + which);
@@ -182,18 +207,18 @@ void Rewrite::warn_unless_kept(const FileReader& reader, const format::UnlockedH
   if (reader.type == SlotType::kPassphrase) {
     // Each salt costs an Argon2, and after one warning there is nothing to learn.
     const std::lock_guard lock(mutex_);
-    has_lost_passphrase_ = has_lost_passphrase_ || !opens_slot(successors, file, reader.slot);
+    has_lost_passphrase_ = has_lost_passphrase_ || !opens_slot(new_secrets, file, reader.slot);
     if (has_lost_passphrase_) warn_of("its old passphrase");
     return;
   }
   if (reader.opened) {
     const keys::AnyKey& key = *file.opened_with();
-    const keys::AnyKey* successor = successors.find(key.public_half());
+    const keys::AnyKey* new_secret = new_secrets.find(key.public_half());
     const bool is_kept =
-        key.is(keys::kPluginKey) ? successor != nullptr && *successor == key : added_.contains(key);
+        key.is(keys::kPluginKey) ? new_secret != nullptr && *new_secret == key : added_.contains(key);
     if (is_kept) return;
   } else if ((reader.key && !is_bare_plugin(reader) && added_.contains(*reader.key)) ||
-             opens_slot(successors, file, reader.slot)) {
+             opens_slot(new_secrets, file, reader.slot)) {
     return;
   }
   if (reader.type == SlotType::kShared) {
@@ -206,13 +231,13 @@ void Rewrite::warn_unless_kept(const FileReader& reader, const format::UnlockedH
 }
 
 format::Audience Rewrite::for_new_readers(const format::UnlockedHeader& file,
-                                          const format::Keyring& successors) {
+                                          const format::Keyring& new_secrets) {
   refuse_unasked_losses(file);
   const std::vector<FileReader> readers = file.identify_readers(false);
   std::string losers;
   for (const FileReader& reader : readers) {
     if (!reader.is_listed || reader.opened || added_.contains(*reader.key) ||
-        dropped_.keys.contains(*reader.key))
+        dropped_keys_.contains(*reader.key))
       continue;
     losers += (losers.empty() ? "" : ", ") + names_.in_brief(*reader.key);
   }
@@ -226,7 +251,7 @@ format::Audience Rewrite::for_new_readers(const format::UnlockedHeader& file,
     audience.hide_recipients |= reader.is_hidden;
     if (drops(reader, file.name())) continue;
     if (!reader.is_listed || is_bare_plugin(reader)) {
-      warn_unless_kept(reader, file, successors);
+      warn_unless_kept(reader, file, new_secrets);
     } else if (!added_.contains(*reader.key)) {
       warn_of_own_loss(file.name(), *reader.key, names_);
     }
@@ -235,7 +260,7 @@ format::Audience Rewrite::for_new_readers(const format::UnlockedHeader& file,
 }
 
 void Rewrite::warn_of_idle_drops() const {
-  for (const keys::AnyKey& key : dropped_.keys) {
+  for (const keys::AnyKey& key : dropped_keys_) {
     if (!seen_dropped_.contains(key)) warn("--drop: no file listed " + names_.in_brief(key));
   }
 }

@@ -12,7 +12,7 @@ namespace gcmcrypt::cmd {
 
 // What --drop names.
 struct Dropped {
-  std::set<keys::AnyKey> keys;
+  Words keys;  // or the names that -R gives them
   bool sender = false;
   bool unknown = false;
 };
@@ -29,9 +29,9 @@ class Rewrite {
   // cannot keep, or that -R lacks.
   format::Audience for_present_readers(const format::UnlockedHeader& file);
 
-  // `added` alone. `successors` has whatever secrets of those readers are known. It refuses to leave out a
+  // `added` alone. `new_secrets` has whatever secrets of those readers are known. It refuses to leave out a
   // listed reader that is not dropped, and warns of every other loss.
-  format::Audience for_new_readers(const format::UnlockedHeader& file, const format::Keyring& successors);
+  format::Audience for_new_readers(const format::UnlockedHeader& file, const format::Keyring& new_secrets);
 
   const Names& names() const { return names_; }
   // After the run: a dropped key that no file listed may be the wrong one.
@@ -43,15 +43,15 @@ class Rewrite {
   const keys::AnyKey& key_to_keep(const format::FileReader& reader, const format::UnlockedHeader& file) const;
   format::Audience with_passphrase_of(const format::UnlockedHeader& file);
   void warn_unless_kept(const format::FileReader& reader, const format::UnlockedHeader& file,
-                        const format::Keyring& successors);
+                        const format::Keyring& new_secrets);
 
   const format::Keyring& keyring_;
   format::Audience added_;
   Dropped dropped_;
+  std::set<keys::AnyKey> dropped_keys_;
   Names names_;
   bool has_reader_list_;
-  NamedKeys expected_;  // by -r, which looks as if it adds a reader
-  std::set<std::string> plugins_with_identity_;
+  NamedKeys expected_;  // given with -r, which people expect to add a reader
 
   std::mutex mutex_;
   std::set<keys::AnyKey> seen_dropped_;

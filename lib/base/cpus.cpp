@@ -24,12 +24,12 @@ long quota_in_cpus(std::istream& quota_text, std::istream& period_text) {
 }
 
 long cgroup_quota() {
-  // Version 1, as a container sees it.
+  // cgroup v1, as a container sees it.
   std::ifstream quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
   std::ifstream period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   long cpus = quota_in_cpus(quota, period);
 
-  // Version 2, where every ancestor's quota binds too.
+  // cgroup v2, where every ancestor's quota binds too.
   std::ifstream memberships("/proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
     if (!line.starts_with("0::/")) continue;

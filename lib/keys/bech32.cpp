@@ -10,6 +10,7 @@ constexpr std::string_view kAlphabet = "qpzry9x8gf2tvdw0s3jn54khce6mua7l";
 // The remainder of the symbols so far, as a polynomial over GF(32), by the code's generator.
 class Checksum {
  public:
+  explicit Checksum(uint32_t remainder) : remainder_(remainder) {}
   explicit Checksum(std::string_view prefix) {
     for (const uint8_t character : as_bytes(prefix)) absorb(lower_case(character) >> 5);
     absorb(0);
@@ -24,12 +25,22 @@ class Checksum {
       remainder_ ^= mask_if_equal(overflow >> bit & 1, 1) & kGenerator[bit];
   }
 
+  uint32_t remainder() const { return remainder_; }
   // Zero after a whole, valid text.
   uint32_t residue() const { return remainder_ ^ 1; }
 
  private:
   uint32_t remainder_ = 1;
 };
+
+constexpr uint32_t kNoSymbol = 32;
+
+uint32_t symbol_of(uint8_t character) {
+  uint32_t symbol = kNoSymbol;
+  for (uint32_t i = 0; i < kAlphabet.size(); ++i)
+    symbol ^= mask_if_equal(lower_case(character), as_bytes(kAlphabet)[i]) & (i ^ kNoSymbol);
+  return symbol;
+}
 
 }  // namespace
 
@@ -73,14 +84,9 @@ std::optional<SecretBytes> bech32_decode(std::string_view text, size_t prefix_si
 
   Checksum checksum(text.substr(0, prefix_size));
   for (size_t at = 0; at < symbols.size(); ++at) {
-    const uint32_t character = lower_case(as_bytes(text)[prefix_size + 1 + at]);
-    uint32_t known = 0;
-    for (uint32_t i = 0; i < kAlphabet.size(); ++i) {
-      const uint32_t match = mask_if_equal(character, as_bytes(kAlphabet)[i]);
-      known |= match;
-      symbols[at] |= static_cast<uint8_t>(match & i);
-    }
-    faults |= ~known;
+    const uint32_t symbol = symbol_of(as_bytes(text)[prefix_size + 1 + at]);
+    symbols[at] = static_cast<uint8_t>(symbol % kNoSymbol);
+    faults |= symbol & kNoSymbol;
     checksum.absorb(symbols[at]);
   }
   const size_t spare_bits = 5 * data_symbols % 8;
@@ -91,6 +97,25 @@ std::optional<SecretBytes> bech32_decode(std::string_view text, size_t prefix_si
     bytes[bit / 8] |= static_cast<uint8_t>((symbols[bit / 5] >> (4 - bit % 5) & 1) << (7 - bit % 8));
   }
   return bytes;
+}
+
+std::optional<size_t> bech32_locate_mistake(std::string_view text, size_t prefix_size) {
+  Checksum checksum(text.substr(0, prefix_size));
+  for (size_t at = prefix_size + 1; at < text.size(); ++at) {
+    const uint32_t symbol = symbol_of(as_bytes(text)[at]);
+    if (symbol == kNoSymbol) return at;
+    checksum.absorb(symbol);
+  }
+  // The checksum is linear, so the residue is that of the mistake alone, followed by zeros.
+  std::vector<size_t> places;
+  for (uint32_t mistake = 1; mistake < kNoSymbol; ++mistake) {
+    Checksum alone(mistake);
+    for (size_t at = text.size() - 1; at > prefix_size; --at, alone.absorb(0)) {
+      if (alone.remainder() == checksum.residue()) places.push_back(at);
+    }
+  }
+  // The code repeats itself after 1,023 characters.
+  return places.size() == 1 ? std::optional(places[0]) : std::nullopt;
 }
 
 }  // namespace gcmcrypt::keys

@@ -19,4 +19,8 @@ SecretBytes bech32_encode(std::string_view prefix, ByteView bytes);
 // checksum, or for mixed case.
 std::optional<SecretBytes> bech32_decode(std::string_view text, size_t prefix_size);
 
+// For a text that bech32_decode() refuses: the index of the one character that is wrong, if one explains it.
+// Its time may depend on the mistake.
+std::optional<size_t> bech32_locate_mistake(std::string_view text, size_t prefix_size);
+
 }  // namespace gcmcrypt::keys

@@ -56,7 +56,16 @@ std::optional<SshPrivateKey> sole_ssh_key(std::string_view text) {
 }
 
 std::vector<AnyKey> secrets_in(std::string_view text) {
+  constexpr size_t kLongestTypedFile = 16 * kKiB;
   std::vector<AnyKey> found = find_keys(text);
+  // A key that was typed from paper has blanks in it.
+  if (text.size() <= kLongestTypedFile && text.find('\0') == std::string_view::npos) {
+    SecretBytes joined(text.begin(), text.end());
+    std::erase_if(joined, [](uint8_t byte) { return byte <= ' ' || byte >= 0x80; });
+    for (AnyKey& key : find_keys(as_text(joined))) {
+      if (std::ranges::count(found, key) == 0) found.push_back(std::move(key));
+    }
+  }
   std::erase_if(found, [](const AnyKey& key) { return key.is_public(); });
   for (size_t begin = 0; (begin = text.find(kSshBegin)) != std::string_view::npos;) {
     text.remove_prefix(begin + kSshBegin.size());

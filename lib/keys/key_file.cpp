@@ -1,6 +1,7 @@
 #include "keys/key_file.h"
 
 #include <map>
+#include <set>
 
 #include "keys/kinds/ssh.h"
 #include "keys/words.h"
@@ -24,7 +25,8 @@ bool has_a_word_like_a_key(std::string_view text) {
 
 class Parser {
  public:
-  Parser(const KeyFile& file, Wanted wanted, Use use) : file_(file), wanted_(wanted), use_(use) {}
+  Parser(const KeyFile& file, Wanted wanted, Use use, std::vector<KeyFile>* locked = nullptr)
+      : file_(file), wanted_(wanted), use_(use), locked_(locked) {}
 
   ParsedKeys parse() {
     refuse_other_forms(classify(file_.content).form);
@@ -33,18 +35,24 @@ class Parser {
       ++number_;
       parse_line(take_line(rest_));
     }
-    if (parsed_.entries.empty()) refuse_no_keys();
-    if (warning_count_ > kMostWarnings)
-      parsed_.warnings.push_back(file_.name + ": " +
-                                 counted(warning_count_ - kMostWarnings, "more such warning"));
+    if (parsed_.entries.empty() && (locked_ == nullptr || locked_->empty())) refuse_no_keys();
+    // ssh-keyscan prints a line for each type of key, and a host needs only one.
+    for (auto& [hosts, warning] : unused_) {
+      if (hosts.empty() || !usable_hosts_.contains(hosts)) parsed_.passed_over.push_back(std::move(warning));
+    }
+    shorten(parsed_.warnings);
+    shorten(parsed_.passed_over);
     return std::move(parsed_);
   }
 
  private:
   std::string where() const { return file_.name + ": line " + std::to_string(number_); }
 
-  void warn(std::string warning) {
-    if (++warning_count_ <= kMostWarnings) parsed_.warnings.push_back(std::move(warning));
+  void shorten(std::vector<std::string>& warnings) const {
+    const size_t count = warnings.size();
+    if (count <= kMostWarnings) return;
+    warnings.resize(kMostWarnings);
+    warnings.push_back(file_.name + ": " + counted(count - kMostWarnings, "more such warning"));
   }
 
   void refuse_other_forms(KeyFileForm form) const {
@@ -87,8 +95,16 @@ class Parser {
   }
 
   void parse_plain_line(std::string_view line) {
-    std::string_view rest = line;
-    const std::string_view word = take_word(rest);
+    std::string_view rest(line.data(), rest_.data() + rest_.size());
+    const std::optional<SecretBytes> whole = take_key_text(rest);
+    const char* const end = rest.data();
+    if (whole) {
+      rest_ = rest;
+      rest = take_line(rest_);
+    } else {
+      rest = line;
+    }
+    const std::string_view word = whole ? as_text(*whole) : take_word(rest);
     const std::string_view name = without_comment(rest);
     if (has_a_word_like_a_key(name) || (!has_key_prefix(word) && holds_ssh_key(name))) {
       throw Error(Failure::kUsage, where() + ": a key stands after other text",
@@ -97,15 +113,22 @@ class Parser {
     const AnyKey key = parse_key(has_key_prefix(word) ? word : line, where());
     add(key, name);
     warn_of_second_key(rest, key);
+    count_line_breaks({line.data(), end});
+  }
+
+  // `block` does not end with one.
+  void count_line_breaks(std::string_view block) {
+    for (take_line(block); !block.empty(); take_line(block)) ++number_;
   }
 
   void parse_ssh_line(const SshLine& line) {
     if (!line.is_supported()) {
-      pass_over(unsupported_ssh_type(line.type, where()));
+      pass_over(unsupported_ssh_type(line.type, where()), line.hosts);
       return warn_of_second_key(line.rest, std::nullopt);
     }
     const AnyKey key = line.key(where());
     add(key, without_comment(line.rest));
+    usable_hosts_.insert(line.hosts);
     warn_of_second_key(line.rest, key);
   }
 
@@ -118,15 +141,19 @@ class Parser {
       throw Error(Failure::kUsage, where() + ": this is a secret key, where a public key is needed",
                   "give the .pub file beside it");
     }
-    if (key->is_locked()) {
+    if (key->secret_key) {
+      add(*key->secret_key, {});
+    } else if (!key->is_locked()) {
+      pass_over(unsupported_ssh_type(key->type, where()));
+    } else if (locked_ != nullptr) {
+      locked_->push_back({file_.name, {}, key->text});
+    } else {
       throw Error(Failure::kUsage,
                   file_.name + ": this SSH key has a passphrase, and cannot be unlocked here",
                   "`ssh-keygen -p` removes the passphrase from a copy");
     }
-    key->secret_key ? add(*key->secret_key, {}) : pass_over(unsupported_ssh_type(key->type, where()));
-    // The END line is counted when the rest of it is read.
-    for (std::string_view block(body, rest_.data()); !block.empty(); ++number_) take_line(block);
-    number_ -= 2;
+    count_line_breaks({body, rest_.data()});
+    --number_;  // the END line is counted when the rest of it is read
   }
 
   void add(const AnyKey& key, std::string_view name) {
@@ -142,32 +169,35 @@ class Parser {
 
     // The daemon finds repeats itself, across all of a tunnel's lists.
     if (const auto [first, is_new] = lines_.emplace(key, number_); !is_new && use_ == Use::kFiles)
-      warn(where() + ": this key is listed twice, first on line " + std::to_string(first->second));
+      parsed_.warnings.push_back(where() + ": this key is listed twice, first on line " +
+                                 std::to_string(first->second));
     parsed_.entries.push_back({key, std::string(name)});
   }
 
   // An error only if the file has nothing usable.
-  void pass_over(const Error& unusable) {
+  void pass_over(const Error& unusable, std::string_view hosts = {}) {
     if (!first_unusable_) first_unusable_ = unusable;
-    warn(std::string(unusable.what()) + "; it is passed over");
+    unused_.emplace_back(hosts, std::string(unusable.what()) + "; it is passed over");
   }
 
   // `text` follows `key`, whose own public half may well stand there.
   void warn_of_second_key(std::string_view text, const std::optional<AnyKey>& key) {
     const auto is_another = [&](const AnyKey& found) { return !key || found != key->public_half(); };
     if (!holds_ssh_key(text) && std::ranges::none_of(find_keys(text), is_another)) return;
-    warn(where() +
-         ": a second key stands in the name or comment, and is not used: were two "
-         "lines joined?");
+    unused_.emplace_back(
+        "",
+        where() + ": a second key stands in the name or comment, and is not used: were two lines joined?");
   }
 
   const KeyFile& file_;
   Wanted wanted_;
   Use use_;
+  std::vector<KeyFile>* locked_;
   std::string_view rest_;
   size_t number_ = 0;
   ParsedKeys parsed_;
-  size_t warning_count_ = 0;
+  std::vector<std::pair<std::string_view, std::string>> unused_;  // a line's hosts, if any, and its warning
+  std::set<std::string_view> usable_hosts_;
   std::map<AnyKey, size_t> lines_;
   std::optional<Error> first_unusable_;
   size_t secret_in_comment_ = 0;  // its line
@@ -176,7 +206,7 @@ class Parser {
 std::vector<ParsedKeys::Entry> parse_for_tunnels(const KeyFile& file, Wanted wanted,
                                                  std::vector<std::string>* warnings) {
   ParsedKeys parsed = Parser(file, wanted, Use::kTunnels).parse();
-  if (warnings != nullptr) std::ranges::move(parsed.warnings, std::back_inserter(*warnings));
+  if (warnings != nullptr) std::ranges::move(parsed.passed_over, std::back_inserter(*warnings));
   return std::move(parsed.entries);
 }
 
@@ -202,8 +232,8 @@ KeyFile KeyFile::read(const File& file) try {
   throw as_usage_error(error);
 }
 
-ParsedKeys parse_keys(const KeyFile& file, Wanted wanted) {
-  return Parser(file, wanted, Use::kFiles).parse();
+ParsedKeys parse_keys(const KeyFile& file, Wanted wanted, std::vector<KeyFile>* locked) {
+  return Parser(file, wanted, Use::kFiles, locked).parse();
 }
 
 SecretKeys parse_secret_keys(const KeyFile& file, std::vector<std::string>* warnings) {

@@ -48,11 +48,13 @@ struct ParsedKeys {
   };
 
   std::vector<Entry> entries;  // in the file's order
-  // Whole lines, safe to print: joined lines, a key listed twice, an SSH key of a type that is passed over.
-  std::vector<std::string> warnings;
+  // Both are whole lines, safe to print.
+  std::vector<std::string> warnings;     // a key listed twice
+  std::vector<std::string> passed_over;  // a key that is not used: of another type, or in a joined line
 };
 
-ParsedKeys parse_keys(const KeyFile& file, Wanted wanted);
+// SSH keys that have a passphrase are added to `locked` if that is given, and are otherwise an error.
+ParsedKeys parse_keys(const KeyFile& file, Wanted wanted, std::vector<KeyFile>* locked = nullptr);
 
 // Another tool's key: 64 hex digits, 44 base64 characters, or exactly 32 bytes that are not text.
 std::optional<SharedKey> parse_foreign_key(ByteView content);

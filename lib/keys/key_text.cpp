@@ -51,9 +51,27 @@ Error not_a_key(std::string_view text, const std::string& where) {
   for (const auto& [start, type] : kOldSshKeys) {
     if (text.starts_with(start)) return unsupported_ssh_type(type, where);
   }
-  if (text.starts_with("---- BEGIN SSH2") || text.starts_with("PuTTY-User-Key-File")) {
-    return {Failure::kUsage, where + ": this SSH key is not in OpenSSH's format, so gcmcrypt cannot use it",
-            "convert it with ssh-keygen or puttygen"};
+  struct Convertible {
+    std::string_view start;
+    const char* cause;
+    const char* remedy;
+  };
+  constexpr const char* kNotOpenSsh = "this SSH key is not in OpenSSH's format";
+  constexpr const char* kAge = "this is locked by age";
+  constexpr const char* kFromAge = "convert it with `gcmcrypt encrypt -p -o NEW --exec -- age -d FILE`";
+  constexpr const char* kPkcs8 = "this is a PKCS#8 key";
+  constexpr const char* kFromPkcs8 =
+      "if it is an Ed25519 key, convert a copy with `ssh-keygen -p -f COPY`, from OpenSSH 9.6 or later";
+  constexpr Convertible kConvertible[] = {
+      {"---- BEGIN SSH2", kNotOpenSsh, "convert it with `ssh-keygen -i -f FILE`"},
+      {"PuTTY-User-Key-File", kNotOpenSsh, "convert it with `puttygen FILE -O private-openssh -o NEW`"},
+      {"age-encryption.org/", kAge, kFromAge},
+      {"-----BEGIN AGE ENCRYPTED FILE", kAge, kFromAge},
+      {"-----BEGIN PRIVATE KEY", kPkcs8, kFromPkcs8},
+      {"-----BEGIN ENCRYPTED PRIVATE KEY", kPkcs8, kFromPkcs8}};
+  for (const auto& [start, cause, remedy] : kConvertible) {
+    if (text.starts_with(start))
+      return {Failure::kUsage, where + ": " + cause + ", so gcmcrypt cannot use it", remedy};
   }
   if (text.starts_with("-----BEGIN")) {
     return {Failure::kUsage, where + ": this is an SSH, PGP or PEM key, which gcmcrypt cannot use",
@@ -107,6 +125,14 @@ AnyKey parse_key(std::string_view text, const std::string& where) {
   const bool is_plugins = !match || (&match->kind == &kX25519Key && looks_like_plugin_key(text));
   const auto key = is_plugins ? decode_plugin_key(text) : match->decode(text);
   if (!key) {
+    const bool is_whole = match && text.size() == match->text_size();
+    if (const auto at =
+            is_whole ? bech32_locate_mistake(text, match->spelling.prefix.size()) : std::nullopt) {
+      throw Error(Failure::kUsage,
+                  where + ": the key is mistyped at its character " + std::to_string(*at + 1),
+                  "count from the start of its prefix, and leave out blanks; after the prefix, a key has no "
+                  "1, B, I or O");
+    }
     throw Error(Failure::kUsage,
                 where + ": the key is mistyped or cut short (its length or checksum is wrong)",
                 "copy it again, whole and in one case");
@@ -115,6 +141,23 @@ AnyKey parse_key(std::string_view text, const std::string& where) {
   if (key->is_public() && kind.is_valid_public != nullptr && !kind.is_valid_public(key->bytes()))
     throw Error(Failure::kUsage, where + ": not a valid " + std::string(kind.name) + " public key");
   return *key;
+}
+
+std::optional<SecretBytes> take_key_text(std::string_view& text) {
+  constexpr size_t kLongestPrefix = 32;
+  constexpr size_t kLongest = 2 * kKiB;
+  SecretBytes joined;
+  for (std::string_view rest = text; !rest.empty() && joined.size() < kLongest;) {
+    const std::string_view word = take_word(rest);
+    append(joined, as_bytes(word));
+    const auto match = spelling_of(as_text(joined));
+    if ((match && joined.size() == match->text_size()) || decode_plugin_key(as_text(joined))) {
+      text.remove_prefix(static_cast<size_t>(word.data() + word.size() - text.data()));
+      return joined;
+    }
+    if (joined.size() > kLongestPrefix && !has_key_prefix(as_text(joined))) break;
+  }
+  return std::nullopt;
 }
 
 std::vector<AnyKey> find_keys(std::string_view text) {
@@ -154,7 +197,9 @@ AnyKey parse_recipient(std::string_view text, const std::string& where) {
       throw Error(Failure::kUsage, where + ": a second key follows the first", "give each key by itself");
     return line->key(where);
   }
-  AnyKey key = parse_key(text, where);
+  std::string_view rest = text;
+  const auto joined = take_key_text(rest);
+  AnyKey key = parse_key(joined && rest.empty() ? as_text(*joined) : text, where);
   require_public(key, where);
   return key;
 }

@@ -28,6 +28,10 @@ bool has_key_prefix(std::string_view text);
 // A key of any kind but SSH, with nothing around it.
 AnyKey parse_key(std::string_view text, const std::string& where);
 
+// The words at the start of `text`, joined, if they make up a key's length: one that was typed from paper has
+// blanks and line breaks in it. Only then is `text` moved past them.
+std::optional<SecretBytes> take_key_text(std::string_view& text);
+
 // The valid keys that stand anywhere in `text`, even within a word. It knows no SSH keys.
 std::vector<AnyKey> find_keys(std::string_view text);
 // Names the mix-up unless `key` is public.

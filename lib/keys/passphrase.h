@@ -33,8 +33,8 @@ class Passphrase {
   // Normalises to NFC. Text that is empty, holds NUL or is not UTF-8 is Failure::kUsage, naming `where`.
   Passphrase(ByteView text, const std::string& where);
 
-  // Form 0 is NFC, which writers use. Any others are what release 1.0.0 made of the text with another
-  // version of utf8proc, and a reader tries them too.
+  // Form 0 is NFC, which writers use. A reader also tries the others, which are what other versions of
+  // utf8proc make of the text, since some files were written with those.
   size_t form_count() const { return forms_.size(); }
   // Remembers recent results, so that the files of one run cost one Argon2. Threads take turns.
   Secret<kKeySize> stretch(const Argon2Parameters& parameters, size_t form = 0);

@@ -63,7 +63,12 @@ setup() {
   make_pair offline
   mkdir photos
   seq 200 | split -l 1 - photos/
-  follow "Restore a tree with one touch of a token" 1
+  run -0 follow "Restore a tree with one touch of a token" 1
+  assert_output "it works"
+  : >"$PLUGIN_LOG"
+  follow "Restore a tree with one touch of a token" 2
   diff -r photos restored
   assert_equal "$(grep -c identity-v1 "$PLUGIN_LOG")" 1
+  cp offline.pub token.pub
+  run -3 follow "Restore a tree with one touch of a token" 1
 }

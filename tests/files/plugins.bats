@@ -6,6 +6,9 @@ load ../helpers/files
 load ../helpers/guide
 load ../helpers/plugin
 
+# From the README of age-plugin-tpm.
+TAG_RECIPIENT=age1tag1q096edfp3ty6n36fj5kyq0yuesp7rdcmm7sjswzdcrekh6ash8n3uys987t
+
 setup() {
   enter_scratch
   use_plugin
@@ -134,6 +137,55 @@ log(ask("request-secret", b"PIN:"))'
   assert_plugin_log identity-v1
 }
 
+@test "a wrong PIN is tried once, however the plugin reports it" {
+  for night in 1 2 3; do gcmcrypt encrypt -R token.pub -o $night.gcm data; done
+  : >"$PLUGIN_LOG"
+  for report in 'ask("error stanza 0 0"); tokens = []' 'ask("error internal")' 'sys.exit("wrong PIN")'; do
+    PLUGIN_SCRIPT=$report run ! gcmcrypt verify -k token.key {1..3}.gcm
+    assert_plugin_log identity-v1
+  done
+  PLUGIN_SCRIPT='ask("request-secret", b"PIN:"); tokens = []' run -3 on_terminal PIN: $'1\n' -- gcmcrypt verify -k token.key {1..3}.gcm
+  assert_plugin_log identity-v1
+}
+
+@test "once a token has worked, a slot that it refuses does not end the run" {
+  for night in 1 2 3; do gcmcrypt encrypt -R token.pub -o $night.gcm data; done
+  : >"$PLUGIN_LOG"
+  PLUGIN_SCRIPT='if len(open(os.environ["PLUGIN_LOG"]).readlines()) == 2: ask("error stanza 0 0"); tokens = []' \
+    run -3 gcmcrypt decrypt -j 1 -k token.key {1..3}.gcm
+  assert_equal "$(echo ?)" "1 3"
+}
+
+@test "a secret is tried on every slot, whichever the plugin names" {
+  make_token other
+  gcmcrypt encrypt -R other.pub -R token.pub data
+  PLUGIN_SCRIPT='for words, _ in commands: words[1] = "0"' gcmcrypt verify -k token.key data.gcm
+}
+
+@test "a tag recipient names its helper, and edit says so before the editor starts" {
+  make_pair me
+  refuses 1 "go install filippo.io/age/extra/age-plugin-tag@" env PATH=/nonexistent "$(command -v gcmcrypt)" encrypt -r "$TAG_RECIPIENT" data
+  ln -s age-plugin-scripted "$PLUGIN_DIR/age-plugin-tag"
+  gcmcrypt encrypt -R me.pub -r "$TAG_RECIPIENT" data
+  refuses 1 "age-plugin-tag: this helper" env PATH=/nonexistent VISUAL=": >edited" "$(command -v gcmcrypt)" edit -q -k me.key data.gcm
+}
+
+@test "edit and rekey keep a tag recipient, with the real helper" {
+  command -v age-plugin-tag >/dev/null || skip "age-plugin-tag is not on PATH: tests/real-plugin builds it"
+  for name in me new; do make_pair $name; done
+  gcmcrypt encrypt -R me.pub -r "$TAG_RECIPIENT" data
+  VISUAL="echo more >>" gcmcrypt edit -k me.key data.gcm
+  gcmcrypt rekey -k me.key --add-file new.pub data.gcm
+  run -0 gcmcrypt inspect -k new.key data.gcm
+  assert_line "  recipient:  $TAG_RECIPIENT"
+}
+
+@test "a token whose recipient is a plain age key is told why it cannot open the file" {
+  make_pair plain
+  gcmcrypt encrypt -R plain.pub data
+  refuses 3 "a plugin's identity cannot open what was encrypted to a plain age1" gcmcrypt verify -k token.key data.gcm
+}
+
 @test "a file with no sender costs no touch when one is asked for" {
   seal
   make_pair host
@@ -162,7 +214,7 @@ log(ask("request-secret", b"PIN:"))'
   mkdir photos
   cp data photos
   cp token.key token.identity
-  GUIDE=$PROJECT/docs/key-recipes.md follow "Restore a tree with one touch of a token" 1
+  GUIDE=$PROJECT/docs/key-recipes.md follow "Restore a tree with one touch of a token" 2
   cmp data restored/data
   assert_plugin_log recipient-v1 identity-v1
 }

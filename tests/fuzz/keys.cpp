@@ -25,7 +25,8 @@ std::string without(std::string_view text, std::string_view unwanted) {
 // A key is accepted only in the spelling that we would write. The checksum is left out, since it covers
 // the prefix, which may be age's.
 void require_spelled_in(std::string_view text, std::string_view key) {
-  require(contains(lower(text), lower(key.substr(key.size() - kKeyCharacters, kKeyCharacters - 6))),
+  require(contains(lower(without(text, " \t\r\n\xc2\xa0\xe2\x80\x8b\xef\xbb\xbf")),
+                   lower(key.substr(key.size() - kKeyCharacters, kKeyCharacters - 6))),
           "a key that is accepted stands in the text");
 }
 
@@ -80,6 +81,7 @@ void check_every_kind(ByteView input) {
   const keys::KeyFile file{"keys", {}, {input.begin(), input.end()}};
   if (failure_of({Failure::kUsage}, [&] { parsed = keys::parse_keys(file, keys::Wanted::kAny); })) return;
   for (const std::string& warning : parsed.warnings) require_safe_to_show(warning);
+  for (const std::string& warning : parsed.passed_over) require_safe_to_show(warning);
   for (const auto& [key, name] : parsed.entries) {
     require(keys::parse_key(as_text(keys::to_text(key)), "key") == key, "a key's text reads back");
     require_safe_to_show(keys::public_text(key));

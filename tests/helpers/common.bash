@@ -11,6 +11,8 @@ export PROJECT
 export GCMCRYPT_BUILD=${GCMCRYPT_BUILD:-$PROJECT/build/release}
 export GCMCRYPT_VECTORS=${GCMCRYPT_VECTORS:-$PROJECT/../shared/vectors}
 PATH=$GCMCRYPT_BUILD/bin:$PATH
+# Keeps every test away from the user's own keys.
+export XDG_CONFIG_HOME=$BATS_RUN_TMPDIR/config
 
 # A file with a setup of its own calls this first.
 enter_scratch() {

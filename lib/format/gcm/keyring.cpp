@@ -10,7 +10,8 @@
 namespace gcmcrypt::format {
 namespace {
 
-// With more keys than this to search, threads take turns: most likely they are all after the same one.
+// With more keys than this to search, threads take turns, since the key that the first finds will
+// most likely open the others' files too.
 constexpr size_t kLongSearch = 16;
 
 Keyring::Opened opened_by(const Keyring::Entry* entry, const Unwrapped& unwrapped, const Header& header) {
@@ -35,7 +36,42 @@ std::optional<Keyring::Opened> try_familiar(std::vector<const Keyring::Entry*>& 
   return std::nullopt;
 }
 
+bool has_slot_for_a_key(const Header& header) {
+  return std::ranges::any_of(header.slots(), [](const Slot& slot) {
+    return is_known(slot.type) && kind_of(slot.type)->key_kind != nullptr;
+  });
+}
+
 }  // namespace
+
+class Keyring::Locked {
+ public:
+  Locked(std::function<std::vector<keys::AnyKey>()> unlock, std::shared_ptr<Plugins> plugins)
+      : unlock_(std::move(unlock)), keys_(std::move(plugins)) {}
+
+  // Null until it is unlocked.
+  const Keyring* keys() const { return is_open_ ? &keys_ : nullptr; }
+
+  // Returns the failure, if any, which is also the answer to every later call.
+  std::optional<Error> unlock() {
+    static std::mutex one_at_a_time;
+    const std::lock_guard lock(one_at_a_time);
+    if (is_open_ || failure_) return failure_;
+    try {
+      for (const keys::AnyKey& key : unlock_()) keys_.add(key);
+      is_open_ = true;
+    } catch (const Error& error) {
+      failure_ = error;
+    }
+    return failure_;
+  }
+
+ private:
+  std::function<std::vector<keys::AnyKey>()> unlock_;
+  Keyring keys_;
+  std::atomic<bool> is_open_ = false;
+  std::optional<Error> failure_;
+};
 
 Keyring::Keyring(std::shared_ptr<Plugins> plugins)
     : plugins_(std::move(plugins)), searching_(std::make_shared<std::mutex>()) {}
@@ -52,9 +88,25 @@ void Keyring::add(const keys::AnyKey& key) {
   by_public_half_.emplace(std::move(half), entries_.back().get());
 }
 
+void Keyring::add_locked(std::function<std::vector<keys::AnyKey>()> unlock) {
+  locked_.push_back(std::make_shared<Locked>(std::move(unlock), plugins_));
+}
+
 const keys::AnyKey* Keyring::find(const keys::AnyKey& listed) const {
-  const auto found = by_public_half_.find(listed);
-  return found == by_public_half_.end() ? nullptr : &found->second->key;
+  if (const auto found = by_public_half_.find(listed); found != by_public_half_.end())
+    return &found->second->key;
+  for (const auto& locked : locked_) {
+    if (const keys::AnyKey* key = locked->keys() != nullptr ? locked->keys()->find(listed) : nullptr)
+      return key;
+  }
+  return nullptr;
+}
+
+bool Keyring::owns(const keys::AnyKey& listed) const {
+  for (const auto& locked : locked_) {
+    if (find(listed) == nullptr) locked->unlock();
+  }
+  return find(listed) != nullptr;
 }
 
 Keyring::Entries Keyring::entries_for(const Header& header,
@@ -65,6 +117,10 @@ Keyring::Entries Keyring::entries_for(const Header& header,
   Entries chosen;
   for (const auto& entry : entries_) {
     if (types[static_cast<size_t>(entry->kind->type)]) chosen.push_back(entry.get());
+  }
+  for (const auto& locked : locked_) {
+    if (const Keyring* unlocked = locked->keys())
+      std::ranges::copy(unlocked->entries_for(header, is_wanted), std::back_inserter(chosen));
   }
   return chosen;
 }
@@ -99,24 +155,39 @@ std::optional<Keyring::Opened> Keyring::try_passphrase(const Header& header, con
   return unwrapped ? std::optional(opened_by(nullptr, *unwrapped, header)) : std::nullopt;
 }
 
-Keyring::Opened Keyring::open(const Header& header, const std::string& name) const {
+std::optional<Keyring::Opened> Keyring::try_open_keys(const Header& header, bool needs_proof,
+                                                      std::optional<Error>& failure) const {
   const bool has_sender = header.find(SlotType::kSender) != nullptr;
   for (const bool is_first_round : {true, false}) {
     const auto is_due = [&](const SlotKind& kind) {
       return !kind.is_interactive && (kind.has_proof() || !has_sender) == is_first_round;
     };
-    if (auto opened = try_keys(header, header.slots(), entries_for(header, is_due))) return *opened;
+    if (auto opened = try_keys(header, header.slots(), entries_for(header, is_due))) return opened;
+    if (needs_proof) return std::nullopt;
   }
 
   // A token that is not plugged in must not keep another one, or the passphrase, from being tried.
-  std::optional<Error> failure;
   for (const Entry* entry : entries_for(header, &SlotKind::is_interactive)) {
     try {
-      if (auto opened = try_entry(*entry, header, header.slots())) return *opened;
+      if (auto opened = try_entry(*entry, header, header.slots())) return opened;
     } catch (const Error& error) {
       if (!failure) failure = error;
     }
   }
+  return std::nullopt;
+}
+
+Keyring::Opened Keyring::open(const Header& header, const std::string& name) const {
+  std::optional<Error> failure;
+  if (!locked_.empty() && has_slot_for_a_key(header)) {
+    // A key with no proof would only get the file refused.
+    const bool needs_proof = senders && header.find(SlotType::kSender) != nullptr;
+    for (const auto& locked : locked_) {
+      if (auto opened = try_open_keys(header, needs_proof, failure)) return *opened;
+      if (auto error = locked->unlock(); error && !failure) failure = error;
+    }
+  }
+  if (auto opened = try_open_keys(header, false, failure)) return *opened;
   if (auto opened = try_passphrase(header, name)) return *opened;
   throw failure ? Error(*failure) : nothing_fits(header, name);
 }
@@ -126,7 +197,11 @@ std::optional<Keyring::Opened> Keyring::open_slot(const Header& header, size_t s
   const SlotType type = header.slots()[slot].type;
   if (type == SlotType::kPassphrase) return try_passphrase(header, name);
   const auto is_wanted = [&](const SlotKind& kind) { return kind.type == type && !kind.is_interactive; };
-  return try_keys(header, std::span(header.slots()).subspan(slot, 1), entries_for(header, is_wanted));
+  for (size_t next = 0;; locked_[next++]->unlock()) {
+    auto opened =
+        try_keys(header, std::span(header.slots()).subspan(slot, 1), entries_for(header, is_wanted));
+    if (opened || next == locked_.size() || !is_known(type) || kind_of(type)->is_interactive) return opened;
+  }
 }
 
 Error Keyring::nothing_fits(const Header& header, const std::string& name) const {
@@ -138,10 +213,20 @@ Error Keyring::nothing_fits(const Header& header, const std::string& name) const
   }
   if (readers.empty()) readers = "its kinds of key are unknown: a newer gcmcrypt may know them";
 
+  const auto is_plugins = [](const auto& entry) { return entry->key.is(keys::kPluginKey); };
+  if (std::ranges::any_of(entries_, is_plugins) &&
+      header.count(SlotType::kX25519) + header.count(SlotType::kXWing) != 0) {
+    readers +=
+        "; a plugin's identity cannot open what was encrypted to a plain age1... or age1pq1... recipient, "
+        "even its token's own";
+  }
+
   const bool has_passphrase = header.find(SlotType::kPassphrase) != nullptr;
-  const char* cause = has_keys()       ? "none of the given keys opens it"
-                      : has_passphrase ? "wrong passphrase"
-                                       : "it has no passphrase, and no key was given";
+  std::string cause = has_keys() ? "none of " + description + " opens it" : "wrong passphrase";
+  if (has_keys() && has_passphrase && passphrase) cause += ", nor does the passphrase";
+  // A damaged slot looks just like another key's.
+  cause += " (or its header is damaged)";
+  if (!has_keys() && !has_passphrase) cause = "it has no passphrase, and no key was given";
   return {Failure::kWrongKey, name + ": " + cause,
           has_passphrase && !passphrase ? Reason::kPassphraseNotTried : Reason::kOther, readers};
 }

@@ -17,9 +17,13 @@ class Keyring {
 
   // A secret or shared key of any kind. A public one is passed over.
   void add(const keys::AnyKey& key);
-  bool has_keys() const { return !entries_.empty(); }
+  // Keys that cost a passphrase. `unlock` is called at most once, and only when no other key will do.
+  void add_locked(std::function<std::vector<keys::AnyKey>()> unlock);
+  bool has_keys() const { return !entries_.empty() || !locked_.empty(); }
   // The key that opens what is encrypted to `listed`, or null. It knows a plugin's only by "age1NAME".
   const keys::AnyKey* find(const keys::AnyKey& listed) const;
+  // Whether there is such a key, even if that takes unlocking it.
+  bool owns(const keys::AnyKey& listed) const;
 
   struct Entry;
   struct Opened {
@@ -27,8 +31,8 @@ class Keyring {
     size_t slot;
     const Entry* entry;  // null for the passphrase
   };
-  // Tries its keys, then plugins, then the passphrase; if the file has a sender, the keys that can check a
-  // proof come first. If nothing fits, that is Failure::kWrongKey. Errors start with `name`.
+  // Tries its open keys, plugins, locked keys, and then the passphrase. If the file has a sender, the keys
+  // that can check a proof come first. If nothing fits, that is Failure::kWrongKey. Errors start with `name`.
   Opened open(const Header& header, const std::string& name) const;
   // The same for one slot, except that it runs no plugin, and is empty if nothing fits.
   std::optional<Opened> open_slot(const Header& header, size_t slot, const std::string& name) const;
@@ -36,20 +40,25 @@ class Keyring {
   // May prompt, so it is called only when no key fits. Empty if there is no passphrase.
   std::function<keys::Passphrase&()> passphrase;
   bool allow_costly_kdf = false;
+  std::string description = "the given keys";  // for errors
   // If set, unlocking refuses any file that it does not admit.
   std::optional<SenderPolicy> senders;
 
  private:
+  class Locked;
   using Entries = std::vector<const Entry*>;
 
   Entries entries_for(const Header& header, const std::function<bool(const SlotKind&)>& is_wanted) const;
   std::optional<Opened> try_keys(const Header& header, std::span<const Slot> slots, Entries untried) const;
+  std::optional<Opened> try_open_keys(const Header& header, bool needs_proof,
+                                      std::optional<Error>& failure) const;
   std::optional<Opened> try_passphrase(const Header& header, const std::string& name) const;
   Error nothing_fits(const Header& header, const std::string& name) const;
 
   std::shared_ptr<Plugins> plugins_;
   std::vector<std::shared_ptr<const Entry>> entries_;
   std::map<keys::AnyKey, const Entry*> by_public_half_;
+  std::vector<std::shared_ptr<Locked>> locked_;
   std::shared_ptr<std::mutex> searching_;
 };
 

@@ -13,13 +13,16 @@ class Plugins {
  public:
   virtual ~Plugins() = default;
 
+  // Fails now, before any work, if wrap() would fail for want of the program.
+  virtual void require(const keys::AnyKey& /*key*/) {}
+
   // `key` is a plugin's recipient or identity. Returns the stanzas, as in an age header but with no version
   // or "---" line.
   virtual Bytes wrap(const keys::AnyKey& key, const PluginSecret& secret) = 0;
 
   // `stanzas` has those of each plugin slot of one file, and is not yet checked in any way. Returns the
-  // secrets that the plugin found, each with its index in `stanzas`: none if `identity` fits no slot.
-  using Found = std::vector<std::pair<size_t, PluginSecret>>;
+  // secret of one of them, or nothing if `identity` fits no slot.
+  using Found = std::optional<PluginSecret>;
   virtual Found unwrap(const keys::AnyKey& identity, const std::vector<ByteView>& stanzas) = 0;
 };
 

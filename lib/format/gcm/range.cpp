@@ -118,6 +118,16 @@ void decrypt_range(const UnlockedFile& file, Range range, io::Sink& out, const s
   seek_range(copy, source.position(), file.opener(), range, out);
 }
 
+uint64_t verified_size(const UnlockedFile& file) {
+  if (file.records().size()) return RandomAccess(file).size();
+  SecretBytes buffer(kRecordSize);
+  for (uint64_t number = 0;; ++number) {
+    const ByteView record = ByteView(buffer).first(file.records().read(buffer));
+    if (record.size() < kRecordSize)
+      return number * kChunkSize + file.opener().open(number, record, buffer).size();
+  }
+}
+
 RandomAccess::RandomAccess(const UnlockedFile& file) : file_(file) {
   const std::optional<uint64_t> file_size = file.records().size();
   if (!file_size) throw Error(Failure::kUsage, file.name() + ": armor and streams can be read only in order");

@@ -18,6 +18,9 @@ struct Range {
 // ciphertext to an unnamed file in `spool_directory`.
 void decrypt_range(const UnlockedFile& file, Range range, io::Sink& out, const std::string& spool_directory);
 
+// The size of the data, as its last record proves it. It uses up a source that has no size.
+uint64_t verified_size(const UnlockedFile& file);
+
 // Reading at any offset. Threads may share one.
 class RandomAccess {
  public:

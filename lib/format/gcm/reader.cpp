@@ -46,8 +46,8 @@ uint64_t Reader::measure_data() {
   return data_size_of(size);
 }
 
-UnlockedFile::UnlockedFile(Reader& reader, const Keyring& keyring)
-    : UnlockedHeader(reader.start(), keyring, reader.records().name()), reader_(reader) {
+UnlockedFile::UnlockedFile(Reader& reader, const Keyring& keyring, Commitment commitment)
+    : UnlockedHeader(reader.start(), keyring, reader.records().name(), commitment), reader_(reader) {
   if (records().is_device()) end_device_at_last_record(records(), opener());
 }
 

@@ -33,7 +33,7 @@ class Reader {
 // An unlocked header, and the records behind it. `reader` and `keyring` must outlive it.
 class UnlockedFile : public UnlockedHeader {
  public:
-  UnlockedFile(Reader& reader, const Keyring& keyring);
+  UnlockedFile(Reader& reader, const Keyring& keyring, Commitment commitment = Commitment::kMustVerify);
 
   io::Source& records() const { return reader_.records(); }
 

@@ -93,12 +93,11 @@ void SenderPolicy::check_readers(const UnlockedHeader& file, const Keyring& keyr
 }
 
 bool SenderPolicy::trusts(const keys::AnyKey& reader, const Keyring& keyring) const {
-  // That could be any identity of the plugin.
+  // A plugin's name alone could stand for anyone's token.
   if (keys::is_bare_plugin_name(reader)) return false;
-  // No slot opens without the X25519 key within, so that alone can stand for a sender.
+  // A post-quantum slot needs its X25519 key too, so only the sender who has that key can open it.
   const auto x25519 = reader.x25519_public();
-  return keyring.find(reader) != nullptr || readers_.contains(reader) ||
-         (x25519 && senders_.contains(*x25519));
+  return readers_.contains(reader) || (x25519 && senders_.contains(*x25519)) || keyring.owns(reader);
 }
 
 }  // namespace gcmcrypt::format

@@ -12,19 +12,23 @@ Keyring::Opened screen_and_open(const Header& header, const Keyring& keyring, co
 
 }  // namespace
 
-UnlockedHeader::UnlockedHeader(const FileStart& start, const Keyring& keyring, const std::string& name)
+UnlockedHeader::UnlockedHeader(const FileStart& start, const Keyring& keyring, const std::string& name,
+                               Commitment commitment)
     : start_(start),
       keyring_(keyring),
       name_(name),
       opened_(screen_and_open(start.header, keyring, name)),
       key_(opened_.file_key, start.salt, start.header) {
-  if (!equal_in_constant_time(key_.commitment(), start.commitment)) {
-    throw Error(Failure::kDamaged,
-                name + ": damaged or tampered with: the header, up to byte " + std::to_string(start.size()) +
-                    ", does not verify",
-                "get another copy: nothing can be recovered without it");
-  }
+  if (const auto error = damage(); error && commitment == Commitment::kMustVerify) throw Error(*error);
   if (keyring.senders) keyring.senders->enforce(*this, keyring);
+}
+
+std::optional<Error> UnlockedHeader::damage() const {
+  if (equal_in_constant_time(key_.commitment(), start_.commitment)) return std::nullopt;
+  return Error(Failure::kDamaged,
+               name_ + ": damaged or tampered with: the header, up to byte " + std::to_string(start_.size()) +
+                   ", does not verify",
+               Reason::kDamagedRecord);
 }
 
 std::vector<FileReader> UnlockedHeader::describe_readers(bool try_keys, bool try_passphrase) const {

@@ -19,14 +19,21 @@ struct FileReader {
   bool is_own = false;     // the keyring has its key or passphrase, as far as was tried
 };
 
+// The records' key derives from the whole header, so a record that verifies vouches for the header too. Only
+// salvage() relies on that, in place of the commitment.
+enum class Commitment { kMustVerify, kMayBeDamaged };
+
 // Proof that a key fits, that the header is authentic, and that the keyring's sender policy admits it.
 class UnlockedHeader {
  public:
   // Failure::kWrongKey, kDamaged or kSender, starting with `name`. The references must outlive it.
-  UnlockedHeader(const FileStart& start, const Keyring& keyring, const std::string& name);
+  UnlockedHeader(const FileStart& start, const Keyring& keyring, const std::string& name,
+                 Commitment commitment = Commitment::kMustVerify);
 
   const Header& header() const { return start_.header; }
   const std::string& name() const { return name_; }
+  // Why the commitment does not verify, if it does not.
+  std::optional<Error> damage() const;
   RecordOpener opener() const { return {key_, name_, start_.size()}; }
 
   // The keyring's key that opened it, or null for the passphrase.

@@ -78,7 +78,7 @@ class Decryptor {
     size_t held = 0;
     while ((held += in_.read(buffer.subspan(held))) == buffer.size()) {
       const bool is_first = !has_written_;
-      // Only a source that is no larger than it states is believed.
+      // Files in /proc understate their size, so a size that we have already read past is not used.
       const uint64_t size = in_.size().value_or(0);
       const bool has_known_end = is_first && size >= in_.position();
       if (has_known_end) check_end(size);

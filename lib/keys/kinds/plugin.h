@@ -17,6 +17,8 @@ std::optional<AnyKey> decode_plugin_key(std::string_view word);
 
 // The NAME of age-plugin-NAME. It matches [a-z0-9._+-]+.
 std::string plugin_name(const AnyKey& plugin_key);
+// Whether it is one of age's own two helpers, which only encrypt, to the tokens of several other plugins.
+inline bool is_tag_helper(std::string_view name) { return name == "tag" || name == "tagpq"; }
 
 // "age1NAME" alone, which is how a file lists an identity that it was encrypted with. Nothing can be
 // encrypted to it. Empty if `text` is not that.

@@ -13,6 +13,7 @@ constexpr std::string_view kPrivateMagic = "openssh-key-v1\0"sv;
 // Each key's bytes start with the length of its type, which is small.
 constexpr std::string_view kBase64Start = "AAAA";
 constexpr std::string_view kAuthority = "cert-authority";
+constexpr std::string_view kHashedHost = "|1|";
 
 bool is_type(std::string_view word) {
   constexpr size_t kLongest = 64;
@@ -37,11 +38,21 @@ bool starts_with_option(std::string_view line) {
   });
 }
 
-// As ssh-keyscan prints them. A name with no dot could be any word.
+// As ssh-keyscan prints them: names and addresses, or a hash of one.
 bool starts_with_hosts(std::string_view line) {
   const std::string_view word = take_word(line);
   const size_t mark = word.find_first_of(".:");
-  return mark != 0 && mark != std::string_view::npos && mark + 1 < word.size();
+  if (word.starts_with(kHashedHost) || word.find("::") != std::string_view::npos) return true;
+  if (mark != std::string_view::npos) return mark != 0 && mark + 1 < word.size();
+
+  // A name with no dot could be a word that disables the line. But ssh-keyscan writes in lower case, and
+  // puts nothing after the key.
+  constexpr std::string_view kDisabling[] = {"deleted", "disabled", "expired", "old", "removed", "revoked"};
+  take_word(line);
+  take_word(line);
+  return line.empty() && !word.empty() && is_alphanumeric(word[0]) &&
+         std::ranges::count(kDisabling, word) == 0 &&
+         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-,") == std::string_view::npos;
 }
 
 // As sshd(8) has them: no blanks but in quotes, where \" is a quote. Returns whether one is kAuthority.
@@ -147,7 +158,8 @@ std::optional<SshPrivateKey> private_key_of(ByteView bytes) {
 std::optional<SshLine> SshLine::split(std::string_view line) {
   std::string_view rest = line;
   std::string_view type = take_word(rest);
-  if (is_type(type)) {
+  // A host may be called ssh-gateway.
+  if (std::string_view next = rest; is_type(type) && !is_type(take_word(next))) {
     const std::string_view base64 = take_word(rest);
     return SshLine{type, base64, rest};
   }
@@ -156,11 +168,13 @@ std::optional<SshLine> SshLine::split(std::string_view line) {
   rest = line;
   const bool is_authority = skip_options(rest);
   const std::string_view first = trim(std::string_view(line.data(), rest.empty() ? line.end() : rest.data()));
-  const bool has_options = starts_with_option(line) || first.find('=') != std::string_view::npos;
+  const bool has_options = starts_with_option(line) ||
+                           (first.find('=') != std::string_view::npos && !first.starts_with(kHashedHost));
   type = take_word(rest);
   const std::string_view base64 = take_word(rest);
   if (!is_type(type) || !base64.starts_with(kBase64Start)) return std::nullopt;
-  return SshLine{is_authority ? kAuthority : type, base64, rest, has_options ? first : ""};
+  return SshLine{is_authority ? kAuthority : type, base64, rest, has_options ? first : "",
+                 has_options ? "" : first};
 }
 
 PublicKey SshLine::key(const std::string& where) const {

@@ -23,6 +23,7 @@ struct SshLine {
   std::string_view base64;
   std::string_view rest;
   std::string_view options = {};
+  std::string_view hosts = {};  // where ssh-keyscan puts them, in place of options
 };
 
 // Whether an ed25519 public key stands anywhere in `text`.

@@ -18,7 +18,7 @@ struct Token : Plugins {
   Found unwrap(const keys::AnyKey&, const std::vector<ByteView>& stanzas) override {
     ++touches;
     if (is_missing) throw Error(Failure::kSystem, "no token");
-    return {{stanzas.size() - 1, PluginSecret(stanzas.back().first<16>())}};
+    return PluginSecret(stanzas.back().first<16>());
   }
 
   std::set<Bytes> secrets;

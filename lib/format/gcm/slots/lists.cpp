@@ -67,7 +67,7 @@ bool open_reader_slots(const Header& header, const FileKey& file_key, ListedKeys
   for (const size_t index : lists) {
     const auto content = open_listing(header, index, file_key);
     if (!content) return false;
-    // It describes a slot of a later release, which is not among `readers` either.
+    // A later release wrote it, for a type of slot that we do not know either.
     if (content->front() != 0 &&
         std::ranges::count(slot_kinds(), content->front(), &SlotKind::listed_as) == 0)
       continue;

@@ -9,7 +9,7 @@
 namespace gcmcrypt::format {
 namespace {
 
-// Each stands for one run of the writer.
+// The files of one run of `encrypt` share an answer.
 constexpr size_t kRememberedAnswers = 4096;
 
 // Plugins share the terminal, and often a token.
@@ -67,8 +67,10 @@ class PluginKey : public Recipient, public Identity {
     }
     if (candidates.empty()) return std::nullopt;
     const Answer<Plugins::Found> answer = ask_to_unwrap(stanzas);
-    for (const auto& [index, secret] : answer.get()) {
-      if (auto unwrapped = unwrap_salted(header, *candidates.at(index), secret)) return unwrapped;
+    if (!answer.get()) return std::nullopt;
+    // Some plugins say that it is the first slot's, whichever it is.
+    for (const Slot* slot : candidates) {
+      if (auto unwrapped = unwrap_salted(header, *slot, *answer.get())) return unwrapped;
     }
     return std::nullopt;
   }
@@ -104,25 +106,38 @@ class PluginKey : public Recipient, public Identity {
     return answers_.get(digest, [&] { return Answer<Plugins::Found>([&] { return run_plugin(stanzas); }); });
   }
 
-  // A token has few tries for its PIN, and every file may have other stanzas.
-  Plugins::Found run_plugin(const std::vector<ByteView>& stanzas) const try {
+  // A token allows few tries of its PIN, and plugins report a wrong one in many ways. So until an identity
+  // has worked, any failure is final.
+  Plugins::Found run_plugin(const std::vector<ByteView>& stanzas) const {
     if (refused_) throw Error(*refused_);
-    return plugins_->unwrap(key_, stanzas);
-  } catch (const Error& error) {
-    if (error.reason() == Reason::kRefusedIdentity) refused_ = error;
-    throw;
+    try {
+      Plugins::Found found = plugins_->unwrap(key_, stanzas);
+      has_worked_ |= found.has_value();
+      return found;
+    } catch (const Error& error) {
+      if (!has_worked_ || error.reason() == Reason::kRefusedIdentity)
+        refused_ = error.restated(
+            error.failure(), std::string(error.what()) + " (for an earlier file, so it was not asked again)");
+      throw;
+    }
   }
 
   keys::AnyKey key_;
   std::shared_ptr<Plugins> plugins_;
   mutable std::optional<Answer<Wrapped>> shared_;
   mutable std::optional<Answer<Wrapped>> latest_fresh_;
+  mutable bool has_worked_ = false;
   mutable std::optional<Error> refused_;
   mutable Cache<std::string, Answer<Plugins::Found>> answers_{kRememberedAnswers};
 };
 
-template <class Interface>
-std::unique_ptr<Interface> make(const keys::AnyKey& key, const std::shared_ptr<Plugins>& plugins) {
+std::unique_ptr<Recipient> make_recipient(const keys::AnyKey& key, const std::shared_ptr<Plugins>& plugins) {
+  auto recipient = std::make_unique<PluginKey>(key, plugins);
+  plugins->require(key);
+  return recipient;
+}
+
+std::unique_ptr<Identity> make_identity(const keys::AnyKey& key, const std::shared_ptr<Plugins>& plugins) {
   return std::make_unique<PluginKey>(key, plugins);
 }
 
@@ -135,8 +150,8 @@ constexpr SlotKind kPluginSlot{
     .is_post_quantum = false,
     .opened_by = "plugin key",
     .key_kind = &keys::kPluginKey,
-    .recipient = make<Recipient>,
-    .identity = make<Identity>,
+    .recipient = make_recipient,
+    .identity = make_identity,
     .listed_as = 2,
     .is_interactive = true,
 };

@@ -10,7 +10,7 @@ namespace {
 
 namespace xwing = keys::xwing;
 
-// Each costs 1.2 KB, and stands for one run of the writer.
+// Each costs 1.2 KB, and serves all the files of one run of `encrypt`.
 constexpr size_t kRememberedCiphertexts = 1024;
 
 class XWingRecipient : public Recipient {
