@@ -16,7 +16,8 @@ namespace {
 
 constexpr const char* kDetails = R"(
 FILE.gcm becomes FILE. With no FILE, or -, it decrypts standard input to standard output.
-Armor is detected. With no keys, it asks for the passphrase if the file has one.
+With no keys, it tries those in ~/.config/gcmcrypt/keys, and then asks for the passphrase.
+Armor is detected.
 --range and --salvage write to standard output unless an output is named.
 
 Examples:
@@ -40,7 +41,7 @@ std::optional<Error> salvage_into(io::Sink& out, const format::UnlockedFile& fil
                                   "; zeros stand in"
                             : "lost all data from offset " + start + " on; its end does not verify"));
   });
-  if (end.broken_armor) return end.broken_armor;
+  if (end.damage) return end.damage;
   if (end.has_trailing_bytes) warn(source.name() + ": other bytes follow its last record, and were left out");
   if (gaps == 0) return std::nullopt;
   return source.damaged("damaged: what could be verified was written, with the gaps listed above");
@@ -94,7 +95,9 @@ struct Decryptor {
     if (batch.is_dry_run()) steps.check = [&](const Destination&) { check_sender(input); };
     steps.write = [&](Output& output) {
       format::Reader reader(input);
-      const format::UnlockedFile file = unlock(reader, keyring, key_options);
+      const format::UnlockedFile file =
+          unlock(reader, keyring, key_options,
+                 salvage ? format::Commitment::kMayBeDamaged : format::Commitment::kMustVerify);
       if (salvage) {
         damage = salvage_into(output.sink(), file);
       } else if (range) {
@@ -154,7 +157,7 @@ struct Decryptor {
 }  // namespace
 
 Exit decrypt(CommandLine& command) {
-  command.describe("KEYS [OPTION...] [FILE... | [FILE] --exec[-env] -- COMMAND...]", kDetails);
+  command.describe("[KEYS] [OPTION...] [FILE... | [FILE] --exec[-env] -- COMMAND...]", kDetails);
   KeyOptions key_options;
   add_reading_options(command, key_options);
   OutputOptions output;

@@ -111,6 +111,7 @@ Exit encrypt(CommandLine& command) {
   KeyLoader keys(command, key_options);
   const auto store = to_command ? CommandSink::to_store(*to_command) : nullptr;
   const format::Audience audience = load_audience(keys, writing);
+  if (output.remove) refuse_to_lose_readers(keys);
 
   Batch batch(std::move(plan), options, output, keys.sources());
   SkippedOutputs skipped(keys, audience);

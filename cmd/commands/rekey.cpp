@@ -47,7 +47,7 @@ void add_rekey_options(CommandLine& command, RekeyOptions& options) {
   command.repeatable("--add", "PUBLIC", options.added, "one more reader; repeatable");
   command.repeatable("--add-file", "FILE", options.added_files, "a file of more readers; repeatable");
   command.repeatable("--drop", "WHAT", options.dropped,
-                     "lose a public key, `sender` or `unknown`; repeatable");
+                     "a public key, its name in -R, `sender` or `unknown`; repeatable");
   add_new_key_options(command, options.new_keys);
   add_writing_options(command, options.writing);
 }
@@ -62,7 +62,7 @@ format::Audience load_added(KeyLoader& loader, const RekeyOptions& options) {
 }
 
 // The secrets among the new keys, which show whether a reader that a file does not name is kept.
-format::Keyring load_successors(KeyLoader& loader, const KeyList& list, PassphraseSource& passphrase) {
+format::Keyring load_new_secrets(KeyLoader& loader, const KeyList& list, PassphraseSource& passphrase) {
   format::Keyring keyring(loader.plugins());
   keyring.allow_costly_kdf = loader.options().allow_costly_kdf;
   for (const keys::AnyKey& key : loader.secret_keys(list)) keyring.add(key);
@@ -77,7 +77,7 @@ struct Rekeyer {
     io::FileSource input(batch.open_input(job, is_in_place), batch.meter());
     format::Reader reader(input);
     const format::UnlockedFile file = unlock(reader, keyring, options.keys);
-    format::Audience readers = options.new_keys.given() ? rewrite.for_new_readers(file, successors)
+    format::Audience readers = options.new_keys.given() ? rewrite.for_new_readers(file, new_secrets)
                                                         : rewrite.for_present_readers(file);
     if (const auto provenance = readers.has_sender() ? file.sender() : std::nullopt)
       readers.sent = provenance->time;
@@ -100,14 +100,14 @@ struct Rekeyer {
   CommandSink* store;  // for --to-command
   const RekeyOptions& options;
   const format::Keyring& keyring;
-  const format::Keyring& successors;
+  const format::Keyring& new_secrets;
   Rewrite& rewrite;
 };
 
 }  // namespace
 
 Exit rekey(CommandLine& command) {
-  command.describe("KEYS [NEW-KEYS] [OPTION...] FILE... | -", kDetails);
+  command.describe("[KEYS] [NEW-KEYS] [OPTION...] FILE... | -", kDetails);
   RekeyOptions options;
   add_rekey_options(command, options);
   BatchOptions batch_options;
@@ -128,7 +128,8 @@ Exit rekey(CommandLine& command) {
   const bool is_in_place = !reads_stdin && !to_command;
   if (is_in_place && !plan.is_many() && !batch_options.dry_run) require_rewritable(operands.front());
   const NewKeyOptions& new_keys = options.new_keys;
-  if (new_keys.given() && options.keys.list.has_public_keys() && !options.keys.trust.names_senders())
+  if (new_keys.given() && options.keys.list.has_public_keys() && !options.keys.trust.names_senders() &&
+      options.dropped.empty())
     warn("-r and -R add no reader here: use --new-recipient or --new-recipients-file");
   const keys::Argon2Cost cost = parse_cost(options.writing.cost);
   Dropped dropped = parse_dropped(options.dropped);
@@ -145,11 +146,11 @@ Exit rekey(CommandLine& command) {
     added.set_passphrase(new_passphrase.get(Ask::kTwice), cost);
   }
   if (new_keys.given()) check_audience(added);
-  const format::Keyring successors = load_successors(loader, new_keys.list, new_passphrase);
+  const format::Keyring new_secrets = load_new_secrets(loader, new_keys.list, new_passphrase);
   Rewrite rewrite(loader, keyring, std::move(added), std::move(dropped));
 
   Batch batch(std::move(plan), batch_options, {}, loader.sources());
-  const Rekeyer rekeyer{batch, is_in_place, store.get(), options, keyring, successors, rewrite};
+  const Rekeyer rekeyer{batch, is_in_place, store.get(), options, keyring, new_secrets, rewrite};
   const Exit exit = batch.run({"rekey", "rekeyed"}, [&](const Job& job) { return rekeyer.rekey_file(job); });
   if (exit == Exit::kOk) rewrite.warn_of_idle_drops();
   return exit;

@@ -124,3 +124,43 @@ END
   iconv -f CP437 -t UTF-16 data.gcm >bad.gcm
   refuses_bad 4 PowerShell
 }
+
+@test "a key or passphrase that meets a damaged slot is told that it may be damage" {
+  gcmcrypt encrypt -k key --passphrase-file pass "${CHEAP[@]}" -o bad.gcm pass
+  flip bad.gcm 60
+  flip bad.gcm 180
+  refuses 3 "or its header is damaged" gcmcrypt verify -k key bad.gcm
+  refuses 3 "or its header is damaged" gcmcrypt verify --passphrase-file pass bad.gcm
+}
+
+@test "inspect with a key verifies the last record, of a file, a pipe or armor" {
+  make_sealed $((2 * CHUNK + 100))
+  armored() { echo "-----BEGIN GCMCRYPT FILE-----" && base64 "$1" && echo "-----END GCMCRYPT FILE-----"; }
+  for form in cat armored; do
+    assert_equal "$($form data.gcm | gcmcrypt inspect -k key --json | jq .data_size)" $((2 * CHUNK + 100))
+  done
+  for size in $((START + RECORD)) $((START + RECORD + 100)) $((START + 2 * RECORD + 115)); do
+    head -c "$size" data.gcm >bad.gcm
+    refuses 4 truncated gcmcrypt inspect -k key bad.gcm
+    for form in cat armored; do refuses 4 truncated gcmcrypt inspect -k key < <($form bad.gcm); done
+  done
+}
+
+@test "--salvage goes on past a damaged commitment if records verify, and exits 4" {
+  for size in 0 100 $((2 * CHUNK + 100)); do
+    make_sealed "$size"
+    flip data.gcm $((START - 1))
+    refuses 4 "the header" gcmcrypt verify -k key data.gcm
+    run -4 gcmcrypt decrypt -k key --salvage -f -o rescued data.gcm
+    assert_output --partial commitment
+    cmp rescued data
+  done
+  flip data.gcm "$START"
+  run -4 sh -c 'cat data.gcm | gcmcrypt decrypt -k key --salvage >rescued'
+  assert_output --partial "lost $CHUNK bytes of data at offset 0"
+  cmp -i "$CHUNK" rescued data
+  flip data.gcm $((START - 40))
+  run -4 sh -c 'gcmcrypt decrypt -k key --salvage data.gcm >rescued'
+  assert_output --partial "no record verifies"
+  assert [ ! -s rescued ]
+}

@@ -84,10 +84,15 @@ SalvageEnd salvage(const UnlockedFile& file, io::Sink& out, const std::function<
   SecretBytes buffer(kChunkSize);
   Failures failures(opener, out, report);
   SalvageEnd end;
+  const std::optional<Error> header_damage = file.damage();
+  if (header_damage) {
+    end.damage = source.damaged(
+        "damaged: the commitment that ends its header does not verify; the records that do were written");
+  }
 
   for (uint64_t number = 0;; ++number) {
     const size_t size = source_size ? read_record_at(source, *source_size, opener.offset_of(number), bytes)
-                                    : read_next_record(source, bytes, end.broken_armor);
+                                    : read_next_record(source, bytes, end.damage);
     const ByteView record = ByteView(bytes).first(size);
     const bool has_ended = size < kRecordSize;
     if (const auto chunk = opener.try_open(number, record, buffer)) {
@@ -97,10 +102,13 @@ SalvageEnd salvage(const UnlockedFile& file, io::Sink& out, const std::function<
       continue;
     }
     failures.add(number, record);
-    // The search is slow, so it waits for the end. One early try spares reading the rest of a large disk.
+    // Looking for a last record among the failed ones is slow, so it waits until the input ends. One earlier
+    // try avoids reading all of a large disk that holds a small file.
     const size_t candidates = has_ended ? kMostHeld : failures.count() == kMostHeld ? 1 : 0;
     end.has_trailing_bytes = failures.finish_with_last_record(candidates, buffer);
     if (end.has_trailing_bytes) return end;
+    if (has_ended && header_damage && failures.count() == number + 1)
+      throw Error(Failure::kDamaged, header_damage->what(), "get another copy: no record verifies either");
     if (has_ended) {
       failures.write_gap(failures.count() - 1);
       report({number * kChunkSize, std::nullopt});

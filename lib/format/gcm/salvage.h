@@ -12,13 +12,13 @@ struct Gap {
 };
 
 struct SalvageEnd {
-  std::optional<Error> broken_armor;  // why armor broke off, if it did
-  bool has_trailing_bytes = false;    // after the last record, which was found all the same
+  std::optional<Error> damage;      // that is not a gap: armor that broke off, or a damaged commitment
+  bool has_trailing_bytes = false;  // after the last record, which was found all the same
 };
 
 // Writes zeros for each full record that is damaged or unreadable, and drops a tail that does not verify.
 // Neighbouring records make one gap. A last record with bytes after it is found unless the 16 before it are
-// all damaged.
+// all damaged. If neither the commitment nor any record verifies, it throws, and has written nothing.
 SalvageEnd salvage(const UnlockedFile& file, io::Sink& out, const std::function<void(const Gap&)>& report);
 
 }  // namespace gcmcrypt::format
