@@ -146,6 +146,7 @@ def main() -> None:
     parser.add_argument("--mib", type=int, default=1024)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.directory) as scratch:
+        os.environ["PYTHONPATH"] = str(Path(gcmcrypt.__file__).resolve().parents[1])
         os.chdir(scratch)
         print(f"{options.mib} MiB in pieces of 1 MiB; Python {sys.version.split()[0]}")
         prepare(options.mib)
