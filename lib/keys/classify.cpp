@@ -56,13 +56,11 @@ std::optional<SshPrivateKey> sole_ssh_key(std::string_view text) {
 }
 
 std::vector<AnyKey> secrets_in(std::string_view text) {
-  constexpr size_t kLongestTypedFile = 16 * kKiB;
   std::vector<AnyKey> found = find_keys(text);
-  // A key that was typed from paper has blanks in it.
-  if (text.size() <= kLongestTypedFile && text.find('\0') == std::string_view::npos) {
-    SecretBytes joined(text.begin(), text.end());
-    std::erase_if(joined, [](uint8_t byte) { return byte <= ' ' || byte >= 0x80; });
-    for (AnyKey& key : find_keys(as_text(joined))) {
+  for (std::string_view rest = may_be_typed(text) ? text : ""; !rest.empty(); take_line(rest)) {
+    rest = trim(rest);
+    if (!starts_in_any_case(rest, "g") && !starts_in_any_case(rest, "a")) continue;
+    for (AnyKey& key : find_keys(as_text(take_key_text(rest).value_or(SecretBytes())))) {
       if (std::ranges::count(found, key) == 0) found.push_back(std::move(key));
     }
   }

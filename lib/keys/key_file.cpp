@@ -31,6 +31,7 @@ class Parser {
   ParsedKeys parse() {
     refuse_other_forms(classify(file_.content).form);
     const SecretBytes text = decode_text(file_.content, file_.name);
+    joins_words_ = wanted_ == Wanted::kPublic || may_be_typed(as_text(text));
     for (rest_ = as_text(text); !rest_.empty();) {
       ++number_;
       parse_line(take_line(rest_));
@@ -96,7 +97,7 @@ class Parser {
 
   void parse_plain_line(std::string_view line) {
     std::string_view rest(line.data(), rest_.data() + rest_.size());
-    const std::optional<SecretBytes> whole = take_key_text(rest);
+    const std::optional<SecretBytes> whole = joins_words_ ? take_key_text(rest) : std::nullopt;
     const char* const end = rest.data();
     if (whole) {
       rest_ = rest;
@@ -193,6 +194,7 @@ class Parser {
   Wanted wanted_;
   Use use_;
   std::vector<KeyFile>* locked_;
+  bool joins_words_ = false;
   std::string_view rest_;
   size_t number_ = 0;
   ParsedKeys parsed_;

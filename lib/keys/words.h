@@ -25,6 +25,12 @@ inline std::string_view take_word(std::string_view& text) {
   return word;
 }
 
+// A secret key may have blanks within it only in a small text file. find_secrets() must see every key that
+// works, and would be slow if it looked for such keys in all that --remove takes.
+inline bool may_be_typed(std::string_view file) {
+  return file.size() <= 16 * kKiB && file.find('\0') == std::string_view::npos;
+}
+
 inline std::string_view without_comment(std::string_view text) {
   return trim(text.substr(0, text.find('#')));
 }

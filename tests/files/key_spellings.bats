@@ -18,7 +18,7 @@ setup() {
   gcmcrypt encrypt -R me.pub -R pq.pub -R token.pub -k shared.key pass
   for typing in 's/.\{4\}/& /g' 's/.\{20\}/&\r\n/g' 's/-1/&\n\n /; s/.\{6\}$/\t&/'; do
     for name in me pq shared token; do
-      tail -1 $name.key | sed "$typing" >typed
+      { tail -1 $name.key | sed "$typing" && gcmcrypt keygen --shared; } >typed
       gcmcrypt verify -k typed pass.gcm
       run -2 gcmcrypt encrypt -k $name.key --remove typed
     done
