@@ -121,6 +121,8 @@ def run(case, scratch, system, fault=None):
     for name, content in (COMMON | case.before).items():
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).write_bytes(content)
+        # --update replaces only an output that is no newer than its input.
+        os.utime(work / name, (1e9, 1e9 - (name in case.written)))
     # Not the child of --exec, whose faults are its own.
     strace = ["strace", "-qq", "-o", scratch / "trace", *([] if "--exec" in case.command else ["-f"])]
     strace += ["-E", f"LD_PRELOAD={BUILD}/tests/faults/libpoor_system.so", "-E", f"POOR_SYSTEM={system}"]
