@@ -2,6 +2,7 @@
 # For the tests of the file commands. `run` mixes stdout and stderr in $output.
 
 load ../helpers/common
+PATH=${GCMCRYPT_FILE_PROGRAMS:+$GCMCRYPT_FILE_PROGRAMS:}$PATH
 
 export CHUNK=16384 RECORD=16400
 export START=150 # where record 0 stands in a file with one shared key
