@@ -8,12 +8,15 @@ using Family = tunnel::Origin::Family;
 tunnel::Origin origin_of(const Address& source, const Address& destination) {
   const ByteView from = source.ip();
   const ByteView to = destination.ip();
-  if (from.empty() || from.size() != to.size()) return {};
-  tunnel::Origin origin{from.size() == 4 ? Family::kIpv4 : Family::kIpv6};
+  if (from.empty() || to.empty()) return {};
+  tunnel::Origin origin{from.size() == 4 && to.size() == 4 ? Family::kIpv4 : Family::kIpv6};
   uint8_t* next = origin.bytes.data();
   const auto put = [&](ByteView bytes) { next = std::copy(bytes.begin(), bytes.end(), next); };
-  put(from);
-  put(to);
+  for (const ByteView ip : {from, to}) {
+    constexpr std::array<uint8_t, 12> kMapped = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+    if (origin.family == Family::kIpv6 && ip.size() == 4) put(kMapped);
+    put(ip);
+  }
   put(big_endian(source.port()));
   put(big_endian(destination.port()));
   return origin;

@@ -6,7 +6,7 @@
 
 namespace gcmcrypt::net {
 
-// Unknown unless both are IP addresses of one family.
+// Unknown unless both are IP addresses. Beside an IPv6 one, an IPv4 one is mapped.
 tunnel::Origin origin_of(const Address& source, const Address& destination);
 
 // Nothing if the origin is unknown.

@@ -18,6 +18,9 @@ constexpr std::string_view kBinarySignature = "\r\n\r\n\0\r\nQUIT\n"sv;
 constexpr size_t kBinaryStart = 16;  // the signature, command, transport and length
 constexpr uint8_t kLocal = 0x20;
 constexpr uint8_t kProxy = 0x21;
+// The transport's high half is the family: none, IPv4, IPv6 or Unix. The low is none, stream or datagram.
+constexpr size_t kAddressSizes[] = {0, 12, 36, 216};
+constexpr uint8_t kDatagram = 2;
 constexpr uint8_t kTcpOverIpv4 = 0x11;
 constexpr uint8_t kTcpOverIpv6 = 0x21;
 
@@ -30,7 +33,9 @@ bool may_start_with(ByteView bytes, std::string_view signature) {
 Address text_address(int family, std::string_view host, std::string_view port) {
   const auto number = parse_integer<uint16_t>(port);
   const auto address = Address::numeric(std::string(host), number.value_or(0));
-  if (!number || !address || address->family() != family || host.find('%') != std::string_view::npos)
+  // A leading zero might mean octal, so the protocol forbids it.
+  if (!number || port != std::to_string(*number) || !address || address->family() != family ||
+      host.find('%') != std::string_view::npos)
     refuse("the PROXY header has a bad address");
   return *address;
 }
@@ -54,6 +59,15 @@ std::optional<ProxyHeader> parse_text(std::string_view text) {
       end + 2, origin_of(text_address(family, source, source_port), text_address(family, destination, rest))};
 }
 
+// Each has a type, a length of two bytes, and a value.
+void check_extensions(ByteView rest) {
+  while (!rest.empty()) {
+    const size_t size = rest.size() < 3 ? 3 : 3U + load_big_endian<uint16_t>(&rest[1]);
+    if (size > rest.size()) refuse("the PROXY header ends inside an extension");
+    rest = rest.subspan(size);
+  }
+}
+
 std::optional<ProxyHeader> parse_binary(ByteView bytes) {
   if (bytes.size() < kBinaryStart) return std::nullopt;
   const uint8_t command = bytes[12];
@@ -62,11 +76,15 @@ std::optional<ProxyHeader> parse_binary(ByteView bytes) {
   ProxyHeader header{kBinaryStart + load_big_endian<uint16_t>(&bytes[14])};
   if (header.size > kMaxProxyHeader) refuse("the PROXY header is too long");
   if (bytes.size() < header.size) return std::nullopt;
-  if (command == kLocal || (transport != kTcpOverIpv4 && transport != kTcpOverIpv6)) return header;
+  if (command == kLocal) return header;
 
-  header.origin.family = transport == kTcpOverIpv4 ? Family::kIpv4 : Family::kIpv6;
-  const size_t size = header.origin.addresses().size();
+  if (transport >> 4 >= std::ssize(kAddressSizes) || (transport & 15) > kDatagram)
+    refuse("the PROXY header has an unknown protocol");
+  const size_t size = kAddressSizes[transport >> 4];
   if (header.size < kBinaryStart + size) refuse("the PROXY header is too short for its addresses");
+  if (size != 0) check_extensions(bytes.first(header.size).subspan(kBinaryStart + size));
+  if (transport != kTcpOverIpv4 && transport != kTcpOverIpv6) return header;
+  header.origin.family = transport == kTcpOverIpv4 ? Family::kIpv4 : Family::kIpv6;
   std::copy_n(&bytes[kBinaryStart], size, header.origin.bytes.begin());
   return header;
 }
