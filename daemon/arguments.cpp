@@ -3,28 +3,46 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "daemon/upgrade/successor.h"
+#include "daemon/upgrade/new_program.h"
 
 namespace gcmcrypt::daemon {
 namespace {
 
 constexpr const char* kDefaultConfig = "/etc/gcmcrypt/gcmcryptd.toml";
-constexpr auto kCommands = std::to_array<std::string_view>({"check", "probe", "reload", "upgrade", "status"});
+
+struct Command {
+  std::string_view name;
+  size_t least_operands = 0;
+  size_t most_operands = 0;
+  bool asks_daemon = true;
+};
+constexpr Command kCommands[] = {{"check", 0, 0, false},
+                                 {"probe", 0, 1, false},
+                                 {"init", 1, 1, false},
+                                 {"admit", 3, 3},
+                                 {"revoke", 2, 2},
+                                 {"reload"},
+                                 {"upgrade"},
+                                 {"status"}};
 
 constexpr const char* kSynopsis = R"([OPTIONS] [COMMAND]
 
-  gcmcryptd [-c FILE]                  run in the foreground
-  gcmcryptd [-c FILE] check            validate the configuration and its keys
-  gcmcryptd [-c FILE] probe [TUNNEL]   try each server, relay and target that it names
-  gcmcryptd [-c FILE] reload           have the running daemon load them again, and wait
-  gcmcryptd [-c FILE] upgrade          have it become the installed program, keeping every connection
-  gcmcryptd [-c FILE] status [--json]  show its tunnels, connections and peers)";
+  gcmcryptd [-c FILE]                           run in the foreground
+  gcmcryptd [-c FILE] init NAME --mode MODE...  write a tunnel's configuration and key
+  gcmcryptd [-c FILE] admit TUNNEL NAME PUBLIC  add a peer to its peers_file, and reload
+  gcmcryptd [-c FILE] revoke TUNNEL NAME        remove a peer from it, and reload
+  gcmcryptd [-c FILE] check                     validate the configuration and its keys
+  gcmcryptd [-c FILE] probe [TUNNEL]            try each server, relay and target that it names
+  gcmcryptd [-c FILE] reload                    have the running daemon load them again, and wait
+  gcmcryptd [-c FILE] upgrade                   have it become the installed program, keeping every connection
+  gcmcryptd [-c FILE] status [--json]           show its tunnels, connections and peers)";
 
 constexpr const char* kDetails = R"(
 SIGHUP reloads, and SIGUSR2 upgrades. SIGTERM drains and stops; a second one aborts what is left.
 
 Examples:
   gcmcryptd --mode server --listen 0.0.0.0:7000 --connect 127.0.0.1:5432 --key db.key --set log_format=json
+  gcmcryptd init db --mode server --listen 0.0.0.0:7000 --connect 127.0.0.1:5432
   gcmcryptd status --connections
 )";
 
@@ -37,15 +55,19 @@ Assignment parse_assignment(std::string_view text, const CommandLine& command) {
 void take_operands(const Words& operands, Arguments& arguments, const CommandLine& command) {
   if (operands.empty()) return;
   arguments.command = operands.front();
-  const size_t expected = std::ranges::count(kCommands, arguments.command) == 0 ? 0
-                          : arguments.command == "probe"                        ? 2
-                                                                                : 1;
-  if (operands.size() > expected) {
-    throw command.usage_error(
-        "unexpected \"" + printable(operands[expected]) +
-        "\"; the commands are check, probe, reload, upgrade and status, and a file goes after -c");
+  arguments.operands.assign(operands.begin() + 1, operands.end());
+  const auto* known = std::ranges::find(kCommands, arguments.command, &Command::name);
+  const size_t most = known == std::end(kCommands) ? 0 : 1 + known->most_operands;
+  if (operands.size() > most) {
+    throw command.usage_error("unexpected \"" + printable(operands[most]) + "\"; " +
+                              (arguments.command == "admit"
+                                   ? "put an SSH key in quotes"
+                                   : "the commands are " +
+                                         joined(kCommands, ", ", std::mem_fn(&Command::name)) +
+                                         ", and a file goes after -c"));
   }
-  if (operands.size() == 2) arguments.tunnel = operands.back();
+  if (arguments.operands.size() < known->least_operands)
+    throw command.usage_error(arguments.command + " needs " + counted(known->least_operands, "operand"));
 }
 
 }  // namespace
@@ -56,11 +78,13 @@ Arguments parse_arguments(Words words) {
   Arguments arguments;
   std::map<std::string, Words> values;  // by the configuration's key
   Words settings;
-  command.group("One tunnel, with no file");
+  command.group("One tunnel, for init or with no file");
   std::optional<std::string> mode;
   command.option("--mode", "MODE", mode, "client, server, agent or relay");
   command.repeatable("--listen", "ADDRESS", values["listen"], "where it accepts connections");
   command.repeatable("--connect", "ADDRESS", values["connect"], "a client's server, or the target");
+  command.repeatable("--relay", "ADDRESS", values["relay"], "an agent's relay");
+  command.repeatable("--expose", "ADDRESS", values["expose"], "where a relay accepts applications");
   command.repeatable("--key", "FILE", values["keys"], "a secret or shared key");
   command.repeatable("--peer", "PUBLIC", values["peers"], "the other end's public key");
   command.repeatable("--set", "KEY=VALUE", settings, "any other key of gcmcryptd.toml(5)");
@@ -82,7 +106,7 @@ Arguments parse_arguments(Words words) {
     for (const std::string& value : list) assignments.push_back({key, value});
   }
   for (const std::string& setting : settings) assignments.push_back(parse_assignment(setting, command));
-  if (config && !assignments.empty())
+  if (config && !assignments.empty() && arguments.command != "init")
     throw command.usage_error("a tunnel from flags cannot be mixed with -c FILE");
   arguments.source.path = config.value_or(kDefaultConfig);
 
@@ -91,8 +115,11 @@ Arguments parse_arguments(Words words) {
   const bool is_status = arguments.command == "status";
   if (arguments.json && !is_status) throw command.usage_error("--json is for status");
   if (arguments.connections && !is_status) throw command.usage_error("--connections is for status");
-  if (arguments.control && !is_status && arguments.command != "reload" && arguments.command != "upgrade")
-    throw command.usage_error("--control is for reload and status, and for upgrade");
+  const auto asks_daemon = [&](const Command& known) {
+    return known.name == arguments.command && known.asks_daemon;
+  };
+  if (arguments.control && std::ranges::none_of(kCommands, asks_daemon))
+    throw command.usage_error("--control is for the commands that ask a running daemon");
   return arguments;
 }
 

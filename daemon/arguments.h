@@ -7,8 +7,8 @@
 namespace gcmcrypt::daemon {
 
 struct Arguments {
-  std::string command;                // empty to serve
-  std::optional<std::string> tunnel;  // for probe
+  std::string command;  // empty to serve
+  Words operands;
   ConfigSource source;
   std::optional<std::string> control;
   std::optional<std::string> upgrade_check;

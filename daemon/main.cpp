@@ -9,6 +9,10 @@
 #include "daemon/control/control_client.h"
 #include "daemon/probe.h"
 #include "daemon/process/daemon.h"
+#include "daemon/setup/admission.h"
+#include "daemon/setup/init.h"
+#include "daemon/systemd.h"
+#include "daemon/upgrade/saved_state.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -29,13 +33,18 @@ void check(const ConfigSource& source) {
   const Settings settings = load(source);
   for (const std::string& warning : settings.warnings)
     std::fprintf(stderr, "gcmcryptd: warning: %s\n", warning.c_str());
+  if (settings.unusable_keys != 0) {
+    throw Error(Failure::kUsage,
+                source.name() + ": the options of " + counted(settings.unusable_keys, "listed key") +
+                    " cannot be enforced",
+                "remove the option to admit the key, or else remove its line");
+  }
   print(source.name() + ": ok, " + counted(settings.tunnels.size(), "tunnel") + "\n");
 }
 
 Exit ask(const Arguments& arguments, Verb verb) {
-  const ControlReply reply = ask_daemon(arguments.control ? net::parse_endpoint("unix:" + *arguments.control)
-                                                          : locate_control(arguments.source),
-                                        {verb, arguments.json, arguments.connections});
+  const ControlReply reply = ask_daemon(locate_control(arguments.source, arguments.control),
+                                        {verb, arguments.json, arguments.connections}, print);
   reply.code == Exit::kOk ? print(reply.text) : complain(reply.text);
   return reply.code;
 }
@@ -63,11 +72,10 @@ Exit serve(const ConfigSource& source, const Words& words) try {
 
 Exit run(const Words& words) {
   const Arguments arguments = parse_arguments({words.begin() + 1, words.end()});
-  if (!arguments.version) {
-    if (arguments.command == "reload") return ask(arguments, Verb::kReload);
-    if (arguments.command == "upgrade") return ask(arguments, Verb::kUpgrade);
-    if (arguments.command == "status") return ask(arguments, Verb::kStatus);
-  }
+  if (arguments.command == "reload") return ask(arguments, Verb::kReload);
+  if (arguments.command == "upgrade") return ask(arguments, Verb::kUpgrade);
+  if (arguments.command == "status") return ask(arguments, Verb::kStatus);
+  const Words& operands = arguments.operands;
   // A bad GCMCRYPT_KERNEL must stop us now, and not at the first connection.
   const std::string kernel(cipher::active_kernel().name);
   if (arguments.version) {
@@ -77,7 +85,14 @@ Exit run(const Words& words) {
   } else if (arguments.command == "check") {
     check(arguments.source);
   } else if (arguments.command == "probe") {
-    return probe(load(arguments.source), arguments.tunnel, print) ? Exit::kOk : Exit::kSystem;
+    const auto tunnel = operands.empty() ? std::nullopt : std::optional(operands[0]);
+    return probe(load(arguments.source), tunnel, print) ? Exit::kOk : Exit::kSystem;
+  } else if (arguments.command == "init") {
+    print(init_tunnel(operands[0], arguments.source));
+  } else if (arguments.command == "admit") {
+    Admission{arguments.source, arguments.control, operands[0], print}.admit(operands[1], operands[2]);
+  } else if (arguments.command == "revoke") {
+    Admission{arguments.source, arguments.control, operands[0], print}.revoke(operands[1]);
   } else {
     return serve(arguments.source, words);
   }

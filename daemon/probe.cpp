@@ -37,7 +37,7 @@ class Attempt {
       return;
     }
     if (kind == Kind::kServer) pump_.open(silent_application(), {});
-    net::Connector::Plan plan{destination, terms_of(tunnel), tunnel.servers};
+    net::Connector::Plan plan{destination, terms_of(tunnel), tunnel.current_servers()};
     plan.spare = kind == Kind::kRelay;
     connector_.emplace(scheduler, transport_, std::move(plan), std::bind_front(&Attempt::on_connected, this));
   }
@@ -53,6 +53,8 @@ class Attempt {
   void on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
     if (holder == nullptr)
       return fail(failure.cause == tunnel::Cause::kUnreachable ? failure.detail : describe(failure));
+    const std::string_view refusal = tunnel_.refusal(holder->flow().link()->parties(), connector_->address());
+    if (!refusal.empty()) return fail(std::string(refusal));
     timer_.fire_after(tunnel_.config.timeouts.handshake + tunnel_.config.timeouts.connect);
     pump_.take_link(*holder, tunnel::Retry::kNo);
     on_progress();

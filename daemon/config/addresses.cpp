@@ -85,20 +85,33 @@ std::vector<Endpoint> Addresses::destinations(const Value& list,
 }
 
 Located<Endpoint> Addresses::claim(const Value& value, const Endpoint& wanted, const TunnelConfig* sharer) {
-  if (claims_.size() == kMostListeners) value.refuse("is one more than the 4096 listeners allowed");
-  for (const auto& [other, other_sharer] : claims_) {
-    if (!overlap(other.value, wanted)) continue;
-    const std::string clash = "on " + wanted.text() + " clashes with " + other.where;
-    if (sharer == nullptr || other_sharer == nullptr || sharer == other_sharer) value.refuse(clash);
-    if (other.value != wanted || sharer->service == other_sharer->service) {
-      value.refuse(clash, "to share a port, give both tunnels the same address, and each its own service");
-    }
-    if (const auto key = first_difference(*sharer, *other_sharer); !key.empty()) {
-      value.refuse("on " + wanted.text() + " is shared with " + other.where + ", so the two must agree on " +
-                   std::string(key));
-    }
+  if (++listeners_ > kMostListeners) value.refuse("is one more than the 4096 listeners allowed");
+  const auto [entry, is_new] =
+      claims_.try_emplace(exact_text(wanted), Claim{{wanted, value.where()}, sharer});
+  Claim* first = &entry->second;
+  // A wildcard is alone on its port, so only the first there can overlap a new address.
+  if (is_new && wanted.kind == Kind::kIp)
+    first = first_on_port_.try_emplace({wanted.address.family(), wanted.port}, first).first->second;
+  if (is_new && (first == &entry->second || !overlap(first->address.value, wanted))) {
+    if (sharer != nullptr) entry->second.services[sharer->service] = value.where();
+    return entry->second.address;
   }
-  return claims_.emplace_back(Claim{{wanted, value.where()}, sharer}).address;
+
+  const auto clash = [&](const std::string& where) {
+    return "on " + wanted.text() + " clashes with " + where;
+  };
+  if (sharer == nullptr || first->sharer == nullptr || sharer == first->sharer)
+    value.refuse(clash(first->address.where));
+  const auto [service, is_free] = first->services.try_emplace(sharer->service, value.where());
+  if (is_new || !is_free) {
+    value.refuse(clash(is_new ? first->address.where : service->second),
+                 "to share a port, give both tunnels the same address, and each its own service");
+  }
+  if (const auto key = first_difference(*sharer, *first->sharer); !key.empty()) {
+    value.refuse("on " + wanted.text() + " is shared with " + first->address.where +
+                 ", so the two must agree on " + std::string(key));
+  }
+  return {wanted, value.where()};
 }
 
 }  // namespace gcmcrypt::daemon

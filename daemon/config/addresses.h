@@ -1,7 +1,9 @@
 // The addresses of one configuration: reading them, and keeping listeners from clashing.
 #pragma once
 
-#include "daemon/config/config.h"
+#include <map>
+
+#include "daemon/config/tunnel_config.h"
 
 namespace gcmcrypt::daemon {
 
@@ -10,8 +12,8 @@ class Value;
 // Every call throws Failure::kUsage, naming the value's line.
 class Addresses {
  public:
-  // Relative paths start from `directory`.
-  explicit Addresses(std::string directory) : directory_(std::move(directory)) {}
+  // Relative paths start from there.
+  void set_directory(std::string directory) { directory_ = std::move(directory); }
 
   // A path, with or without "unix:".
   net::Endpoint control(const Value& value) const;
@@ -30,13 +32,16 @@ class Addresses {
   struct Claim {
     Located<net::Endpoint> address;
     const TunnelConfig* sharer;
+    std::map<std::string, std::string> services = {};  // of all the sharers, and where each is claimed
   };
 
   net::Endpoint endpoint(const Value& value, const std::string& text) const;
   net::Endpoint endpoint(const Value& value) const;
 
   std::string directory_;
-  std::vector<Claim> claims_;
+  std::map<std::string, Claim> claims_;                       // by exact_text()
+  std::map<std::pair<int, uint16_t>, Claim*> first_on_port_;  // by family too
+  size_t listeners_ = 0;
 };
 
 }  // namespace gcmcrypt::daemon

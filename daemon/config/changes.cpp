@@ -12,15 +12,37 @@ using Lines = std::vector<std::string>;
 
 constexpr size_t kMostNamed = 20;
 
-void name_those_only_in(const Peers& peers, const Peers& others, const std::string& verb, Lines& lines) {
-  size_t count = 0;
-  for (const auto& [key, name] : peers) {
-    if (others.contains(key) || ++count > kMostNamed) continue;
-    lines.push_back(verb + " peer " +
-                    (name.empty() ? keys::to_text(key) : printable(name) + " (" + keys::to_text(key) + ")"));
+// Compares two files once, however many tunnels name them.
+class Comparer {
+ public:
+  void name_those_only_in(const Peers& peers, const Peers& others, const std::string& verb, Lines& lines) {
+    size_t count = 0;
+    size_t named = 0;
+    for (const PeerList* list : peers.lists()) {
+      const std::vector<keys::PublicKey>& keys = only_in(*list, *others.filed);
+      count += keys.size();
+      for (const keys::PublicKey& key : others.own->order) count -= list->peers.count(key);
+      for (auto key = keys.begin(); key != keys.end() && named < kMostNamed; ++key) {
+        if (others.own->peers.contains(*key)) continue;
+        const std::string name = printable(list->peers.at(*key).name);
+        lines.push_back(verb + " peer " +
+                        (name.empty() ? keys::to_text(*key) : name + " (" + keys::to_text(*key) + ")"));
+        ++named;
+      }
+    }
+    if (count > named) lines.push_back(verb + " " + counted(count - named, "more peer"));
   }
-  if (count > kMostNamed) lines.push_back(verb + " " + counted(count - kMostNamed, "more peer"));
-}
+
+ private:
+  const std::vector<keys::PublicKey>& only_in(const PeerList& list, const PeerList& other) {
+    const auto [entry, is_new] = differences_.try_emplace({&list, other.peers.empty() ? nullptr : &other});
+    const auto is_missing = [&](const keys::PublicKey& key) { return !other.peers.contains(key); };
+    if (is_new) std::ranges::copy_if(list.order, std::back_inserter(entry->second), is_missing);
+    return entry->second;
+  }
+
+  std::map<std::pair<const PeerList*, const PeerList*>, std::vector<keys::PublicKey>> differences_;
+};
 
 std::string text_of(const std::vector<net::Endpoint>& endpoints) {
   return joined(endpoints, ", ", [](const net::Endpoint& endpoint) { return endpoint.text(); });
@@ -29,22 +51,17 @@ std::string text_of(const std::vector<net::Endpoint>& endpoints) {
 }  // namespace
 
 Lines describe_peer_changes(const Tunnels& before, const std::vector<Tunnel>& after) {
-  using Change = std::pair<const Peers*, const Peers*>;
-  static const Peers kNone;
-  std::map<std::string, Change> by_tunnel;
-  for (const auto& tunnel : before) by_tunnel[tunnel->config.name] = {tunnel->peers.get(), &kNone};
+  const Peers none;
+  std::map<std::string, std::pair<const Peers*, const Peers*>> by_tunnel;
+  for (const auto& tunnel : before) by_tunnel[tunnel->config.name] = {&tunnel->peers, &none};
   for (const Tunnel& tunnel : after)
-    by_tunnel.try_emplace(tunnel.config.name, &kNone, &kNone).first->second.second = tunnel.peers.get();
+    by_tunnel.try_emplace(tunnel.config.name, &none, &none).first->second.second = &tunnel.peers;
 
   Lines lines;
-  std::map<Change, Lines> described;  // tunnels may share a long list
-  for (const auto& [tunnel, change] : by_tunnel) {
-    const auto [entry, is_new] = described.try_emplace(change);
-    if (is_new) {
-      name_those_only_in(*change.second, *change.first, "added", entry->second);
-      name_those_only_in(*change.first, *change.second, "removed", entry->second);
-    }
-    for (const std::string& line : entry->second) lines.push_back(printable(tunnel) + ": " + line);
+  Comparer comparer;
+  for (const auto& [tunnel, peers] : by_tunnel) {
+    comparer.name_those_only_in(*peers.second, *peers.first, printable(tunnel) + ": added", lines);
+    comparer.name_those_only_in(*peers.first, *peers.second, printable(tunnel) + ": removed", lines);
   }
   return lines;
 }

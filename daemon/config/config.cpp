@@ -1,6 +1,9 @@
 #include "daemon/config/config.h"
 
 #include <deque>
+#include <filesystem>
+#include <set>
+#include <sstream>
 
 #include "base/path.h"
 #include "daemon/config/addresses.h"
@@ -16,7 +19,7 @@ using enum TunnelMode;
 constexpr auto kTopKeys = std::to_array<std::string_view>({"daemon", "tunnel"});
 constexpr auto kDaemonKeys =
     std::to_array<std::string_view>({"threads", "control", "metrics", "metrics_by_peer", "drain_timeout",
-                                     "log_level", "log_format", "log_connections", "watch"});
+                                     "log_level", "log_format", "log_connections", "watch", "include"});
 // clang-format off
 constexpr auto kTunnelKeys = std::to_array<std::string_view>({
     "name", "mode", "listen", "expose", "connect", "relay", "keys", "peers", "peers_file", "service",
@@ -151,22 +154,21 @@ void parse_socket_options(const Value& table, TunnelConfig& config) {
 
 class Parser {
  public:
-  // `file` is for messages.
-  Parser(std::string file, const std::string& directory)
-      : file_(std::move(file)), directory_(directory), addresses_(directory) {}
+  // An empty `path` stands for the command line.
+  explicit Parser(const std::string& path) { enter(path); }
 
-  Config parse(const toml::table& table) {
-    const Value root(table, "the file", file_);
+  Config parse(const toml::table& table, const Includer& includer) {
+    const std::string file = file_;
+    const Value root(table, "the file", file);
     root.allow_only(kTopKeys, advise_on_table);
     Config config;
-    if (const auto value = root.find("daemon")) config.daemon = parse_daemon(*value);
-    if (const auto tunnels = root.find("tunnel")) {
-      if (!tunnels->node().is_array()) tunnels->refuse("needs double brackets: [[tunnel]]");
-      for (const Value& value : tunnels->list()) parse_tunnel(value, tunnels_.emplace_back());
-    }
+    const auto daemon = root.find("daemon");
+    if (daemon) config.daemon = parse_daemon(*daemon);
+    parse_tunnels(root);
+    if (const auto patterns = daemon ? daemon->find("include") : std::nullopt) include(*patterns, includer);
     // A file caught while it is being rewritten must not pass for one that removes every tunnel.
-    if (tunnels_.empty()) throw Error(Failure::kUsage, file_ + ": there is no [[tunnel]]");
-    config.tunnels.assign(tunnels_.begin(), tunnels_.end());
+    if (tunnels_.empty()) throw Error(Failure::kUsage, file + ": there is no [[tunnel]]");
+    std::ranges::move(tunnels_, std::back_inserter(config.tunnels));
     return config;
   }
 
@@ -181,6 +183,38 @@ class Parser {
   }
 
  private:
+  // Returns false if that file has been entered before.
+  bool enter(const std::string& path) {
+    file_ = path.empty() ? std::string(kCommandLine) : printable(path);
+    directory_ = directory_of(path);
+    addresses_.set_directory(directory_);
+    return entered_.insert(std::filesystem::path(path).lexically_normal()).second;
+  }
+
+  void include(const Value& patterns, const Includer& includer) {
+    const std::string directory = directory_;
+    for (const Value& value : patterns.list()) {
+      const std::string pattern = value.text();
+      if (pattern.empty()) value.refuse("needs a file's name, or a pattern such as \"conf.d/*.toml\"");
+      if (!includer) continue;
+      for (const auto& [path, content] : at(value.where(), [&] { return includer(directory, pattern); })) {
+        if (!enter(path)) continue;
+        const toml::table table = parse_toml(as_text(decode(content, file_)), file_);
+        const Value root(table, "the file", file_);
+        root.allow_only(kTopKeys, advise_on_table);
+        if (const auto daemon = root.find("daemon")) daemon->refuse("cannot be set in an included file");
+        parse_tunnels(root);
+      }
+    }
+  }
+
+  void parse_tunnels(const Value& root) {
+    const auto tunnels = root.find("tunnel");
+    if (!tunnels) return;
+    if (!tunnels->node().is_array()) tunnels->refuse("needs double brackets: [[tunnel]]");
+    for (const Value& value : tunnels->list()) parse_tunnel(value, tunnels_.emplace_back());
+  }
+
   DaemonConfig parse_daemon(const Value& table) {
     table.allow_only(kDaemonKeys, advise_on_table);
     DaemonConfig config;
@@ -205,10 +239,8 @@ class Parser {
     const Value name = table.require("name");
     config.name = name.text();
     if (config.name.empty() || config.name.size() > kLongestName) name.refuse("must have 1 to 255 bytes");
-    for (const TunnelConfig& other : tunnels_) {
-      if (&other != &config && other.name == config.name)
-        name.refuse(in_quotes(config.name) + " is already used at " + other.where);
-    }
+    if (const auto [first, is_new] = names_.try_emplace(config.name, config.where); !is_new)
+      name.refuse(in_quotes(config.name) + " is already used at " + first->second);
     config.mode = table.require("mode").choice<TunnelMode>(kModeNames);
     refuse_keys_of_other_modes(table, config.mode);
     parse_keys(table, config);
@@ -264,6 +296,8 @@ class Parser {
 
   std::string file_;
   std::string directory_;
+  std::set<std::string> entered_;
+  std::map<std::string, std::string> names_;  // of the tunnels, and where each is
   Addresses addresses_;
   std::deque<TunnelConfig> tunnels_;  // which stay in place, for the claims that point to them
 };
@@ -282,14 +316,8 @@ toml::array values_of(const Assignment& assignment) {
   }
 }
 
-}  // namespace
-
-Config parse_config(ByteView content, const std::string& path) {
-  const std::string file = printable(path);
-  return Parser(file, directory_of(path)).parse(parse_toml(as_text(decode(content, file)), file));
-}
-
-Config parse_config(const std::vector<Assignment>& assignments) {
+// The daemon's, and the tunnel's.
+std::pair<toml::table, toml::table> tables_of(const std::vector<Assignment>& assignments) {
   std::map<std::string, toml::array> lists;
   for (const Assignment& assignment : assignments) {
     toml::array& list = lists[assignment.key];
@@ -304,13 +332,51 @@ Config parse_config(const std::vector<Assignment>& assignments) {
     const bool is_daemons = std::ranges::count(kTunnelKeys, key) == 0 && nearest_key(key, kDaemonKeys);
     (is_daemons ? daemon : tunnel).insert(key, value);
   }
-  return Parser(std::string(kCommandLine), ".")
-      .parse(toml::table{{"daemon", daemon}, {"tunnel", toml::array{tunnel}}});
+  return {daemon, tunnel};
+}
+
+std::string text_of(const toml::node& value) {
+  std::ostringstream text;
+  text << toml::toml_formatter(value, toml::format_flags::allow_unicode_strings);
+  return text.str();
+}
+
+}  // namespace
+
+Config parse_config(ByteView content, const std::string& path, const Includer& includer) {
+  const std::string file = printable(path);
+  return Parser(path).parse(parse_toml(as_text(decode(content, file)), file), includer);
+}
+
+Config parse_config(const std::vector<Assignment>& assignments, const Includer& includer) {
+  const auto [daemon, tunnel] = tables_of(assignments);
+  return Parser("").parse(toml::table{{"daemon", daemon}, {"tunnel", toml::array{tunnel}}}, includer);
+}
+
+std::string format_tunnel(const std::vector<Assignment>& assignments) {
+  const auto [daemon, tunnel] = tables_of(assignments);
+  // So that a mistake is blamed on the command line.
+  parse_config(assignments);
+  if (!daemon.empty())
+    throw Error(Failure::kUsage,
+                std::string(daemon.begin()->first.str()) + " belongs under [daemon] in the main file");
+  std::string text = "[[tunnel]]\n";
+  for (const std::string_view key : kTunnelKeys) {
+    if (const toml::node* value = tunnel.get(key)) text.append(key).append(" = " + text_of(*value) + "\n");
+  }
+  return text;
+}
+
+std::string toml_string(const std::string& text) { return text_of(toml::value(text)); }
+
+bool has_include(ByteView content, const std::string& path) {
+  const std::string file = printable(path);
+  return static_cast<bool>(parse_toml(as_text(decode(content, file)), file)["daemon"]["include"]);
 }
 
 std::optional<Endpoint> find_control(ByteView content, const std::string& path) {
   const SecretBytes decoded = decode_text(content).value_or(SecretBytes());
-  const Parser parser(printable(path), directory_of(path));
+  const Parser parser(path);
   std::string_view text = as_text(decoded);
   std::optional<Endpoint> found = parser.control_in(text);
   while (!found && !text.empty()) {

@@ -1,66 +1,16 @@
 // The configuration as a value. Parsing touches no file and no environment.
 #pragma once
 
+#include <functional>
+#include <map>
+
 #include "base/cpus.h"
-#include "base/error.h"
+#include "daemon/config/tunnel_config.h"
 #include "daemon/log.h"
-#include "keys/key_file.h"
-#include "net/endpoint.h"
-#include "net/network.h"
-#include "tunnel/terms.h"
 
 namespace gcmcrypt::daemon {
 
 inline constexpr size_t kMaxConfigSize = kMiB;
-inline constexpr std::string_view kCredentialPrefix = "credential:";
-
-// A value, and the "file:line" that gave it.
-template <class T>
-struct Located {
-  T value;
-  std::string where;
-};
-
-enum class TunnelMode { kClient, kServer, kAgent, kRelay };
-inline constexpr std::array<std::string_view, 4> kModeNames = {"client", "server", "agent", "relay"};
-inline std::string mode_name(TunnelMode mode) { return std::string(kModeNames[static_cast<size_t>(mode)]); }
-
-enum class ProxyProtocol { kOff, kPeer, kOpen };
-using tunnel::PostQuantum;
-
-struct TunnelConfig {
-  // Whether it dials the other end, as a client and an agent do.
-  bool initiates() const { return mode == TunnelMode::kClient || mode == TunnelMode::kAgent; }
-  // Whether `connect` is the plaintext target, as for a server and an agent.
-  bool has_target() const { return mode == TunnelMode::kServer || mode == TunnelMode::kAgent; }
-
-  std::string where;
-  std::string name;
-  TunnelMode mode = TunnelMode::kServer;
-  // A client's applications, or a server's or relay's peers. Tunnels that share one spell it alike.
-  std::vector<Located<net::Endpoint>> listen;
-  std::vector<Located<net::Endpoint>> expose;  // a relay's applications
-  std::vector<net::Endpoint> connect;          // in order of preference; a relay has none
-  std::vector<net::Endpoint> relays;           // an agent's
-  // Each file is a path, already taken from the configuration's directory, or "credential:NAME".
-  std::vector<Located<std::string>> keys;
-  std::optional<Located<std::string>> peers_file;
-  std::optional<std::vector<keys::NamedKey>> peers;
-  std::string service;
-  PostQuantum post_quantum = PostQuantum::kPrefer;
-  size_t spare_connections = 0;
-  size_t max_connections = 16384;
-  size_t max_connections_per_peer = 0;  // 0 is no limit
-  size_t max_handshakes = 1024;
-  tunnel::Timeouts timeouts;
-  // As written, or four times a heartbeat that was written. Unset, the protocol's default holds.
-  std::optional<tunnel::Duration> peer_timeout;
-  std::vector<net::Network> accept_proxy_from;
-  ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
-  bool allow_remote_plaintext = false;
-  mode_t socket_mode = 0600;
-  std::optional<Located<std::string>> socket_group;
-};
 
 struct DaemonConfig {
   unsigned worker_count() const { return threads != 0 ? threads : available_cpus(); }
@@ -81,8 +31,12 @@ struct Config {
   std::vector<TunnelConfig> tunnels;
 };
 
+// Gives the contents, by path, of the files that a pattern of `include` matches in a directory.
+using Includer =
+    std::function<std::map<std::string, ByteView>(const std::string& directory, const std::string& pattern)>;
+
 // `path` is for messages and relative names. Throws Failure::kUsage, naming file, line and cause.
-Config parse_config(ByteView content, const std::string& path);
+Config parse_config(ByteView content, const std::string& path, const Includer& includer = {});
 
 // A key of either table, from the command line. A key that is given again makes a list.
 struct Assignment {
@@ -93,19 +47,15 @@ struct Assignment {
 inline constexpr std::string_view kCommandLine = "the command line";
 
 // The configuration of one tunnel, which is named after its mode unless `name` is among the keys.
-Config parse_config(const std::vector<Assignment>& assignments);
+Config parse_config(const std::vector<Assignment>& assignments, const Includer& includer = {});
+
+// For `init`: a file that has the tunnel of those assignments, a text as TOML, and whether a file has
+// `include`.
+std::string format_tunnel(const std::vector<Assignment>& assignments);
+std::string toml_string(const std::string& text);
+bool has_include(ByteView content, const std::string& path);
 
 // Finds `control` even in a file that parse_config() refuses: the daemon must get to hear of that file.
 std::optional<net::Endpoint> find_control(ByteView content, const std::string& path);
-
-// Runs `work`, and makes any error from it one of the configuration at `where`.
-template <class Work>
-auto at(const std::string& where, Work work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw error.restated(Failure::kUsage, where + ": " + error.what());
-  }
-}
 
 }  // namespace gcmcrypt::daemon

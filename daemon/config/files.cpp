@@ -1,7 +1,10 @@
 #include "daemon/config/files.h"
 
+#include <glob.h>
+
 #include <cstring>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "daemon/config/config.h"
 
@@ -21,21 +24,41 @@ ByteView take_field(ByteView& from) {
   return field;
 }
 
-FileVersion version_of(const struct stat& status) {
-  return {static_cast<int64_t>(status.st_dev),
-          static_cast<int64_t>(status.st_ino),
-          status.st_size,
-          status.st_ctim.tv_sec,
-          status.st_ctim.tv_nsec,
-          status.st_mtim.tv_sec,
-          status.st_mtim.tv_nsec};
+constexpr std::string_view kWildcards = "*?[";
+// It ends a pattern among the versions, since no path has it and glob() does not see it.
+constexpr char kPatternMark = '\0';
+
+// Each ends with a zero byte. A directory that cannot be read must not pass for one without tunnels.
+std::optional<std::string> names_matching(const std::string& pattern) {
+  glob_t found{};
+  const auto is_fatal = [](const char*, int error) { return error == ENOENT || error == ENOTDIR ? 0 : 1; };
+  const int result = glob(pattern.c_str(), 0, is_fatal, &found);
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  if (result != 0 && result != GLOB_NOMATCH) return std::nullopt;
+  std::string names;
+  for (const char* name : std::span(found.gl_pathv, found.gl_pathc)) names.append(name).push_back('\0');
+  return names;
+}
+
+FileVersion version_of(const std::string& path) {
+  if (path.ends_with(kPatternMark)) return names_matching(path).value_or("unreadable");
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return {};
+  const std::array<int64_t, 7> fields = {static_cast<int64_t>(status.st_dev),
+                                         static_cast<int64_t>(status.st_ino),
+                                         status.st_size,
+                                         status.st_ctim.tv_sec,
+                                         status.st_ctim.tv_nsec,
+                                         status.st_mtim.tv_sec,
+                                         status.st_mtim.tv_nsec};
+  return {reinterpret_cast<const char*>(fields.data()), sizeof fields};
 }
 
 }  // namespace
 
-FileVersion version_of(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 ? version_of(status) : FileVersion();
+FileVersions look_again(FileVersions versions) {
+  for (auto& [path, version] : versions) version = version_of(path);
+  return versions;
 }
 
 File Files::open(const std::string& path) try {
@@ -48,14 +71,40 @@ File Files::open(const std::string& path) try {
   throw error.restated(Failure::kUsage, error.what());
 }
 
-ByteView Files::config(const std::string& path) try {
+ByteView Files::read_config(const std::string& path) {
   if (!read_.contains(path)) {
     const File file = open(path);
     read_[path] = {file.name(), file.status(), file.read_past(kMaxConfigSize)};
   }
   return read_[path].content;
-} catch (const Error& error) {
+}
+
+ByteView Files::config(const std::string& path) try { return read_config(path); } catch (const Error& error) {
   throw Error(Failure::kUsage, error.what(), "name the configuration with -c FILE");
+}
+
+std::map<std::string, ByteView> Files::configs(const std::string& directory, const std::string& pattern) {
+  const auto inside = [&](const std::string& base) {
+    return pattern.starts_with('/') ? pattern : join_path(base, pattern);
+  };
+  if (pattern.find_first_of(kWildcards) == std::string::npos)
+    return {{inside(directory), read_config(inside(directory))}};
+  std::string escaped;
+  for (const char c : directory)
+    escaped += c == '\\' || kWildcards.find(c) != kWildcards.npos ? std::string{'\\', c} : std::string{c};
+  const std::string whole = inside(escaped) + kPatternMark;
+  if (!versions_.contains(whole)) {
+    const auto names = names_matching(whole);
+    versions_[whole] = names.value_or("unreadable");
+    if (!names)
+      throw Error(Failure::kUsage, printable(inside(directory)) + ": cannot read a directory on that path");
+  }
+  std::map<std::string, ByteView> found;
+  for (std::string_view names = versions_[whole]; !names.empty();) {
+    const std::string path(take_until(names, '\0'));
+    found[path] = read_config(path);
+  }
+  return found;
 }
 
 const keys::KeyFile& Files::key_file(const std::string& path) {
@@ -63,13 +112,18 @@ const keys::KeyFile& Files::key_file(const std::string& path) {
   return read_.at(path);
 }
 
+void Files::assume(const std::string& path, ByteView content) {
+  read_[path] = {.name = printable(path), .content = {content.begin(), content.end()}};
+}
+
 // Only the program that saved it restores it, so the layout need not last.
 SecretBytes Files::save() const {
   SecretBytes saved;
-  for (const auto& [path, file] : read_) {
-    put_field(saved, as_bytes(path));
-    put_field(saved, {reinterpret_cast<const uint8_t*>(&file.status), sizeof file.status});
-    put_field(saved, file.content);
+  for (const auto& [path, version] : versions_) {
+    const keys::KeyFile file = read_.contains(path) ? read_.at(path) : keys::KeyFile();
+    const ByteView status(reinterpret_cast<const uint8_t*>(&file.status), sizeof file.status);
+    for (const ByteView field : {as_bytes(path), as_bytes(version), status, ByteView(file.content)})
+      put_field(saved, field);
   }
   return saved;
 }
@@ -78,12 +132,12 @@ Files Files::restore(ByteView saved) {
   Files files(Kinds::kRegular);
   while (!saved.empty()) {
     const std::string path(as_text(take_field(saved)));
+    files.versions_[path] = as_text(take_field(saved));
     keys::KeyFile& file = files.read_[path];
     file.name = printable(path);
     const ByteView status = take_field(saved);
     std::memcpy(&file.status, status.data(), std::min(status.size(), sizeof file.status));
     append(file.content, take_field(saved));
-    files.versions_[path] = version_of(file.status);
   }
   return files;
 }

@@ -7,10 +7,12 @@
 
 namespace gcmcrypt::daemon {
 
-// Changes whenever the file that a path leads to does, also by way of a link. Empty if there is none.
-using FileVersion = std::vector<int64_t>;
+// Changes whenever the file that a path leads to does, also by way of a link; for a pattern, whenever it
+// matches other names. Empty if there is nothing.
+using FileVersion = std::string;
 using FileVersions = std::map<std::string, FileVersion>;
-FileVersion version_of(const std::string& path);
+// The same paths, as they are now.
+FileVersions look_again(FileVersions versions);
 
 // Reads each file once, so that all who name it see the same bytes.
 class Files {
@@ -20,9 +22,14 @@ class Files {
 
   explicit Files(Kinds kinds) : kinds_(kinds) {}
 
-  // Both throw Failure::kUsage, and stop reading as soon as the file is too large.
+  // These throw Failure::kUsage, and stop reading as soon as the file is too large.
   ByteView config(const std::string& path);
+  // An Includer. A name without wildcards must exist.
+  std::map<std::string, ByteView> configs(const std::string& directory, const std::string& pattern);
   const keys::KeyFile& key_file(const std::string& path);
+
+  // From now on the path reads as this, whatever is there.
+  void assume(const std::string& path, ByteView content);
 
   // Of each file just before it was read, or could not be.
   const FileVersions& versions() const { return versions_; }
@@ -33,6 +40,7 @@ class Files {
 
  private:
   File open(const std::string& path);
+  ByteView read_config(const std::string& path);
 
   Kinds kinds_;
   std::map<std::string, keys::KeyFile> read_;

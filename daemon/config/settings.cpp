@@ -16,24 +16,6 @@ namespace {
 using tunnel::Mode;
 using tunnel::TunnelKey;
 
-// Each may cost a new connection a handshake.
-constexpr size_t kMostServerKeys = 16;
-constexpr size_t kMostRepeatsNamed = 10;
-
-std::string path_of(const std::string& source) {
-  if (!source.starts_with(kCredentialPrefix)) return source;
-  const std::string name = source.substr(kCredentialPrefix.size());
-  if (name.empty() || name.find('/') != std::string::npos) {
-    throw Error(Failure::kUsage, printable(source) + ": a credential has a name, not a path");
-  }
-  const auto directory = credentials_directory();
-  if (!directory) {
-    throw Error(Failure::kUsage, printable(source) + ": CREDENTIALS_DIRECTORY is not set",
-                "systemd sets it for a unit that has LoadCredential=");
-  }
-  return join_path(*directory, name);
-}
-
 gid_t find_group(const Located<std::string>& name) {
   static std::mutex getgrnam_result;
   const std::lock_guard lock(getgrnam_result);
@@ -49,31 +31,27 @@ std::string about(const TunnelConfig& config) {
 // Parses each file once, however many tunnels name it and however they spell its path.
 class Loader {
  public:
-  Loader(Files& files, std::vector<std::string>& warnings) : files_(files), warnings_(warnings) {}
+  Loader(Files& files, Warnings& warnings) : files_(files), warnings_(warnings) {}
 
-  Tunnel load(const TunnelConfig& config) {
-    Tunnel tunnel{config};
+  Tunnel load(TunnelConfig parsed) {
+    Tunnel tunnel{std::move(parsed)};
+    const TunnelConfig& config = tunnel.config;
     tunnel::Credentials credentials;
     credentials.service = config.service;
     for (const auto& source : config.keys)
       at(source.where, [&] { add_keys(source.value, tunnel, credentials.keys); });
-    const std::vector<keys::PublicKey> listed = add_peers(tunnel);
+    tunnel.peers = peers_of(config);
     if (config.socket_group) tunnel.socket_group = find_group(*config.socket_group);
     check_keys_suit_peers(tunnel, credentials.keys);
     if (config.initiates() && credentials.keys.front().mode() == Mode::kPublic) {
-      tunnel.servers = listed;
+      for (const PeerList* list : tunnel.peers.lists())
+        tunnel.servers.insert(tunnel.servers.end(), list->order.begin(), list->order.end());
     }
     tunnel.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials));
     return tunnel;
   }
 
  private:
-  // `first` is in the listed order, and stops after the most that a client may have.
-  struct PeerList {
-    std::shared_ptr<Peers> peers = std::make_shared<Peers>();
-    std::vector<keys::PublicKey> first = {};
-  };
-
   const keys::SecretKeys& secret_keys_in(const keys::KeyFile& file) {
     if (const auto found = key_files_.find(FileId(file.status)); found != key_files_.end())
       return found->second;
@@ -83,8 +61,8 @@ class Loader {
                   "give the daemon a copy from gcmcrypt decrypt");
     }
     if (file.is_readable_by_anyone())
-      warnings_.push_back(file.name + ": any user can read this secret key; chmod o-r it");
-    return key_files_[FileId(file.status)] = keys::parse_secret_keys(file, &warnings_);
+      warnings_.lines.push_back(file.name + ": any user can read this secret key; chmod o-r it");
+    return key_files_[FileId(file.status)] = keys::parse_secret_keys(file, &warnings_.lines);
   }
 
   void add_keys(const std::string& source, Tunnel& tunnel, std::vector<TunnelKey>& loaded) {
@@ -103,48 +81,28 @@ class Loader {
     }
   }
 
-  // Removing one line of a repeated key revokes nobody, so each repeat draws a warning.
-  void add_to(PeerList& list, const std::vector<keys::NamedKey>& listed, const std::string& where) {
-    size_t repeats = 0;
-    for (const keys::NamedKey& peer : listed) {
-      const auto [entry, is_new] = list.peers->try_emplace(peer.key, peer.name);
-      if (is_new && list.first.size() < kMostServerKeys) list.first.push_back(peer.key);
-      if (!is_new && ++repeats <= kMostRepeatsNamed) {
-        warnings_.push_back(where + ": " + keys::to_text(peer.key) + " is listed twice" +
-                            (entry->second.empty() ? "" : ", also as " + printable(entry->second)));
-      }
-      if (entry->second.empty()) entry->second = peer.name;
+  std::shared_ptr<const PeerList> peers_in(const keys::KeyFile& file) {
+    std::shared_ptr<PeerList>& list = peers_files_[FileId(file.status)];
+    if (list) return list;
+    list = std::make_shared<PeerList>();
+    list->add(keys::parse_public_keys(file, &warnings_.lines), file.name, warnings_);
+    return list;
+  }
+
+  Peers peers_of(const TunnelConfig& config) {
+    Peers peers;
+    const auto file = [&] { return &files_.key_file(path_of(config.peers_file->value)); };
+    if (config.peers_file) peers.filed = at(config.peers_file->where, [&] { return peers_in(*file()); });
+    if (!config.peers) return peers;
+    const auto own = std::make_shared<PeerList>();
+    own->add(*config.peers, config.where, warnings_);
+    // Only a key that stands in both, which draws a warning, costs the tunnel a copy of the file.
+    if (std::ranges::any_of(own->order, [&](const auto& key) { return peers.find(key) != nullptr; })) {
+      own->add(keys::parse_public_keys(*file()), config.where, warnings_);
+      peers = {};
     }
-    if (repeats > kMostRepeatsNamed)
-      warnings_.push_back(where + ": " + counted(repeats - kMostRepeatsNamed, "more key") + " listed twice");
-  }
-
-  const PeerList& peers_in(const std::string& source) {
-    const keys::KeyFile& file = files_.key_file(path_of(source));
-    const auto [entry, is_new] = peers_files_.try_emplace(FileId(file.status));
-    if (is_new) add_to(entry->second, keys::parse_public_keys(file, &warnings_), file.name);
-    return entry->second;
-  }
-
-  // Returns the first of them, in the listed order.
-  std::vector<keys::PublicKey> add_peers(Tunnel& tunnel) {
-    const TunnelConfig& config = tunnel.config;
-    PeerList filed;
-    if (const auto& source = config.peers_file)
-      filed = at(source->where, [&] { return peers_in(source->value); });
-    tunnel.peers = filed.peers;
-    if (!config.peers || config.peers->empty()) return filed.first;
-
-    PeerList all;
-    add_to(all, *config.peers, config.where);
-    std::ranges::copy_if(filed.first, std::back_inserter(all.first),
-                         [&](const auto& key) { return !all.peers->contains(key); });
-    std::vector<keys::NamedKey> more;
-    for (const auto& [key, name] : *filed.peers) more.push_back({key, name});
-    PeerList merged{all.peers};
-    add_to(merged, more, config.where);
-    tunnel.peers = merged.peers;
-    return all.first;
+    peers.own = own;
+    return peers;
   }
 
   void check_keys_suit_peers(const Tunnel& tunnel, const std::vector<TunnelKey>& own) {
@@ -164,26 +122,26 @@ class Loader {
     if (!has_secret_key) return;
     if (!config.initiates()) {
       if (!std::ranges::all_of(own, is_secret)) {
-        warnings_.push_back(about(config) +
-                            "also has a shared key: whoever holds that gets in without being listed");
-      } else if (tunnel.peers->empty()) {
-        warnings_.push_back(about(config) + "has an empty list of peers, so it admits nobody");
+        warnings_.lines.push_back(about(config) +
+                                  "also has a shared key: whoever holds that gets in without being listed");
+      } else if (tunnel.peers.size() == 0) {
+        warnings_.lines.push_back(about(config) + "has an empty list of peers, so it admits nobody");
       }
     } else if (!is_secret(own.front())) {
-      warnings_.push_back(about(config) +
-                          "uses its first key, a shared one, so its server is not checked against peers");
-    } else if (tunnel.peers->empty() || tunnel.peers->size() > kMostServerKeys) {
+      warnings_.lines.push_back(
+          about(config) + "uses its first key, a shared one, so its server is not checked against peers");
+    } else if (tunnel.peers.size() == 0 || tunnel.peers.size() > kMostServerKeys) {
       throw Error(Failure::kUsage,
                   about(config) + "needs from 1 to 16 peers: the keys of its " +
                       (config.mode == TunnelMode::kAgent ? "relays" : "servers"),
-                  "it has " + counted(tunnel.peers->size(), "peer"));
+                  "it has " + counted(tunnel.peers.size(), "peer"));
     }
   }
 
   Files& files_;
-  std::vector<std::string>& warnings_;
+  Warnings& warnings_;
   std::map<FileId, keys::SecretKeys> key_files_;
-  std::map<FileId, PeerList> peers_files_;
+  std::map<FileId, std::shared_ptr<PeerList>> peers_files_;
 };
 
 bool serve_the_same(const TunnelConfig& a, const TunnelConfig& b) {
@@ -210,10 +168,31 @@ void check_services(const std::vector<Tunnel>& tunnels) {
 
 }  // namespace
 
-std::string Tunnel::peer_name(const tunnel::Parties& identity) const {
-  if (!identity.peer) return {};
-  const auto found = peers->find(*identity.peer);
-  return found != peers->end() && !found->second.empty() ? found->second : keys::to_text(*identity.peer);
+std::string path_of(const std::string& source) {
+  if (!source.starts_with(kCredentialPrefix)) return source;
+  const std::string name = source.substr(kCredentialPrefix.size());
+  if (name.empty() || name.find('/') != std::string::npos) {
+    throw Error(Failure::kUsage, printable(source) + ": a credential has a name, not a path");
+  }
+  const auto directory = credentials_directory();
+  if (!directory) {
+    throw Error(Failure::kUsage, printable(source) + ": CREDENTIALS_DIRECTORY is not set",
+                "systemd sets it for a unit that has LoadCredential=");
+  }
+  return join_path(*directory, name);
+}
+
+std::vector<keys::PublicKey> Tunnel::current_servers() const {
+  std::vector<keys::PublicKey> current = servers;
+  std::erase_if(current, [&](const auto& key) { return !peers.find(key)->is_current(time(nullptr)); });
+  // With none, a handshake still needs a key, and its failure then names the cause.
+  return current.empty() ? servers : current;
+}
+
+std::string Tunnel::peer_name(const tunnel::Parties& parties) const {
+  if (!parties.peer) return {};
+  const Peer* peer = peers.find(*parties.peer);
+  return peer != nullptr && !peer->name.empty() ? peer->name : keys::to_text(*parties.peer);
 }
 
 std::string Tunnel::key_name(const tunnel::KeyId& key) const {
@@ -226,8 +205,9 @@ std::string ConfigSource::name() const {
 }
 
 Config load_config(const ConfigSource& source, Files& files) {
-  Config config = source.assignments.empty() ? parse_config(files.config(source.path), source.path)
-                                             : parse_config(source.assignments);
+  const Includer includer = std::bind_front(&Files::configs, &files);
+  Config config = source.assignments.empty() ? parse_config(files.config(source.path), source.path, includer)
+                                             : parse_config(source.assignments, includer);
   if (const auto directory = runtime_directory(); directory && !config.daemon.control) {
     const std::string where = "RUNTIME_DIRECTORY";
     config.daemon.control = {
@@ -236,13 +216,14 @@ Config load_config(const ConfigSource& source, Files& files) {
   return config;
 }
 
-Settings load_settings(const ConfigSource& source, Files& files) {
-  const Config config = load_config(source, files);
-  Settings settings{config.daemon, {}, {}};
-  Loader loader(files, settings.warnings);
-  for (const TunnelConfig& tunnel : config.tunnels) settings.tunnels.push_back(loader.load(tunnel));
-  check_services(settings.tunnels);
-  return settings;
+Settings load_settings(Config config, Files& files) {
+  Warnings warnings;
+  Loader loader(files, warnings);
+  std::vector<Tunnel> tunnels;
+  tunnels.reserve(config.tunnels.size());
+  for (TunnelConfig& tunnel : config.tunnels) tunnels.push_back(loader.load(std::move(tunnel)));
+  check_services(tunnels);
+  return {config.daemon, std::move(tunnels), std::move(warnings.lines), warnings.unusable_keys};
 }
 
 }  // namespace gcmcrypt::daemon

@@ -84,8 +84,8 @@ void AcceptedWire::judge() {
   if (!tunnel_->has_key(parties.key)) return pump_.abort(AbortReason::kKeyRevoked, "its key was removed");
   if (!current || config().service != parties.service)
     return pump_.abort(AbortReason::kKeyRevoked, "its service was removed");
-  if (!tunnel_->has_peer(parties))
-    return pump_.abort(AbortReason::kNotAuthorised, "the client is not listed");
+  if (const std::string_view refusal = tunnel_->refusal(parties, address_); !refusal.empty())
+    return pump_.abort(AbortReason::kNotAuthorised, std::string(refusal));
   if (flow().has_failed() && !flow().wants_target()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
     return pump_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
@@ -102,7 +102,7 @@ void AcceptedWire::keep_as_spare() {
   Quota::Admission admission = find_place(caller, pending + spares + 1);
   if (!admission.place) return pending + spares != 0 ? retire() : refuse(admission.refusal);
   registration_.end_handshake(tunnel_->state);
-  state().spare_pool.reserve({id(), std::move(admission.place)});
+  state().spare_pool.reserve({id(), std::move(admission.place), address_});
   pump_.grant_standby();
 }
 

@@ -33,6 +33,9 @@ ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival,
 ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited)
     : Connection(host, arrival), application_place_(state().quota->admit_application().place) {
   restore(inherited);
+  // Release 1.1.0 did not save where a relay's agent is.
+  far_end_ = inherited.saved.server.size() != 0 ? inherited.saved.server
+                                                : net::Address::peer_of(pump_.wire_number());
   search_->tries = inherited.saved.tries;
   if (!flow().needs_link()) search_->step = Search::Step::kLinked;
   if (flow().is_ready() || flow().has_failed()) search_.reset();
@@ -41,6 +44,7 @@ ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival, Inher
 std::optional<SavedConnection> ApplicationConnection::save() {
   std::optional<SavedConnection> saved = Connection::save();
   saved->kind = SavedConnection::Kind::kApplication;
+  saved->server = far_end_;
   saved->tries = search_ ? search_->tries : 0;
   return saved;
 }
@@ -92,17 +96,19 @@ void ApplicationConnection::await_spare(std::optional<Spare> spare) {
   if (spare) host_.fetch_spare({std::move(*spare), id()});
 }
 
-void ApplicationConnection::take_spare(net::Pump* holder, Place place) {
+void ApplicationConnection::take_spare(net::Pump* holder, const Spare& spare) {
   if (!search_ || search_->step != Search::Step::kClaiming) return;
   // A reload may have passed while the spare was between two threads.
   const tunnel::Link* link = holder != nullptr && holder->flow().is_spare() ? holder->flow().link() : nullptr;
-  if (link == nullptr || !tunnel_->has_key(link->parties().key) || !tunnel_->has_peer(link->parties()) ||
+  if (link == nullptr || !tunnel_->has_key(link->parties().key) ||
+      !tunnel_->refusal(link->parties(), spare.far_end).empty() ||
       link->parties().service != config().service || !allows(*tunnel_, link->features())) {
     search_->step = Search::Step::kNone;
     search_->uses_spares = false;
     return;
   }
-  place_ = std::move(place);
+  place_ = spare.place;
+  far_end_ = spare.far_end;
   search_->patience.reset();
   search_->has_spare = true;
   search_->answer_due.emplace(

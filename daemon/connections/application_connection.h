@@ -9,7 +9,7 @@ namespace gcmcrypt::daemon {
 class ApplicationConnection : public Connection {
  public:
   // The answer to its claim: what holds the spare, or null if that had gone. It need not use the spare.
-  void take_spare(net::Pump* holder, Place place);
+  void take_spare(net::Pump* holder, const Spare& spare);
   std::optional<SavedConnection> save() override;
 
  protected:
@@ -36,11 +36,13 @@ class ApplicationConnection : public Connection {
   virtual bool rule_out(const tunnel::Outcome& outcome) = 0;
 
   void follow() override;
+  const net::Address& far_end() const override { return far_end_; }
   // Without a spare, it waits for the pool to find one.
   void await_spare(std::optional<Spare> spare);
   void use_link(net::Pump& holder, tunnel::Retry retry);
   void note_failure(const tunnel::Outcome& outcome);
 
+  net::Address far_end_;  // of the latest try
   std::unique_ptr<Search> search_ = std::make_unique<Search>();
 
  private:

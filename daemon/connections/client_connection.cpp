@@ -18,9 +18,9 @@ void ClientConnection::seek() {
   std::optional<Spare> spare =
       may_claim ? state().spare_pool.claim(PeerId::of_server(*address)) : std::nullopt;
   if (!spare) return dial(address);
-  server_ = *address;
+  far_end_ = *address;
   await_spare(std::move(spare));
-  host_.tell_keeper({tunnel_->state, server_, SpareEvent::Kind::kUsed});
+  host_.tell_keeper({tunnel_->state, far_end_, SpareEvent::Kind::kUsed});
 }
 
 void ClientConnection::dial(const std::optional<net::Address>& first) {
@@ -38,7 +38,7 @@ void ClientConnection::dial(const std::optional<net::Address>& first) {
 
 void ClientConnection::on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
   const std::unique_ptr<net::Connector> connector = std::move(connector_);
-  server_ = connector->address();
+  far_end_ = connector->address();
   tried_ = connector->tried();
   if (failure.cause == Cause::kUnreachable) return pump_.drop(failure);
   if (holder == nullptr) return note_failure(failure);
@@ -50,24 +50,18 @@ void ClientConnection::on_connected(net::Pump* holder, const tunnel::Outcome& fa
   use_link(*holder, has_other ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
 }
 
-void ClientConnection::note_ready() { tunnel_->destination->note_success(server_, Stage::kTarget); }
+void ClientConnection::note_ready() { tunnel_->destination->note_success(far_end_, Stage::kTarget); }
 
 bool ClientConnection::rule_out(const tunnel::Outcome& outcome) {
-  tried_.push_back(server_);
+  tried_.push_back(far_end_);
   const Stage stage =
       outcome.is_peers(tunnel::AbortReason::kTargetUnreachable) ? Stage::kTarget : Stage::kHandshake;
-  tunnel_->destination->note_failure(server_, stage, describe(outcome));
+  tunnel_->destination->note_failure(far_end_, stage, describe(outcome));
   return tunnel_->destination->count_untried(tried_) != 0;
 }
 
-std::optional<SavedConnection> ClientConnection::save() {
-  std::optional<SavedConnection> saved = ApplicationConnection::save();
-  saved->server = server_;
-  return saved;
-}
-
 std::string ClientConnection::route() const {
-  if (server_.size() != 0) return address_.text() + " to " + server_.text();
+  if (far_end_.size() != 0) return address_.text() + " to " + far_end_.text();
   return address_.text() + " to " + joined(config().connect, ", ", std::mem_fn(&net::Endpoint::text));
 }
 

@@ -10,14 +10,12 @@ class ClientConnection final : public ApplicationConnection {
   ClientConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application)
       : ApplicationConnection(host, arrival, std::move(application)) {}
   ClientConnection(Host& host, Arrival& arrival, Inherited& inherited)
-      : ApplicationConnection(host, arrival, inherited), server_(inherited.saved.server) {}
-
-  std::optional<SavedConnection> save() override;
+      : ApplicationConnection(host, arrival, inherited) {}
 
  private:
   void follow() override;
   void seek() override;
-  void on_no_spare() override { take_spare(nullptr, nullptr); }
+  void on_no_spare() override { take_spare(nullptr, {}); }
   void note_ready() override;
   bool rule_out(const tunnel::Outcome& outcome) override;
   std::string route() const override;
@@ -25,7 +23,6 @@ class ClientConnection final : public ApplicationConnection {
   void dial(const std::optional<net::Address>& first);
   void on_connected(net::Pump* holder, const tunnel::Outcome& failure);
 
-  net::Address server_;  // of the latest try
   net::Addresses tried_;
   std::unique_ptr<net::Connector> connector_;
 };

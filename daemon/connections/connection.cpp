@@ -120,9 +120,11 @@ void Connection::drop_for_exception() noexcept {
 }
 
 bool Connection::revoke_unless_in(const Tunnel& tunnel, const tunnel::Parties& parties) {
-  if (tunnel.has_key(parties.key) && tunnel.has_peer(parties)) return false;
-  abort(AbortReason::kKeyRevoked,
-        tunnel.has_key(parties.key) ? "its peer was removed" : "its key was removed");
+  std::string_view cause = tunnel.refusal(parties, far_end());
+  if (!cause.empty() && tunnel.peers.find(*parties.peer) == nullptr) cause = "its peer was removed";
+  if (!tunnel.has_key(parties.key)) cause = "its key was removed";
+  if (cause.empty()) return false;
+  abort(AbortReason::kKeyRevoked, std::string(cause));
   return true;
 }
 

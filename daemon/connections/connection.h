@@ -62,6 +62,8 @@ class Connection : public net::Disposable {
 
   // The part of acting that is particular to a kind.
   virtual void follow() = 0;
+  // Where the other daemon is, as `from=` judges it.
+  virtual const net::Address& far_end() const { return address_; }
   // Who is at the two ends, for a log line.
   virtual std::string route() const { return address_.text(); }
   // Whether the connection log has a line for it.

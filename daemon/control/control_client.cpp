@@ -9,19 +9,18 @@
 #include "daemon/systemd.h"
 
 namespace gcmcrypt::daemon {
-namespace {
 
-// A shell has no RUNTIME_DIRECTORY. These are the ones that the shipped units give their daemons.
-std::optional<std::string> runtime_directory_of_unit(const std::string& config_path) {
+std::optional<std::string> default_control_directory(const std::string& config_path) {
+  if (auto directory = runtime_directory()) return directory;
+  // A shell has no RUNTIME_DIRECTORY. These are the ones that the shipped units give their daemons.
   std::error_code ignored;
   const auto path = std::filesystem::absolute(config_path, ignored).lexically_normal();
   if (path.parent_path() != "/etc/gcmcrypt" || path.extension() != ".toml") return std::nullopt;
   return path.stem() == "gcmcryptd" ? "/run/gcmcrypt" : "/run/gcmcrypt-" + path.stem().string();
 }
 
-}  // namespace
-
-net::Endpoint locate_control(const ConfigSource& source) {
+net::Endpoint locate_control(const ConfigSource& source, const std::optional<std::string>& given) {
+  if (given) return net::parse_endpoint("unix:" + *given);
   if (!source.assignments.empty()) {
     Files none(Files::Kinds::kAny);
     if (const auto control = load_config(source, none).daemon.control) return control->value;
@@ -29,8 +28,7 @@ net::Endpoint locate_control(const ConfigSource& source) {
                 "start the daemon with --set control=PATH");
   }
   const std::string& config_path = source.path;
-  auto directory = runtime_directory();
-  if (!directory) directory = runtime_directory_of_unit(config_path);
+  const auto directory = default_control_directory(config_path);
   SecretBytes content;
   try {
     append(content, Files(Files::Kinds::kAny).config(config_path));
@@ -45,7 +43,8 @@ net::Endpoint locate_control(const ConfigSource& source) {
               "set control under [daemon], or give --control PATH; SIGHUP also reloads");
 }
 
-ControlReply ask_daemon(const net::Endpoint& control, const ControlRequest& request) {
+ControlReply ask_daemon(const net::Endpoint& control, const ControlRequest& request,
+                        const std::function<void(std::string_view)>& print) {
   const std::string name = printable(control.name);
   const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval patience{60, 0};
@@ -58,25 +57,30 @@ ControlReply ask_daemon(const net::Endpoint& control, const ControlRequest& requ
     throw Error(Failure::kSystem, system_error(name + ": cannot reach the daemon", error).what(),
                 error == EACCES
                     ? "only root and the daemon's user may"
-                    : "is it running? If `control` has changed since it started, give --control OLD-PATH");
+                    : "is it running? If `control` has changed since it started, give --control OLD-PATH",
+                error);
   }
 
-  constexpr size_t kLongestReply = 1024 * kMiB;
+  // The daemon does not wait for a reader such as a pager, so all but a huge reply is taken at once.
+  constexpr size_t kMostHeld = 8 * kMiB;
+  const std::string good = format_control_reply({});
   std::string received;
-  std::array<char, 4096> buffer;
-  while (received.size() < kLongestReply) {
+  std::array<char, 64 * kKiB> buffer;
+  while (true) {
     const ssize_t size = uninterrupted([&] { return read(socket.get(), buffer.data(), buffer.size()); });
     if (size < 0)
       throw system_error(name + ": no answer from the daemon", errno == EAGAIN ? ETIMEDOUT : errno);
     if (size == 0) break;
+    if (received.size() > kMostHeld) {
+      if (!received.starts_with(good)) break;
+      print(std::string_view(received).substr(good.size()));
+      received.resize(good.size());
+    }
     received.append(buffer.data(), static_cast<size_t>(size));
   }
   const auto reply = parse_control_reply(received);
   if (!reply)
     throw Error(Failure::kSystem, name + ": no whole answer from the daemon", "its log has the cause");
-  if (reply->text == kUnknownRequestReply)
-    throw Error(Failure::kUsage, std::string(trim(reply->text)),
-                "it is an earlier release, which only a restart replaces");
   return *reply;
 }
 

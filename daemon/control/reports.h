@@ -3,6 +3,7 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/connections/connection_record.h"
+#include "daemon/control/requests.h"
 
 namespace gcmcrypt::daemon {
 
@@ -21,7 +22,7 @@ struct Report {
 
 // In Prometheus's text format.
 std::string format_metrics(const Report& report);
-std::string format_status_json(const Report& report);
-std::string format_status_table(const Report& report);
+// The whole reply on the control socket.
+Pieces status_reply(const Report& report, bool as_json);
 
 }  // namespace gcmcrypt::daemon

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "daemon/control/requests.h"
 #include "daemon/log.h"
 
 namespace gcmcrypt::daemon {
 namespace {
 
 constexpr size_t kMostExchanges = 32;
-// For sending the request, and again for taking the answer.
+// For sending the request, and again for each part of the answer.
 constexpr net::Duration kPatience = std::chrono::seconds(5);
 
 }  // namespace
@@ -36,17 +35,13 @@ class RequestServer::Exchange final : public std::enable_shared_from_this<Exchan
 
   Caller wait() {
     phase_ = Phase::kWaiting;
-    Caller caller;
-    caller.exchange_ = weak_from_this();
-    return caller;
+    return Caller(weak_from_this());
   }
 
   // What fits is sent at once, since the program may be about to end.
-  void answer(std::string text) {
+  void answer(Pieces text) {
     phase_ = Phase::kWriting;
     answer_ = std::move(text);
-    unsent_ = as_bytes(answer_);
-    timer_.fire_after(kPatience);
     send();
   }
 
@@ -81,11 +76,17 @@ class RequestServer::Exchange final : public std::enable_shared_from_this<Exchan
   }
 
   void send() {
-    const tunnel::Transfer done = socket_.write({&unsent_, 1});
-    unsent_ = unsent_.subspan(done.size);
-    if (done.error != 0 || (unsent_.empty() && socket_.shut_down() != 0)) return finish();
-    if (unsent_.empty()) phase_ = Phase::kClosing;
-    socket_.watch({.read = unsent_.empty(), .write = !unsent_.empty()}, *this);
+    timer_.fire_after(kPatience);
+    while (!unsent_.empty() || next_piece_ < answer_.size()) {
+      if (unsent_.empty()) unsent_ = as_bytes(*answer_[next_piece_++]);
+      const tunnel::Transfer done = socket_.write({&unsent_, 1});
+      if (done.error != 0) return finish();
+      unsent_ = unsent_.subspan(done.size);
+      if (!unsent_.empty()) return socket_.watch({.write = true}, *this);
+    }
+    if (socket_.shut_down() != 0) return finish();
+    phase_ = Phase::kClosing;
+    socket_.watch({.read = true}, *this);
   }
 
   void finish() {
@@ -97,11 +98,16 @@ class RequestServer::Exchange final : public std::enable_shared_from_this<Exchan
   net::Timer timer_;
   Phase phase_ = Phase::kReading;
   std::string request_;
-  std::string answer_;
+  Pieces answer_;
+  size_t next_piece_ = 0;
   ByteView unsent_;
 };
 
 void RequestServer::Caller::answer(std::string text) const {
+  answer(Pieces{std::make_shared<const std::string>(std::move(text))});
+}
+
+void RequestServer::Caller::answer(Pieces text) const {
   if (const auto exchange = exchange_.lock()) exchange->answer(std::move(text));
 }
 

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "daemon/control/requests.h"
 #include "net/socket.h"
 
 namespace gcmcrypt::daemon {
@@ -14,12 +15,14 @@ class RequestServer {
   // Whoever waits for an answer. It may have left, and then nothing is sent.
   class Caller {
    public:
+    explicit Caller(std::weak_ptr<Exchange> exchange) : exchange_(std::move(exchange)) {}
+
     void answer(std::string text) const;
+    void answer(Pieces text) const;
     // -1 if it has left.
     int descriptor() const;
 
    private:
-    friend class RequestServer;
     std::weak_ptr<Exchange> exchange_;
   };
 

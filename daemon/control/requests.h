@@ -2,14 +2,19 @@
 // arrived so far, and returns nullopt while it needs more; it never needs more than kMaxRequestSize.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "app/exit.h"
 
 namespace gcmcrypt::daemon {
 
 inline constexpr size_t kMaxRequestSize = 8192;
+
+// A text in which long parts may repeat, and are then held only once. No piece is empty.
+using Pieces = std::vector<std::shared_ptr<const std::string>>;
 
 // The control socket: a request is one line, and a reply is an exit code, a newline, and text.
 enum class Verb { kUnknown, kReload, kUpgrade, kStatus };
@@ -21,8 +26,6 @@ struct ControlRequest {
   bool json = false;  // these two are for kStatus
   bool connections = false;
 };
-
-inline constexpr std::string_view kUnknownRequestReply = "the daemon does not know that command\n";
 
 struct ControlReply {
   Exit code = Exit::kOk;

@@ -73,9 +73,6 @@ Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
                {"bytes_sent", traffic.sent},
                {"bytes_received", traffic.received},
                {"peers", usage.by_peer}};
-  Json& authorised = json["authorised_peers"] = Json::array();
-  for (const auto& [key, name] : *tunnel.peers)
-    authorised.push_back({{"name", name}, {"key", keys::to_text(key)}});
   if (!lists_connections) return json;
   Json& list = json["connection_list"] = Json::array();
   for (const ConnectionRecord* record : usage.connections) list.push_back(json_of(*record));
@@ -124,9 +121,30 @@ Row row_of(const ConnectionRecord& record) {
           record.key};
 }
 
-}  // namespace
+// The members of a JSON array, without its brackets.
+std::string json_of(const PeerList& list) {
+  std::string text;
+  const time_t now = time(nullptr);
+  for (const auto& [key, peer] : list.peers) {
+    if (!peer.is_current(now)) continue;
+    text.append(text.empty() ? "" : ",")
+        .append(json_text({{"name", peer.name}, {"key", keys::to_text(key)}}));
+  }
+  return text;
+}
 
-std::string format_status_json(const Report& report) {
+// An object's text, left open at the start of one more field's array.
+std::string open_array(const Json& object, const std::string& field) {
+  std::string text = json_text(object);
+  text.back() = ',';
+  return text + '"' + field + "\":[";
+}
+
+// Each tunnel names all its peers, so those of a file that tunnels share are a piece that repeats.
+void add_json(const Report& report, Pieces& pieces) {
+  const auto add = [&](std::string text) {
+    pieces.push_back(std::make_shared<const std::string>(std::move(text)));
+  };
   auto usage = usage_by_tunnel(report);
   Json status = {{"version", GCMCRYPT_VERSION},
                  {"pid", getpid()},
@@ -134,13 +152,25 @@ std::string format_status_json(const Report& report) {
                  {"draining", report.draining},
                  {"last_reload_successful", report.last_reload_successful},
                  {"connections_by_thread", report.connections_by_thread}};
-  Json& tunnels = status["tunnels"] = Json::array();
-  for (const auto& tunnel : report.tunnels)
-    tunnels.push_back(json_of(*tunnel, usage[tunnel->config.name], report.lists_connections));
-  return json_text(status) + "\n";
+  add(open_array(status, "tunnels"));
+  std::map<const PeerList*, std::shared_ptr<const std::string>> files;
+  for (const auto& tunnel : report.tunnels) {
+    auto& filed = files[tunnel->peers.filed.get()];
+    if (!filed) filed = std::make_shared<const std::string>(json_of(*tunnel->peers.filed));
+    const std::string own = json_of(*tunnel->peers.own);
+    add(open_array(json_of(*tunnel, usage[tunnel->config.name], report.lists_connections),
+                   "authorised_peers") +
+        own + (own.empty() || filed->empty() ? "" : ","));
+    if (!filed->empty()) pieces.push_back(filed);
+    add(tunnel == report.tunnels.back() ? "]}" : "]},");
+  }
+  add("]}\n");
 }
 
-std::string format_status_table(const Report& report) {
+std::string format_table(const Report& report) {
+  constexpr size_t kLongestRepeatedList = 100;
+  std::map<const PeerList*, std::string> first_tunnels;
+  const time_t now = time(nullptr);
   std::vector<Row> tunnels = {{"TUNNEL", "MODE", "CONNECTIONS", "LIMIT", "HANDSHAKES", "LISTEN", "CONNECT"}};
   std::vector<Row> peers = {{"TUNNEL", "PEER", "CONNECTIONS"}};
   std::vector<Row> connections = {
@@ -151,8 +181,18 @@ std::string format_status_table(const Report& report) {
     const std::string name = printable(tunnel->config.name);
     Usage& usage = usages[tunnel->config.name];
     tunnels.push_back(row_of(*tunnel));
-    for (const auto& [key, peer] : *tunnel->peers)
-      usage.by_peer.try_emplace(peer.empty() ? keys::to_text(key) : peer);
+    for (const PeerList* list : tunnel->peers.lists()) {
+      const auto [first, is_first] = first_tunnels.try_emplace(list, name);
+      if (!is_first && list->peers.size() > kLongestRepeatedList) {
+        remarks +=
+            "Idle peers of " + name + " are left out: it has the peers_file of " + first->second + ".\n";
+        continue;
+      }
+      for (const auto& [key, peer] : list->peers) {
+        if (peer.is_current(now))
+          usage.by_peer.try_emplace(peer.name.empty() ? keys::to_text(key) : peer.name);
+      }
+    }
     for (const auto& [peer, count] : usage.by_peer)
       peers.push_back({name, printable(peer), to_string(count)});
     for (const ConnectionRecord* record : usage.connections) connections.push_back(row_of(*record));
@@ -171,6 +211,15 @@ std::string format_status_table(const Report& report) {
   if (peers.size() > 1) text += "\n" + table(peers);
   if (report.lists_connections) text += "\n" + table(connections);
   return remarks.empty() ? text : text + "\n" + remarks;
+}
+
+}  // namespace
+
+Pieces status_reply(const Report& report, bool as_json) {
+  Pieces pieces = {std::make_shared<const std::string>(
+      format_control_reply({Exit::kOk, as_json ? "" : format_table(report)}))};
+  if (as_json) add_json(report, pieces);
+  return pieces;
 }
 
 }  // namespace gcmcrypt::daemon

@@ -45,7 +45,7 @@ const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel) {
 }
 
 net::Connector::Plan plan_of(const Tunnel& tunnel) {
-  return {far_ends(tunnel), terms_of(tunnel), tunnel.servers, tunnel.state->refused_keys};
+  return {far_ends(tunnel), terms_of(tunnel), tunnel.current_servers(), tunnel.state->refused_keys};
 }
 
 Quota::Limits limits_of(const Tunnel& tunnel) {

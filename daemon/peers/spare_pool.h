@@ -16,6 +16,7 @@ namespace gcmcrypt::daemon {
 struct Spare {
   ConnectionId id;
   Place place;
+  net::Address far_end = {};
 };
 
 // A spare on its way to an application.

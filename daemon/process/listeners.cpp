@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <set>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -183,23 +183,24 @@ Listeners::Listeners(net::Loop& loop, std::vector<ActivatedSocket> activated, ne
 Listeners::~Listeners() = default;
 
 Listeners::Plan Listeners::prepare(const std::vector<ListenerSpec>& specs) {
-  const auto is_kept = [](const Listener& listener, const ListenerSpec& spec) {
-    return listener.endpoint() == spec.endpoint.value &&
-           (listener.endpoint().kind != Kind::kUnix || listener.owns_path());
+  // Going from 0.0.0.0:7000 to 127.0.0.1:7000, the old socket must stay until all else has succeeded.
+  // For that moment the two share the port.
+  auto retiring = listeners_;
+  for (const ListenerSpec& spec : specs) retiring.erase(exact_text(spec.endpoint.value));
+  std::set<uint16_t> shared_ports;
+  const auto share_ports = [&](int share) {
+    for (const auto& [address, old] : retiring) {
+      if (old->endpoint().kind != Kind::kIp) continue;
+      net::set_option(old->number(), SOL_SOCKET, SO_REUSEPORT, share);
+      shared_ports.insert(old->endpoint().port);
+    }
   };
-  List retiring = listeners_;
-  for (const ListenerSpec& spec : specs)
-    std::erase_if(retiring, [&](const auto& old) { return is_kept(*old, spec); });
 
   Plan plan;
   try {
+    share_ports(1);
     for (const ListenerSpec& spec : specs) {
-      List found;
-      std::copy_if(listeners_.begin(), listeners_.end(), std::back_inserter(found),
-                   [&](const auto& old) { return is_kept(*old, spec); });
-      if (found.empty())
-        found = spec.endpoint.value.kind == Kind::kSystemd ? adopt(spec) : open(spec, retiring);
-      for (const auto& listener : found) {
+      for (const auto& listener : find_or_open(spec, shared_ports.contains(spec.endpoint.value.port))) {
         plan.emplace_back(listener, &spec);
         if (!listener->set_permissions(spec)) fail(spec, "set the mode and group of");
         if (const auto address = net::Address::local_of(listener->number());
@@ -212,9 +213,11 @@ Listeners::Plan Listeners::prepare(const std::vector<ListenerSpec>& specs) {
       }
     }
   } catch (...) {
+    share_ports(0);
     for (const auto& step : plan) step.first->restore_permissions();
     throw;
   }
+  share_ports(0);
   return plan;
 }
 
@@ -223,33 +226,25 @@ void Listeners::replace(const std::vector<ListenerSpec>& specs) {
   listeners_.clear();
   for (const auto& [listener, spec] : plan) {
     listener->serve(*spec);
-    listeners_.push_back(listener);
+    listeners_.emplace(exact_text(listener->endpoint()), listener);
   }
 }
 
-Listeners::List Listeners::open(const ListenerSpec& spec, const List& retiring) {
+Listeners::List Listeners::find_or_open(const ListenerSpec& spec, bool shares_port) {
   const net::Endpoint& endpoint = spec.endpoint.value;
+  List kept;
+  for (auto [old, end] = listeners_.equal_range(exact_text(endpoint)); old != end; ++old) {
+    if (endpoint.kind != Kind::kUnix || old->second->owns_path()) kept.push_back(old->second);
+  }
+  if (!kept.empty()) return kept;
+  if (endpoint.kind == Kind::kSystemd) return adopt(spec);
+
   Descriptor socket = net::open_socket(endpoint.address.family());
   if (!socket) fail(spec, "listen on");
   const auto listener = std::make_shared<Listener>(loop_, std::move(socket), spec, on_exhausted_);
-
-  // Going from 0.0.0.0:7000 to 127.0.0.1:7000, the old socket must stay until all else has succeeded.
-  // For that moment the two share the port.
-  const auto share_port = [&](int share) {
-    for (const auto& old : retiring) {
-      if (endpoint.kind != Kind::kIp || old->endpoint().port != endpoint.port) continue;
-      net::set_option(old->number(), SOL_SOCKET, SO_REUSEPORT, share);
-      net::set_option(listener->number(), SOL_SOCKET, SO_REUSEPORT, share);
-    }
-  };
-  share_port(1);
-  try {
-    listener->bind_and_listen();
-  } catch (...) {
-    share_port(0);
-    throw;
-  }
-  share_port(0);
+  if (shares_port) net::set_option(listener->number(), SOL_SOCKET, SO_REUSEPORT, 1);
+  listener->bind_and_listen();
+  if (shares_port) net::set_option(listener->number(), SOL_SOCKET, SO_REUSEPORT, 0);
   return {listener};
 }
 
@@ -275,10 +270,11 @@ Listeners::List Listeners::adopt(const ListenerSpec& spec) {
   return adopted;
 }
 
-void Listeners::close(const std::vector<net::Endpoint>& endpoints) {
-  std::erase_if(listeners_, [&](const std::shared_ptr<Listener>& listener) {
-    if (std::find(endpoints.begin(), endpoints.end(), listener->endpoint()) == endpoints.end()) return false;
-    // On systemd's sockets, they can wait for our successor.
+void Listeners::drain() {
+  std::erase_if(listeners_, [](const auto& entry) {
+    Listener* listener = entry.second.get();
+    if (listener->spec().outlasts_drain) return false;
+    // On systemd's sockets, they can wait for the next daemon.
     int left = listener->endpoint().kind == Kind::kSystemd ? 0 : kBacklog;
     while (left > 0 && listener->accept_one()) --left;
     return true;
@@ -288,24 +284,20 @@ void Listeners::close(const std::vector<net::Endpoint>& endpoints) {
 void Listeners::try_out(std::vector<ListenerSpec> specs) {
   // Those who use a socket meanwhile must not lose it to the default mode.
   for (ListenerSpec& spec : specs) {
-    const auto kept = std::ranges::find(listeners_, spec.endpoint.value, &Listener::endpoint);
-    if (kept != listeners_.end()) spec.mode = (*kept)->spec().mode;
+    const auto kept = listeners_.find(exact_text(spec.endpoint.value));
+    if (kept != listeners_.end()) spec.mode = kept->second->spec().mode;
   }
   for (const auto& step : prepare(specs)) step.first->restore_permissions();
 }
 
-void Listeners::pause() {
-  for (const auto& listener : listeners_) listener->set_paused(true);
-}
-
-void Listeners::resume() {
-  for (const auto& listener : listeners_) listener->set_paused(false);
+void Listeners::set_paused(bool paused) {
+  for (const auto& [address, listener] : listeners_) listener->set_paused(paused);
 }
 
 void Listeners::save(SavedState& state) const {
   for (const ActivatedSocket& socket : activated_)
     state.activations.push_back({socket.name, socket.descriptor.get()});
-  for (const auto& listener : listeners_) {
+  for (const auto& [address, listener] : listeners_) {
     if (listener->endpoint().kind != Kind::kSystemd) state.listeners.push_back(listener->save());
   }
 }
@@ -316,8 +308,9 @@ void Listeners::inherit(const SavedState& state) {
   for (const SavedListener& saved : state.listeners) {
     const ListenerSpec spec{
         {net::parse_endpoint(saved.path.empty() ? saved.endpoint : "unix:" + saved.path), {}}, {}};
-    listeners_.push_back(std::make_shared<Listener>(loop_, Descriptor(saved.socket), spec, on_exhausted_));
-    if (!saved.path.empty()) listeners_.back()->inherit_path(saved);
+    const auto listener = std::make_shared<Listener>(loop_, Descriptor(saved.socket), spec, on_exhausted_);
+    if (!saved.path.empty()) listener->inherit_path(saved);
+    listeners_.emplace(exact_text(listener->endpoint()), listener);
   }
 }
 
@@ -325,10 +318,7 @@ std::vector<std::string> Listeners::unused_activated() const {
   std::vector<std::string> names;
   for (const ActivatedSocket& socket : activated_) {
     const net::Endpoint endpoint{.kind = Kind::kSystemd, .name = socket.name};
-    if (std::none_of(listeners_.begin(), listeners_.end(),
-                     [&](const auto& used) { return used->endpoint() == endpoint; })) {
-      names.push_back(socket.name);
-    }
+    if (!listeners_.contains(exact_text(endpoint))) names.push_back(socket.name);
   }
   return names;
 }

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <deque>
 
+#include "daemon/upgrade/state_format.h"
+
 namespace gcmcrypt::daemon {
 namespace {
 

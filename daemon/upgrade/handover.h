@@ -9,8 +9,7 @@
 
 namespace gcmcrypt::daemon {
 
-// The old program's side. Call Listeners::pause() and Dispatcher::quiesce() first. If it throws or exec
-// fails, destroy it, and only then call Dispatcher::resume() and Listeners::resume().
+// The old program's side, for when the listeners are paused and the dispatcher is quiet.
 class Handover {
  public:
   // Stops the workers for as long as it lives, and writes the state. `note` and `descriptors` are the

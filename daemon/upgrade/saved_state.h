@@ -1,5 +1,5 @@
-// What a daemon passes to the program that replaces it, and the bytes of that. Descriptors go by number, and
-// nothing here touches one. To add a field, give it a default here and a name in saved_state.cpp.
+// What a daemon passes to the program that replaces it. Descriptors go by number, and
+// nothing here touches one. To add a field, give it a default here and a name in state_format.cpp.
 #pragma once
 
 #include "daemon/config/config.h"
@@ -44,7 +44,7 @@ struct SavedConnection {
   std::string port = {};      // of a wire that has yet to name its service
   std::string group = {};     // the PeerId of its wire, if it has one
   net::Address address = {};  // for logs
-  net::Address server = {};   // that a client's link goes to
+  net::Address server = {};   // that an application's link goes to
   tunnel::Origin origin = {};
   tunnel::Duration age = {};
   tunnel::Traffic traffic = {};
@@ -71,11 +71,5 @@ struct SavedState {
 
 // Of the bytes of a sockaddr. Throws Failure::kDamaged.
 net::Address address_in(ByteView bytes);
-
-// `state` is left as it is.
-SecretBytes serialize(SavedState& state);
-// Throws Failure::kDamaged. No descriptor of the result is a standard one or is named twice, no serial comes
-// twice, and each connection's tunnel exists.
-SavedState parse_saved_state(ByteView bytes);
 
 }  // namespace gcmcrypt::daemon

@@ -125,7 +125,7 @@ void Worker::give_spare(const Claim& claim) {
 
 void Worker::deliver_spare(const Claim& claim, net::Pump* holder) {
   if (auto* application = find<ApplicationConnection>(claim.taker))
-    application->act([&] { application->take_spare(holder, claim.spare.place); });
+    application->act([&] { application->take_spare(holder, claim.spare); });
   if (holder != nullptr && holder->flow().is_spare()) holder->abort(tunnel::AbortReason::kRetired);
 }
 

@@ -33,7 +33,7 @@ bool WorkerPool::dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const n
   // An agent's spare stays where it was dialled, and is no load until it is used. So they take plain turns.
   const ConnectionId id{next_serial_++, next_spare_++ % size()};
   Registration registration(tunnel->state, id);
-  tunnel->state->spare_pool.reserve({id, std::move(place)});
+  tunnel->state->spare_pool.reserve({id, std::move(place), address});
   hand_over({tunnel, nullptr, std::move(registration), {}, address});
   return true;
 }

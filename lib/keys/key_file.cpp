@@ -46,6 +46,9 @@ class Parser {
     return std::move(parsed_);
   }
 
+  // Those of the entry with that index, if it has an SSH line.
+  const std::string& options_of(size_t index) { return options_[index]; }
+
  private:
   std::string where() const { return file_.name + ": line " + std::to_string(number_); }
 
@@ -71,6 +74,8 @@ class Parser {
   }
 
   void refuse_no_keys() const {
+    // Or else a list's last usable key could not be revoked.
+    if (wanted_ == Wanted::kPublic && use_ == Use::kTunnels) return;
     if (first_unusable_) throw Error(*first_unusable_);
     if (wanted_ == Wanted::kPublic) return;
     const std::string message = file_.name + ": there is no key in this file";
@@ -129,6 +134,7 @@ class Parser {
     }
     const AnyKey key = line.key(where());
     add(key, without_comment(line.rest));
+    options_[parsed_.entries.size() - 1] = line.options;
     usable_hosts_.insert(line.hosts);
     warn_of_second_key(line.rest, key);
   }
@@ -200,14 +206,13 @@ class Parser {
   ParsedKeys parsed_;
   std::vector<std::pair<std::string_view, std::string>> unused_;  // a line's hosts, if any, and its warning
   std::set<std::string_view> usable_hosts_;
+  std::map<size_t, std::string> options_;
   std::map<AnyKey, size_t> lines_;
   std::optional<Error> first_unusable_;
   size_t secret_in_comment_ = 0;  // its line
 };
 
-std::vector<ParsedKeys::Entry> parse_for_tunnels(const KeyFile& file, Wanted wanted,
-                                                 std::vector<std::string>* warnings) {
-  ParsedKeys parsed = Parser(file, wanted, Use::kTunnels).parse();
+std::vector<ParsedKeys::Entry> entries_of(ParsedKeys parsed, std::vector<std::string>* warnings) {
   if (warnings != nullptr) std::ranges::move(parsed.passed_over, std::back_inserter(*warnings));
   return std::move(parsed.entries);
 }
@@ -240,7 +245,7 @@ ParsedKeys parse_keys(const KeyFile& file, Wanted wanted, std::vector<KeyFile>* 
 
 SecretKeys parse_secret_keys(const KeyFile& file, std::vector<std::string>* warnings) {
   SecretKeys keys;
-  for (const auto& entry : parse_for_tunnels(file, Wanted::kSecret, warnings)) {
+  for (const auto& entry : entries_of(Parser(file, Wanted::kSecret, Use::kTunnels).parse(), warnings)) {
     if (const auto secret = entry.key.x25519_secret()) {
       keys.secret.push_back(*secret);
     } else {
@@ -252,8 +257,9 @@ SecretKeys parse_secret_keys(const KeyFile& file, std::vector<std::string>* warn
 
 std::vector<NamedKey> parse_public_keys(const KeyFile& file, std::vector<std::string>* warnings) {
   std::vector<NamedKey> keys;
-  for (const auto& [key, name] : parse_for_tunnels(file, Wanted::kPublic, warnings))
-    keys.push_back({kX25519Key.x25519_public(key.bytes()), name});
+  Parser parser(file, Wanted::kPublic, Use::kTunnels);
+  for (const auto& [key, name] : entries_of(parser.parse(), warnings))
+    keys.push_back({kX25519Key.x25519_public(key.bytes()), name, parser.options_of(keys.size())});
   return keys;
 }
 

@@ -51,12 +51,15 @@ std::optional<Address> Address::of_path(const std::string& path) {
   return Address(reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-Address Address::local_of(int socket) {
+static Address end_of(int socket, int (*get_name)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
   auto* address = reinterpret_cast<sockaddr*>(&storage);
-  return getsockname(socket, address, &size) == 0 ? Address(address, size) : Address();
+  return get_name(socket, address, &size) == 0 ? Address(address, size) : Address();
 }
+
+Address Address::local_of(int socket) { return end_of(socket, getsockname); }
+Address Address::peer_of(int socket) { return end_of(socket, getpeername); }
 
 ByteView Address::ip() const {
   if (family() == AF_INET) return {reinterpret_cast<const uint8_t*>(&as<sockaddr_in>().sin_addr), 4};

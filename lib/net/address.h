@@ -22,6 +22,7 @@ class Address {
   static std::optional<Address> of_path(const std::string& path);
   // Of family AF_UNSPEC if the system cannot tell.
   static Address local_of(int socket);
+  static Address peer_of(int socket);
 
   int family() const { return storage_.ss_family; }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }

@@ -1,7 +1,7 @@
 // What one daemon leaves for the next. The input is the memfd's content; no descriptor is touched.
 #include <set>
 
-#include "daemon/upgrade/saved_state.h"
+#include "daemon/upgrade/state_format.h"
 #include "support.h"
 
 namespace gcmcrypt::fuzz {

@@ -29,7 +29,7 @@ stand_in_for_systemd() {
 #!/bin/sh
 name=\${INSTANCE:-gcmcryptd}
 mkdir -p "$PWD/run/\$name"
-[ "\$1" != -c ] || name=\$(basename "\$2" .toml)
+[ "\$1" != -c ] || { name=\$(basename "\$2" .toml) && shift 2; }
 RUNTIME_DIRECTORY="$PWD/run/\$name" exec "$GCMCRYPT_BUILD/bin/gcmcryptd" -c "$CONFIG/\$name.toml" "\$@"
 EOF
   cat >bin/systemctl <<EOF

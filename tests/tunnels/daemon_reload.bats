@@ -166,3 +166,42 @@ publish() {
   await_log server 'added peer bob'
   run -0 connect_as bob <<<hello
 }
+
+@test "watch waits for a writer that is steady, one that pauses, and one that has only made the file" {
+  configure_server clients.pub 'watch = true'
+  start_daemon server
+  hold_as bob
+  {
+    for i in {1..30}; do
+      echo "# $i"
+      sleep 0.05
+    done
+    sleep 1.5
+    cat bob.pub
+  } >clients.pub
+  await_log server 'removed peer alice'
+  rm clients.pub
+  { sleep 1.5 && cat alice.pub bob.pub; } >clients.pub
+  await_log server 'added peer alice'
+  refute logged server 'peer bob'
+  is_running bob
+}
+
+@test "a long answer to status names every peer of every tunnel, and the table names them once" {
+  for i in {1..101}; do make_key "$i"; done
+  sed "s/\$/ $(printf %02000d 0)/" {1..101}.pub >clients.pub
+  for i in {1..50}; do
+    tunnel "u$i" server "unix:u$i" "$TARGET" 'keys = ["server.key"]' 'peers_file = "clients.pub"' "peers = '$(<alice.pub)'"
+  done | configure server
+  start_daemon server
+  status_is server '[.tunnels[].authorised_peers | length] | [length, unique]' '[50,[102]]'
+  control server status >table
+  assert_equal "$(grep -c ' alice ' table) $(grep -c 00000 table)" "50 101"
+  grep -x 'Idle peers of u50 are left out: it has the peers_file of u1.' table
+
+  cat alice.pub >clients.pub
+  run -0 control server reload
+  assert_line --regexp '^warning: .* is listed twice, also as alice'
+  assert_line "u50: removed 81 more peers"
+  refute_line --partial "peer alice"
+}

@@ -14,7 +14,7 @@ setup() {
 through() { echo hello | gcmcrypt connect -k "$1" --peer "$(<host.pub)" "$SERVER"; }
 
 @test "a server admits clients by their SSH keys" {
-  { cat ecdsa.pub && sed 's/^/no-pty,command="a b" /' alice.pub; } >authorized_keys
+  { cat ecdsa.pub && sed 's/^/no-pty,environment="A=a b" /' alice.pub; } >authorized_keys
   start_target echo
   tunnel t server "$SERVER" "$TARGET" 'keys = ["host"]' 'peers_file = "authorized_keys"' "peers = [\"$(<bob.pub)\"]" |
     configure server 'log_connections = true'

@@ -162,7 +162,7 @@ class MemoryHost final : public Host, public net::Transport {
     tasks_.emplace_back([=, this] {
       with<WireConnection>(claim.spare.id, [&](WireConnection& wire) {
         with<ApplicationConnection>(claim.taker,
-                                    [&](auto& taker) { taker.take_spare(wire.spare(), claim.spare.place); });
+                                    [&](auto& taker) { taker.take_spare(wire.spare(), claim.spare); });
       });
     });
   }

@@ -4,6 +4,7 @@
 
 #include "base/descriptor.h"
 #include "daemon/upgrade/note.h"
+#include "daemon/upgrade/state_format.h"
 #include "tunnel/fake_stream.h"
 
 namespace gcmcrypt::daemon {

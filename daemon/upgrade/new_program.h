@@ -8,7 +8,7 @@
 
 namespace gcmcrypt::daemon {
 
-// How this daemon was started, and how its successors will be.
+// How this daemon was started, and how each new program will be.
 struct Invocation {
   // `arguments` begin with the program's name.
   static Invocation of_this_process(std::vector<std::string> arguments);
@@ -19,25 +19,24 @@ struct Invocation {
 
 inline constexpr const char* kUpgradeCheckOption = "--upgrade-check";
 
-class Successor {
+class NewProgram {
  public:
   struct Listener {
-    net::Endpoint endpoint;
     std::optional<gid_t> group;
     bool local_only = false;
   };
 
   struct Needs {
-    std::vector<Listener> listeners;
+    std::map<std::string, Listener> listeners;  // by address
     size_t threads = 0;
   };
 
   // Opens the program, and starts it with the question. Throws Failure::kUsage if there is none.
-  Successor(Invocation invocation, unsigned state_version);
-  Successor(const Successor&) = delete;
-  Successor& operator=(const Successor&) = delete;
+  NewProgram(Invocation invocation, unsigned state_version);
+  NewProgram(const NewProgram&) = delete;
+  NewProgram& operator=(const NewProgram&) = delete;
   // Kills it if it has not ended. The owner reaps it.
-  ~Successor();
+  ~NewProgram();
 
   pid_t child() const { return child_; }
   // Given the child's status. Throws the program's refusal.
@@ -65,7 +64,7 @@ class Successor {
 // The other side. `question` is the value of kUpgradeCheckOption. Returns the answer to print, or throws.
 std::string answer_upgrade_check(std::string_view question, const ConfigSource& source,
                                  unsigned state_version);
-// Where the predecessor left the state, if this program has one. Call it once, before starting a thread.
+// Where the old program left the state, if this program has one. Call it once, before starting a thread.
 Descriptor take_state_descriptor();
 // What answer_upgrade_check() read.
 Files take_checked_files(Descriptor descriptor);

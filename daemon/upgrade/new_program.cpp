@@ -1,4 +1,4 @@
-#include "daemon/upgrade/successor.h"
+#include "daemon/upgrade/new_program.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -40,11 +40,6 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-// Endpoint::text() is for people, and escapes some paths.
-std::string exact_text(const net::Endpoint& endpoint) {
-  return endpoint.kind == net::Endpoint::Kind::kUnix ? "unix:" + endpoint.name : endpoint.text();
-}
-
 Json listeners_of(const Settings& settings) {
   Json listeners = Json::array();
   for (const auto& own : {settings.daemon.control, settings.daemon.metrics}) {
@@ -76,7 +71,7 @@ Invocation Invocation::of_this_process(std::vector<std::string> arguments) {
   return {std::filesystem::absolute(path, ignored), std::move(arguments)};
 }
 
-Successor::Successor(Invocation invocation, unsigned state_version)
+NewProgram::NewProgram(Invocation invocation, unsigned state_version)
     : invocation_(std::move(invocation)),
       // Not closed on exec, so that a wrapper script's interpreter can read it.
       program_(open(invocation_.program.c_str(), O_PATH)),
@@ -100,15 +95,15 @@ Successor::Successor(Invocation invocation, unsigned state_version)
   _exit(write(STDOUT_FILENO, &error, 1) == 1 ? kCannotExecute : EXIT_FAILURE);
 }
 
-Successor::~Successor() {
+NewProgram::~NewProgram() {
   if (child_ > 0) kill(child_, SIGKILL);
 }
 
-void Successor::refuse(const std::string& cause, const std::string& hint) const {
+void NewProgram::refuse(const std::string& cause, const std::string& hint) const {
   throw Error(Failure::kUsage, printable(invocation_.program) + ": " + cause, hint);
 }
 
-Successor::Needs Successor::conclude(int wait_status) {
+NewProgram::Needs NewProgram::conclude(int wait_status) {
   child_ = -1;
   const SecretBytes answer = contents(answer_, kLongestAnswer);
   if (WIFSIGNALED(wait_status)) refuse(std::string("it was killed: ") + strsignal(WTERMSIG(wait_status)));
@@ -122,27 +117,24 @@ Successor::Needs Successor::conclude(int wait_status) {
       return printable(line.starts_with(prefix) ? line.substr(prefix.size()) : line);
     };
     const std::string cause = next_without("gcmcryptd: ");
-    if (cause.find(kUpgradeCheckOption) != std::string::npos)
-      refuse("this release cannot take over from a running daemon", "restart the daemon instead");
     refuse(cause.empty() ? "it exited with " + std::to_string(WEXITSTATUS(wait_status)) : "it says: " + cause,
            next_without("hint: "));
   }
   try {
-    std::vector<Listener> listeners;
     const Json parsed = Json::parse(as_text(answer));
+    Needs needs{.listeners = {}, .threads = parsed.value("threads", size_t{0})};
     for (const Json& entry : parsed.at("listeners")) {
-      Listener& listener = listeners.emplace_back();
-      listener.endpoint = net::parse_endpoint(entry.at("address").get<std::string>());
+      Listener& listener = needs.listeners[entry.at("address").get<std::string>()];
       if (entry.contains("group")) listener.group = entry["group"].get<gid_t>();
       listener.local_only = entry.value("local_only", false);
     }
-    return {std::move(listeners), parsed.value("threads", size_t{0})};
+    return needs;
   } catch (const Json::exception&) {
     refuse("it does not answer as gcmcryptd does");
   }
 }
 
-void Successor::execute(int state) const {
+void NewProgram::execute(int state) const {
   struct stat status {};
   if (fstat(program_.get(), &status) != 0 || status.st_size != program_status_.st_size ||
       mtime_of(status) != mtime_of(program_status_)) {
