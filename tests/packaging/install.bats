@@ -73,9 +73,8 @@ verify_units() {
   assert_equal "$(dpkg-deb --field "$DEB" Version)" "$(gcmcrypt --version | sed -n 's/^gcmcrypt //p')"
 }
 
-@test "lintian finds no error in the packages" {
-  run -0 lintian --fail-on error "${DEB%/*}"/*.deb
-  refute_line --regexp '^W: libgcmcrypt'
+@test "lintian finds no error or warning in the packages" {
+  run -0 lintian --fail-on error,warning "${DEB%/*}"/*.deb
 }
 
 @test "both programs work from the package" {
