@@ -70,6 +70,7 @@ void Scheduler::note_memory() {
 
 // free() keeps whatever lies below memory that is still in use.
 void Scheduler::return_memory() {
+  memory_.trim();
   malloc_trim(0);
   most_held_ = memory_held();
   is_returning_memory_ = false;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tunnel/resume.h"
+
 namespace gcmcrypt::tunnel {
 namespace {
 
@@ -13,6 +15,16 @@ constexpr size_t kMuchHeld = 32 * kMiB;
 constexpr size_t kLargestBlock = 64 * kKiB;
 
 }  // namespace
+
+size_t Budget::allowance(size_t share) const {
+  return std::min(kLeastWindow + (kSize - std::min(kSize, used_ - share)) / 8, kLargestWindow);
+}
+
+void Budget::charge(size_t& share, uint64_t size) {
+  used_ -= share;
+  share = size > kLeastWindow ? size - kLeastWindow : 0;
+  used_ += share;
+}
 
 std::span<const MutableBytes> ThreadMemory::bodies(size_t size) {
   size_t count = 0;
@@ -27,6 +39,20 @@ size_t ThreadMemory::affordable(size_t wanted, Stream* sink) const {
   if (sink == nullptr) return 0;
   if (held_ < kLittleHeld) return wanted;
   return std::min({wanted, sink->room(), held_ < kMuchHeld ? wanted : kMaxBody});
+}
+
+std::unique_ptr<uint8_t[]> ThreadMemory::take_block(size_t capacity) {
+  if (capacity == kLargestBlock && free_count_ != 0) return std::move(free_blocks_[--free_count_]);
+  return std::make_unique_for_overwrite<uint8_t[]>(capacity);
+}
+
+void ThreadMemory::return_block(std::unique_ptr<uint8_t[]> block, size_t capacity) {
+  if (capacity == kLargestBlock && free_count_ < free_blocks_.size())
+    free_blocks_[free_count_++] = std::move(block);
+}
+
+void ThreadMemory::trim() {
+  while (free_count_ != 0) free_blocks_[--free_count_].reset();
 }
 
 void Backlog::copy(size_t offset, MutableBytes out) const {
@@ -49,8 +75,9 @@ void Backlog::append(ByteView bytes) {
   while (!bytes.empty()) {
     if (blocks_.empty() || blocks_.back().end == blocks_.back().capacity) {
       // Blocks grow with the queue, so that small appends do not make many.
-      const size_t capacity = std::min(std::max(bytes.size(), size_ / 4), kLargestBlock);
-      blocks_.push_back({std::make_unique_for_overwrite<uint8_t[]>(capacity), capacity});
+      const size_t wanted = std::max(bytes.size(), size_ / 4);
+      const size_t capacity = wanted >= kMaxBody ? kLargestBlock : wanted;
+      blocks_.push_back({memory_->take_block(capacity), capacity});
       memory_->hold(capacity);
     }
     Block& last = blocks_.back();
@@ -77,7 +104,10 @@ void Backlog::remove_front(size_t size) {
     first.begin += removed;
     size -= removed;
     if (first.begin != first.end) return;
-    if (memory_ != nullptr) memory_->release(first.capacity);
+    if (memory_ != nullptr) {
+      memory_->release(first.capacity);
+      memory_->return_block(std::move(first.bytes), first.capacity);
+    }
     blocks_.pop_front();
   }
 }

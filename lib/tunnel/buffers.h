@@ -9,6 +9,22 @@
 
 namespace gcmcrypt::tunnel {
 
+// What a thread's resumable flows may grant and keep, beyond the least window of each.
+class Budget {
+ public:
+  static constexpr size_t kSize = 128 * kMiB;
+
+  size_t used() const { return used_; }
+  bool is_tight() const { return used_ > kSize / 4; }
+  // How large a window may be that now has `share` of the budget. It gets an eighth of what others leave.
+  size_t allowance(size_t share) const;
+  // Sets `share` to what a window of `size` takes.
+  void charge(size_t& share, uint64_t size);
+
+ private:
+  size_t used_ = 0;
+};
+
 // What the connections of one thread share. It must outlive them.
 class ThreadMemory {
  public:
@@ -28,7 +44,18 @@ class ThreadMemory {
   // once much is, it is asked first. It may then be 0.
   size_t affordable(size_t wanted, Stream* sink) const;
 
+  // Memory for backlogs. Some of the largest blocks are kept for the next taker, until trim(): malloc would
+  // return them to the system and fault them in again, many times a second.
+  std::unique_ptr<uint8_t[]> take_block(size_t capacity);
+  void return_block(std::unique_ptr<uint8_t[]> block, size_t capacity);
+  void trim();
+
+  Budget& budget() { return budget_; }
+
  private:
+  Budget budget_;
+  std::array<std::unique_ptr<uint8_t[]>, 64> free_blocks_;
+  size_t free_count_ = 0;
   std::unique_ptr<uint8_t[]> scratch_{new uint8_t[kLongestTurn]};
   std::array<MutableBytes, kMostFrames> bodies_;
   CipherCache ciphers_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keys/pq/ml_kem.h"
+#include "tunnel/resume.h"
 
 namespace gcmcrypt::tunnel {
 namespace {
@@ -17,6 +18,18 @@ bool has_valid_size(RecordType type, ByteView body) {
       return body.size() == 1;
     case RecordType::kKey:
       return body.size() == keys::ml_kem::kCiphertextSize;
+    case RecordType::kPing:
+      return body.empty() || body.size() == sizeof(EchoToken);
+    case RecordType::kPong:
+      return body.size() == sizeof(EchoToken);
+    case RecordType::kReady:
+      return body.empty() || body.size() == Ticket::kReadySize;
+    case RecordType::kAck:
+      return body.size() == Ack::kSize;
+    case RecordType::kResume:
+      return body.size() == ResumeRequest::kSize;
+    case RecordType::kResumed:
+      return body.size() == kResumedSize;
     default:
       return body.empty();
   }

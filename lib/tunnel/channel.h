@@ -6,8 +6,26 @@
 
 namespace gcmcrypt::tunnel {
 
-enum class RecordType : uint8_t { kData, kOpen, kEnd, kAbort, kPing, kReady, kDone, kKey, kStandby };
-inline constexpr size_t kRecordTypes = 9;
+enum class RecordType : uint8_t {
+  kData,
+  kOpen,
+  kEnd,
+  kAbort,
+  kPing,
+  kReady,
+  kDone,
+  kKey,
+  kStandby,
+  kPong,
+  kAck,
+  kBlocked,
+  kResume,
+  kResumed
+};
+inline constexpr size_t kRecordTypes = 14;
+
+// The body of a PING that asks for an answer, and of its PONG.
+using EchoToken = std::array<uint8_t, 4>;
 
 // A frame is a 2-byte length, the type, the body and the tag.
 inline constexpr size_t kLengthSize = 2;

@@ -2,14 +2,18 @@
 // spare is a flow that has no application yet. It has no sockets and no clock. Its owner waits for what
 // interest() and deadline() say, calls advance(), and repeats until is_finished().
 //
-//   Phase       Event                                             Next
-//   kWaiting    OPEN                                              kOpening
-//   kOpening    READY                                             kStreaming
-//   kWaiting,   the link fails, and a retry is safe               kStranded
-//   kOpening
-//   kStranded   attach()                                          kWaiting
-//   kStreaming  both DONEs have passed, and all is delivered      kFinished
-//   any         abort(), or any other failure                     kFinished, once both streams are closed
+//   Phase               Event                                         Next
+//   kWaiting            OPEN                                          kOpening
+//   kOpening            READY                                         kStreaming
+//   kWaiting, kOpening  the link fails, and a retry is safe           kStranded
+//   kStranded           attach()                                      kWaiting
+//   kStreaming          with RESUME, the wire is cut or silent        kSuspended
+//   kStreaming,         resume_on(), at the opener                    kResuming
+//   kSuspended          resume_on(), at the answerer                  kStreaming
+//   kResuming           RESUMED                                       kStreaming
+//   kResuming           the link is cut, silent or refused            kSuspended
+//   kStreaming          both DONEs have passed, and all is delivered  kFinished
+//   any                 abort(), or any other failure                 kFinished, once both streams are closed
 #pragma once
 
 #include "tunnel/link.h"
@@ -26,6 +30,7 @@ class Flow {
   using Phase = FlowPhase;
 
   explicit Flow(ThreadMemory& memory) : memory_(memory), outbox_(memory), kept_(memory) {}
+  ~Flow() { release_budget(); }
 
   // The streams must stay alive until the flow closes them or is destroyed.
   // The end that sends OPEN does so once it has both this and a link that is fit.
@@ -50,6 +55,35 @@ class Flow {
   void decline(Time now);
   // Closes both streams at once, without a word. It does not throw.
   void drop(Outcome outcome);
+
+  // Puts the link in doubt, as after a change of network. That alone ends nothing.
+  void doubt(Time now);
+  bool is_in_doubt() const { return link_ && link_->is_in_doubt(); }
+
+  // RESUME, at both ends. The ticket is null before READY, and once the flow can no longer resume.
+  const Ticket* ticket() const;
+  // Whether it waits for a wire, and since when.
+  bool is_suspended() const { return suspended_since() != kNever; }
+  Time suspended_since() const;
+  uint64_t resumes() const { return resumption_ ? resumption_->resumes : 0; }
+  // At the opener the link must be able to open, and at the answerer it must have brought this flow's RESUME.
+  bool can_resume_on(const Link& link) const;
+  // Only if can_resume_on() it. The link must be of the same thread. The old wire is closed.
+  void resume_on(std::unique_ptr<Link> link, Time now);
+  // Resets the application if is_suspended(), as when the peer is known to have restarted.
+  void give_up_resuming(Time now, std::string detail);
+
+  // At the opener: its wire is dead or in doubt. A flow that has failed may want one too, for its ABORT.
+  bool wants_new_link() const;
+  // What to dial with for that link. None without a ticket, or if `terms` no longer have the flow's key.
+  std::optional<Offer> resume_offer(Terms terms) const;
+
+  // At the answerer: not null if this flow's link has come to resume another. Give that one the link, or if
+  // none can_resume_on() it, call answer_resume(). That completes a finished flow, or says "unknown".
+  const ResumeRequest* resume_request() const { return link_ ? link_->resume_request() : nullptr; }
+  void answer_resume(FinishedFlows& finished, Time now);
+  // What to remember of a finished flow, if the opener may have missed its end.
+  std::optional<FinishedFlow> remains() const;
 
   Events interest() const;
   // The streams whose latest read was a large one, so that their next can wait for its turn.
@@ -101,26 +135,49 @@ class Flow {
   bool reads_wire() const;
   bool reads_application() const;
   void read_wire(size_t turn);
-  bool is_in_place(RecordType type) const;
+  bool is_in_place(const Record& record) const;
   void take_record(const Record& record);
   void deliver(std::span<const ByteView> pieces);
   void send_open();
   void give_up_retries();
+  size_t send_room() const;
   void read_application(size_t turn);
   void flush(Events ready);
   void note_data();
+  void check_for_reset();
+
+  // Resuming.
+  bool is_resumable() const { return resumption_ && resumption_->stage == Resumption::Stage::kResumable; }
+  bool is_complete() const;
+  bool can_send() const;
+  uint64_t numbered() const;
+  uint64_t count_to_acknowledge() const;
+  void begin_resumption();
+  Ack next_ack();
+  void take_ack(Ack ack, uint64_t most);
+  void take_resumed(ByteView body);
+  void go_on_from(Ack ack);
+  bool outlives_link() const;
+  void suspend();
+  void stop_resuming();
+  void follow_windows();
+  void charge_budget();
+  void release_budget();
 
   // Timers.
   void set_time(Time now);
   bool is_listening() const;
+  Time resume_deadline() const;
   Time idle_time() const;
   void check_idleness();
 
   // Failing.
+  void violation(std::string_view what);
   void application_failed(int error);
   void abort_here(AbortReason reason, std::string detail);
   void fail(Outcome outcome);
   void close_application();
+  void finish();
 
   // The steps of settle(). Each does nothing unless it is due, and returns whether it was.
   void settle();
@@ -129,6 +186,9 @@ class Flow {
   bool note_end_has_left();
   bool pass_end();
   bool send_done();
+  bool acknowledge();
+  bool send_missing();
+  bool expire();
   bool forward_rest();
   bool close_link();
   bool release_application();
@@ -140,9 +200,12 @@ class Flow {
   FlowState state_;
   ThreadMemory& memory_;
   std::unique_ptr<Link> link_;
-  Stream* application_ = nullptr;  // only between attaching and closing
-  Backlog outbox_;                 // what the application has yet to take
-  Backlog kept_;                   // what may have to be sent again
+  Stream* application_ = nullptr;           // only between attaching and closing
+  Backlog outbox_;                          // what the application has yet to take
+  Backlog kept_;                            // what may have to be sent again
+  std::unique_ptr<Resumption> resumption_;  // from OPEN on, with RESUME
+  size_t granted_share_ = 0;                // of the thread's budget
+  size_t kept_share_ = 0;
   Time now_{};
   bool wire_is_bulk_ = false;
   bool application_is_bulk_ = false;

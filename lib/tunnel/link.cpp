@@ -8,6 +8,11 @@ namespace {
 // A damaged length turns the peer's PINGs into parts of a frame that would take hours to fill. So an
 // unfinished frame shows life only by this many bytes: more than PINGs bring, and less than one TCP segment.
 constexpr size_t kSignOfLife = 512;
+// What is read this soon after a doubt arose may have waited in the socket since before it.
+constexpr Duration kStaleInput{500};
+// How soon an end shows life to a peer that waits: for READY, and for a record that is slow to cross.
+constexpr Duration kOpenAnswerDelay{250};
+constexpr Duration kSlowRecordDelay = std::chrono::seconds(1);
 
 // Of the frame that `bytes` begin, with its length; or more than any, if that has not come.
 size_t frame_size(ByteView bytes) {
@@ -75,6 +80,14 @@ void Link::move_to(Stream* wire, ThreadMemory* memory) {
   if (channel_) channel_->move_to(memory != nullptr ? &memory->ciphers() : nullptr);
 }
 
+bool Link::fits(const Ticket& ticket) const {
+  return features().resume && parties() == ticket.parties && (features().hybrid || !ticket.is_hybrid);
+}
+
+bool Link::proves(const Ticket& ticket) const {
+  return resume_request() != nullptr && fits(ticket) && ticket.admits(*resume_request(), handshake_hash());
+}
+
 // Timers
 
 void Link::set_time(Time now, bool listening) {
@@ -90,19 +103,47 @@ Duration Link::longest_silence() const {
 
 Time Link::ping_time() const {
   if (!has_heartbeat() || state_.sent_last_record || has_backlog()) return kNever;
-  return state_.ping_interval != Duration::zero() ? state_.last_sent + state_.ping_interval : kNever;
+  if (state_.owed_echo) return now_;
+  if (state_.ping_interval == Duration::zero()) return state_.speak_by;
+  return std::min(state_.speak_by, state_.last_sent + state_.ping_interval);
 }
 
 Time Link::expiry(bool listening) const {
   if (!has_heartbeat()) return state_.deadline;
-  return listening && timeouts().heartbeat_seconds != 0 ? state_.last_heard + longest_silence() : kNever;
+  const bool counts = listening && timeouts().heartbeat_seconds != 0;
+  return std::min(state_.open_due, counts ? state_.last_heard + longest_silence() : kNever);
+}
+
+// Only where doubt leads to something: a spare is passed over, and a flow resumes.
+Time Link::doubt_time() const {
+  if (!has_heartbeat() || is_in_doubt() || !(is_spare() || features().resume)) return kNever;
+  const std::chrono::seconds heartbeat(timeouts().heartbeat_seconds);
+  return std::min(state_.answer_due,
+                  heartbeat.count() != 0 ? state_.last_heard + heartbeat + kPatience : kNever);
 }
 
 Time Link::deadline(bool listening) const {
-  return is_busy_ ? now_ : std::min(expiry(listening), ping_time());
+  return is_busy_ ? now_ : std::min({expiry(listening), ping_time(), doubt_time()});
+}
+
+void Link::check_doubt() {
+  if (now_ >= doubt_time()) doubt();
+}
+
+void Link::doubt() {
+  if (!has_heartbeat() || is_in_doubt()) return;
+  state_.doubted_since = now_;
+  if (features().echo && !state_.sent_last_record) send(RecordType::kPing, big_endian(++state_.echoes_asked));
 }
 
 void Link::check_timers(bool listening) {
+  if (has_heartbeat() && now_ >= state_.open_due) {
+    state_.open_due = kNever;
+    // Without ECHO a peer is silent while it dials its target, so only TCP's acknowledgement can tell.
+    if (features().echo || wire_->is_sending())
+      fail(
+          {.cause = Cause::kSilence, .detail = "nothing acknowledged the connection within connect_timeout"});
+  }
   if (now_ >= expiry(listening) && !is_busy_) {
     if (has_heartbeat()) {
       const std::string what = state_.bytes_since_heard == 0 ? "nothing" : "no whole record";
@@ -112,12 +153,22 @@ void Link::check_timers(bool listening) {
       fail({Cause::kHandshakeTimeout});
     }
   }
-  if (now_ >= ping_time()) send(RecordType::kPing);
+  if (now_ < ping_time()) return;
+  // Only the latest PING is answered, so a peer that asks and never reads takes no memory.
+  const std::optional<EchoToken> token = std::exchange(state_.owed_echo, std::nullopt);
+  token ? send(RecordType::kPong, *token) : send(RecordType::kPing);
 }
 
 void Link::note_life() {
   state_.last_heard = now_;
   state_.bytes_since_heard = 0;
+  state_.answer_due = state_.open_due = kNever;
+  if (is_in_doubt() && now_ >= state_.doubted_since + kStaleInput) state_.doubted_since = kNever;
+}
+
+void Link::note_sent() {
+  state_.last_sent = now_;
+  state_.speak_by = kNever;
 }
 
 // Receiving
@@ -132,7 +183,11 @@ MutableBytes Link::read(size_t limit) {
   if (has_failed() || (got.size == 0 && !is_busy_)) return {};
   state_.heard_anything = true;
   state_.bytes_since_heard += got.size;
-  if (state_.bytes_since_heard >= kSignOfLife) note_life();
+  if (state_.bytes_since_heard >= kSignOfLife) {
+    note_life();
+    if (features().resume && phase() == Phase::kCarrying)
+      state_.speak_by = std::min(state_.speak_by, now_ + kSlowRecordDelay);
+  }
 
   if (channel_ && held >= kLengthSize && held + got.size < held_frame_size()) {
     inbox_.append(room.first(got.size));
@@ -174,6 +229,9 @@ void Link::establish(Established established) {
   state_.is_relay = role() == Role::kServer && established.terms.reverse;
   state_.is_authentic = role() == Role::kClient;
   state_.ping_interval = std::chrono::seconds(established.peer_heartbeat);
+  state_.watches_open = established.terms.echo || established.terms.resume_timeout != Duration::zero();
+  state_.resume_timeout = established.resume_timeout;
+  state_.handshake_hash = established.hash;
   hybrid_ = std::move(established.hybrid_server);
   channel_.emplace(established.keys, memory_->ciphers());
   note_life();
@@ -206,22 +264,34 @@ std::optional<Record> Link::next_record(MutableBytes& input) {
   return std::nullopt;
 }
 
-bool Link::is_in_place(RecordType type) const {
+bool Link::is_in_place(const Record& record) const {
   using enum RecordType;
+  const RecordType type = record.type;
   const bool is_server = role() == Role::kServer;
-  if (phase() == Phase::kKeyed && is_server) {
-    if (hybrid_) return type == kKey;
-    return type == kOpen ? !opens() : type == kStandby && features().standby;
-  }
+  const bool begins_flow = !opens() && (type == kOpen || (type == kResume && features().resume));
+  if (phase() == Phase::kKeyed && is_server)
+    return hybrid_ ? type == kKey : begins_flow || (type == kStandby && features().standby);
   if (phase() == Phase::kAsking) return !is_server && (type == kStandby || type == kAbort);
-  if (type == kPing || type == kAbort) return true;
-  if (type == kOpen) return is_spare() && !opens();
-  return phase() == Phase::kCarrying && type != kKey && type != kStandby;
+  switch (type) {
+    case kAbort:
+      return true;
+    case kPing:
+    case kPong:
+      return record.body.empty() || features().echo;
+    case kOpen:
+    case kResume:
+      return is_spare() && begins_flow;
+    case kKey:
+    case kStandby:
+      return false;
+    default:
+      return phase() == Phase::kCarrying;
+  }
 }
 
 // Does the link's part, and returns whether the flow has one too.
 bool Link::take_record(const Record& record) {
-  if (!record.violation.empty() || !is_in_place(record.type)) {
+  if (!record.violation.empty() || !is_in_place(record)) {
     const std::string_view violation = record.violation.empty() ? kOutOfPlace : record.violation;
     fail(is_authentic() ? Outcome{.cause = Cause::kProtocolError, .detail = std::string(violation)}
                         : Outcome{Cause::kBadOpen});
@@ -237,7 +307,18 @@ bool Link::take_record(const Record& record) {
       return false;
     case RecordType::kOpen:
       enter(Phase::kCarrying);
+      if (features().echo) state_.speak_by = now_ + kOpenAnswerDelay;
       return !has_failed();
+    case RecordType::kResume:
+      state_.request = ResumeRequest::parse(record.body);
+      enter(Phase::kResuming);
+      return false;
+    case RecordType::kPing:
+      if (!record.body.empty()) std::ranges::copy(record.body, state_.owed_echo.emplace().begin());
+      return true;
+    case RecordType::kPong:
+      if (std::ranges::equal(record.body, big_endian(state_.echoes_asked))) state_.doubted_since = kNever;
+      return false;
     case RecordType::kAbort: {
       const bool known = record.body[0] < kAbortReasons;
       close();
@@ -249,7 +330,7 @@ bool Link::take_record(const Record& record) {
   }
 }
 
-// The phases that OPEN and STANDBY begin.
+// The phases that a peer's first record can begin.
 void Link::enter(Phase phase) {
   if (state_.phase == Phase::kKeyed) state_.last_sent = now_;
   state_.phase = phase;
@@ -268,6 +349,9 @@ void Link::grant_standby() {
 
 void Link::begin_flow(RecordType type, ByteView body) {
   enter(Phase::kCarrying);
+  state_.request.reset();
+  if (type == RecordType::kOpen && state_.watches_open)
+    state_.open_due = now_ + std::max(timeouts().connect, 4 * kOpenAnswerDelay);
   queue(type, body);
 }
 
@@ -276,7 +360,7 @@ void Link::queue(RecordType type, ByteView body) {
   Bytes frame(kFrameOverhead + body.size());
   std::ranges::copy(body, frame.begin() + kBodyOffset);
   channel_->seal(type, frame);
-  state_.last_sent = now_;
+  note_sent();
   if (write_error() == 0) outbox_.append(frame);
 }
 
@@ -298,7 +382,7 @@ void Link::send_data(size_t size) {
 }
 
 void Link::write(ByteView bytes) {
-  state_.last_sent = now_;
+  note_sent();
   if (wire_ != nullptr && write_error() == 0) note_write_error(outbox_.write(wire_, {&bytes, 1}));
 }
 
@@ -319,6 +403,7 @@ void Link::note_write_error(int error) {
 // Closing
 
 void Link::lose_wire(int error) {
+  state_.abort_was_read = state_.shut_down && error == 0;
   Outcome outcome{.cause = Cause::kWireLost, .detail = error_text(error)};
   if (phase() < Phase::kSpare) {
     outcome.cause = Cause::kHandshakeCut;

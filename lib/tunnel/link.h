@@ -1,15 +1,16 @@
 // One end of one wire: its handshake, its keys, its heartbeat and its time as a spare. It passes a flow's
 // records on without knowing what they mean, and it has no socket and no clock.
 //
-//   Phase         Event                              Next
-//   kHandshaking  message 2                          kKeyed
-//   kKeyed        the client's STANDBY               kAsking
-//   kAsking       the server's STANDBY               kSpare
-//   kKeyed,       OPEN                               kCarrying
-//   kSpare
-//   any           fail(), a bad record, silence      kClosing if it may send ABORT, otherwise kClosed
-//   any           close(), ABORT, the wire's end,    kClosed
-//                 the deadline
+//   Phase           Event                            Next
+//   kHandshaking    message 2                        kKeyed
+//   kKeyed          the client's STANDBY             kAsking
+//   kAsking         the server's STANDBY             kSpare
+//   kKeyed, kSpare  OPEN, or it sends RESUME         kCarrying
+//   kKeyed, kSpare  it receives RESUME               kResuming
+//   kResuming       it sends RESUMED                 kCarrying
+//   any             fail(), a bad record, silence    kClosing if it may send ABORT, otherwise kClosed
+//   any             close(), ABORT, the wire's end,  kClosed
+//                   the deadline
 #pragma once
 
 #include "tunnel/buffers.h"
@@ -21,6 +22,9 @@ namespace gcmcrypt::tunnel {
 class Link {
  public:
   using Phase = LinkPhase;
+
+  // How late a PING or an acknowledgement may be before the wire is in doubt.
+  static constexpr Duration kPatience = std::chrono::seconds(3);
 
   // The client's end, which sends message 1 at once. `wire` must outlive the link, or its closing.
   Link(const Offer& offer, Stream& wire, ThreadMemory& memory, Time now);
@@ -38,7 +42,7 @@ class Link {
     return opens() && (is_spare() || (phase() == Phase::kKeyed && role() == Role::kClient));
   }
   bool is_spare() const { return phase() == Phase::kSpare; }
-  // Whether the peer has shown that it holds its key: at a server, by OPEN or STANDBY. It stays true.
+  // Whether the peer has shown that it holds its key: at a server, by its first record. It stays true.
   bool is_authentic() const { return state_.is_authentic; }
   // A client knows them from the start. A server's may be a replay's until is_authentic().
   const Parties& parties() const { return state_.parties; }
@@ -49,6 +53,18 @@ class Link {
   bool has_failed() const { return outcome().cause != Cause::kClean; }
   bool is_closed() const { return phase() == Phase::kClosed; }
   const Outcome& outcome() const { return state_.outcome; }
+  // Whether the wire may be dead, until something new shows that it is not.
+  bool is_in_doubt() const { return state_.doubted_since != kNever && !is_closed(); }
+  // Whether it joins the same keys and instances as the flow of this ticket, and is no less secret.
+  bool fits(const Ticket& ticket) const;
+  // Null unless the phase is kResuming.
+  const ResumeRequest* resume_request() const {
+    return phase() == Phase::kResuming ? &*state_.request : nullptr;
+  }
+  // Whether it fits, and has brought a RESUME that the ticket admits.
+  bool proves(const Ticket& ticket) const;
+  ByteView handshake_hash() const { return state_.handshake_hash; }
+  Duration resume_timeout() const { return state_.resume_timeout; }
 
   // A link changes threads between these two, and can meanwhile only be destroyed.
   void leave_thread() { move_to(nullptr, nullptr); }
@@ -64,6 +80,12 @@ class Link {
   // When the peer will be found too slow.
   Time expiry(bool listening) const;
   void check_timers(bool listening);
+  // Call it before reading: what has waited through a sleep says nothing of the wire now.
+  void check_doubt();
+  // Asks for an answer, if the peer can give one.
+  void doubt();
+  // It will be in doubt unless something is heard within `patience`.
+  void expect_answer(Duration patience) { state_.answer_due = std::min(state_.answer_due, now_ + patience); }
 
   // Whether read() has work to do even if nothing more arrives.
   bool is_busy() const { return is_busy_; }
@@ -78,7 +100,7 @@ class Link {
   // Holds a handshake that this end has begun to PostQuantum::kRequire.
   void require_hybrid();
   void grant_standby();
-  // Only if can_open(). It queues the flow's first record.
+  // Queues OPEN or RESUME if can_open(), or RESUMED if there is a resume_request().
   void begin_flow(RecordType type, ByteView body);
   // Seals a record, which the next flush() writes. It leaves the scratch alone.
   void queue(RecordType type, ByteView body = {});
@@ -98,6 +120,8 @@ class Link {
   // Starts to close. wind_down() does the rest, and returns whether it took a step.
   void fail(Outcome outcome);
   bool wind_down();
+  // Whether the peer closed in good order after this end's ABORT.
+  bool abort_was_read() const { return state_.abort_was_read; }
   // Fails and closes, because the wire has ended: with `error`, unless that is 0.
   void lose_wire(int error);
   void close();
@@ -109,13 +133,17 @@ class Link {
   void follow(Opening::Step step);
   void establish(Established established);
   size_t held_frame_size() const;
-  bool is_in_place(RecordType type) const;
+  bool is_in_place(const Record& record) const;
   bool take_record(const Record& record);
   void enter(Phase phase);
   void write(ByteView bytes);
   void note_write_error(int error);
+  void note_sent();
   void note_life();
-  bool has_heartbeat() const { return is_spare() || phase() == Phase::kCarrying; }
+  Time doubt_time() const;
+  bool has_heartbeat() const {
+    return is_spare() || phase() == Phase::kCarrying || phase() == Phase::kResuming;
+  }
   Duration longest_silence() const;
   Time ping_time() const;
   std::string_view likely_objection() const;

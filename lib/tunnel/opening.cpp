@@ -10,6 +10,7 @@ constexpr uint8_t kVersion = 1;
 constexpr size_t kVersionOffset = 4;
 constexpr size_t kModeOffset = 5;
 constexpr size_t kHeartbeatSize = 2;
+constexpr size_t kFixedPayloadSize = kHeartbeatSize + 1;
 // About a quarter of a millisecond.
 constexpr size_t kKeysInATurn = 4;
 
@@ -47,31 +48,76 @@ uint8_t features_in(ByteView payload) {
   return payload.size() > kHeartbeatSize ? payload[kHeartbeatSize] : 0;
 }
 
+// RESUME's part of a payload.
+struct ResumeTerms {
+  // A timeout of 0 if the bytes are too few.
+  static ResumeTerms parse(ByteView bytes) {
+    ResumeTerms terms;
+    if (bytes.size() < sizeof(uint32_t) + sizeof(InstanceId)) return terms;
+    terms.timeout = std::chrono::seconds(load_big_endian<uint32_t>(bytes.data()));
+    std::copy_n(bytes.begin() + sizeof(uint32_t), sizeof(InstanceId), terms.instance.begin());
+    return terms;
+  }
+  static ResumeTerms of(const Terms& terms) {
+    return {std::min(std::chrono::ceil<std::chrono::seconds>(terms.resume_timeout),
+                     std::chrono::seconds(UINT32_MAX)),
+            terms.instance};
+  }
+  void append_to(Bytes& payload) const {
+    append(payload, big_endian(static_cast<uint32_t>(timeout.count())));
+    append(payload, instance);
+  }
+
+  std::chrono::seconds timeout{};
+  InstanceId instance{};
+};
+
 Features supported_by(const Terms& terms) {
-  return {terms.post_quantum != PostQuantum::kOff, terms.standby || terms.reverse, terms.reverse};
+  const bool resumes = terms.resume_timeout > Duration::zero();
+  return {terms.post_quantum != PostQuantum::kOff, terms.standby || terms.reverse, terms.reverse,
+          terms.echo || resumes, resumes};
+}
+
+// Without the features that lack one which they need.
+Features coherent(Features features) {
+  features.reverse &= features.standby;
+  features.resume &= features.echo;
+  return features;
+}
+
+const TunnelKey& key_of(const Offer& offer) {
+  const Credentials& credentials = *offer.terms.credentials;
+  const TunnelKey* named = offer.key ? credentials.find(*offer.key) : nullptr;
+  return named != nullptr ? *named : credentials.keys.front();
 }
 
 Parties parties_of(const Offer& offer) {
-  const Credentials& credentials = *offer.terms.credentials;
-  const TunnelKey& key = credentials.keys.front();
-  Parties parties{.key = key.id(), .service = credentials.service};
+  const TunnelKey& key = key_of(offer);
+  Parties parties{.key = key.id(), .service = offer.terms.credentials->service};
   // Without a server's key, TunnelKey::begin() would play the server. The zero key fails instead.
   if (key.mode() == Mode::kPublic) parties.peer = offer.server.value_or(keys::PublicKey{});
   return parties;
 }
 
+Key hash_of(const Handshake& handshake) { return Key(handshake.hash().first<sizeof(Key)>()); }
+
 // Step 3, for the server.
 Opening::Step answer(const Terms& terms, const TunnelKey& key, Handshake& handshake, ByteView request) {
   if (request.size() < kHeartbeatSize) return failed(Cause::kNotATunnel, "the handshake has no payload");
   const Features offered = Features::from_byte(features_in(request));
-  Features agreed = Features::from_byte(offered.byte() & supported_by(terms).byte());
-  if (!agreed.standby) agreed.reverse = false;
+  Features agreed = coherent(Features::from_byte(offered.byte() & supported_by(terms).byte()));
+  const ResumeTerms asked =
+      agreed.resume ? ResumeTerms::parse(request.subspan(kFixedPayloadSize)) : ResumeTerms();
+  const ResumeTerms granted{std::min(asked.timeout, ResumeTerms::of(terms).timeout), terms.instance};
+  // A relay cannot tell agents with a shared key apart.
+  agreed.resume = granted.timeout.count() != 0 && !(agreed.reverse && key.mode() == Mode::kShared);
   // Now, since a client sends data right behind OPEN.
   if (terms.post_quantum == PostQuantum::kRequire && !agreed.hybrid) return failed(Cause::kNotPostQuantum);
 
   Bytes payload = payload_of(terms, agreed);
   auto hybrid = agreed.hybrid ? std::make_unique<HybridServer>() : nullptr;
   if (hybrid) append(payload, hybrid->encapsulation_key());
+  if (agreed.resume) granted.append_to(payload);
   const auto message = handshake.write_second(keys::SecretKey::generate(), payload);
   if (!message) return failed(Cause::kWrongKey);
   if (hybrid) hybrid->bind(handshake);
@@ -83,7 +129,10 @@ Opening::Step answer(const Terms& terms, const TunnelKey& key, Handshake& handsh
                                  .peer_heartbeat = load_big_endian<uint16_t>(request.data()),
                                  .offered = offered,
                                  .agreed = agreed,
+                                 .resume_timeout = granted.timeout,
+                                 .hash = hash_of(handshake),
                                  .hybrid_server = std::move(hybrid)}};
+  if (agreed.resume) step.established->parties.instance = asked.instance;
   append_frame(step.send, *message);
   return step;
 }
@@ -92,19 +141,21 @@ Opening::Step answer(const Terms& terms, const TunnelKey& key, Handshake& handsh
 
 ClientOpening::ClientOpening(const Offer& offer)
     : terms_(offer.terms),
+      key_(key_of(offer)),
       is_spare_(offer.spare),
       offered_(supported_by(terms_)),
       parties_(parties_of(offer)),
-      handshake_(terms_.credentials->keys.front().begin(
-          prologue(terms_.credentials->keys.front().mode(), parties_.service), parties_.peer)) {
+      handshake_(key_.begin(prologue(key_.mode(), parties_.service), parties_.peer)) {
   if (is_spare_) offered_.standby = true;
 }
 
 // Steps 1 and 2.
 Opening::Step ClientOpening::start() {
-  const auto message = handshake_.write_first(keys::SecretKey::generate(), payload_of(terms_, offered_));
+  Bytes payload = payload_of(terms_, offered_);
+  if (offered_.resume) ResumeTerms::of(terms_).append_to(payload);
+  const auto message = handshake_.write_first(keys::SecretKey::generate(), payload);
   if (!message) return failed(Cause::kWrongKey, "the server's public key is not a usable one");
-  Step step{.send = prologue(terms_.credentials->keys.front().mode(), {})};
+  Step step{.send = prologue(key_.mode(), {})};
   append_frame(step.send, *message);
   return step;
 }
@@ -121,7 +172,7 @@ Opening::Step ClientOpening::receive(MutableBytes& input) {
   input = input.subspan(2 + *size);
 
   const Features agreed = Features::from_byte(features_in(*payload));
-  if ((features_in(*payload) & ~offered_.byte()) != 0 || (agreed.reverse && !agreed.standby))
+  if ((features_in(*payload) & ~offered_.byte()) != 0 || coherent(agreed).byte() != agreed.byte())
     return failed(Cause::kBadReply, "it agrees to features that were not offered");
   if (const auto cause = objection_to(agreed)) return failed(*cause);
 
@@ -130,12 +181,21 @@ Opening::Step ClientOpening::receive(MutableBytes& input) {
                      .terms = terms_,
                      .peer_heartbeat = load_big_endian<uint16_t>(payload->data()),
                      .offered = offered_,
-                     .agreed = agreed};
+                     .agreed = agreed,
+                     .hash = hash_of(handshake_)};
+  ByteView rest = ByteView(*payload).subspan(std::min(payload->size(), kFixedPayloadSize));
   if (agreed.hybrid) {
-    const ByteView rest = ByteView(*payload).subspan(kHeartbeatSize + 1);
-    result.hybrid_client = HybridClient::encapsulate(
-        handshake_, rest.first(std::min(rest.size(), keys::ml_kem::kPublicKeySize)));
+    const ByteView key = rest.first(std::min(rest.size(), keys::ml_kem::kPublicKeySize));
+    result.hybrid_client = HybridClient::encapsulate(handshake_, key);
     if (!result.hybrid_client) return failed(Cause::kBadReply, "its ML-KEM key is not a valid one");
+    rest = rest.subspan(key.size());
+  }
+  if (agreed.resume) {
+    const ResumeTerms granted = ResumeTerms::parse(rest);
+    if (granted.timeout.count() == 0 || granted.timeout > ResumeTerms::of(terms_).timeout)
+      return failed(Cause::kBadReply, "its time for resuming is not one that was offered");
+    result.resume_timeout = granted.timeout;
+    result.parties.instance = granted.instance;
   }
   return {.established = std::move(result)};
 }

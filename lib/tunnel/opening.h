@@ -20,6 +20,8 @@ struct Established {
   uint16_t peer_heartbeat = 0;  // the peer wants a record this often, in seconds
   Features offered = {};
   Features agreed = {};
+  Duration resume_timeout{};  // as agreed
+  Key hash = {};
   // With HYBRID, one of these.
   std::optional<HybridClient> hybrid_client = {};
   std::unique_ptr<HybridServer> hybrid_server = {};
@@ -60,6 +62,7 @@ class ClientOpening final : public Opening {
   std::optional<Cause> objection_to(Features agreed) const;
 
   Terms terms_;
+  const TunnelKey& key_;
   bool is_spare_;
   Features offered_;
   Parties parties_;

@@ -22,6 +22,7 @@ constexpr std::array<Words, kAbortReasons> kReasonWords = {{
     {"overloaded", "overloaded"},
     {"retired", "spare connection retired"},
     {"incompatible", "incompatible modes: a relay serves only agents"},
+    {"unknown_flow", "the connection to resume is unknown"},
 }};
 
 constexpr std::array<Words, kCauses> kCauseWords = {{

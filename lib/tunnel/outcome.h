@@ -19,8 +19,9 @@ enum class AbortReason : uint8_t {
   kOverloaded,
   kRetired,       // a spare was given up
   kIncompatible,  // a relay was dialled by a client that is no agent
+  kUnknownFlow,   // the answer to a RESUME that is not accepted
 };
-inline constexpr size_t kAbortReasons = 10;
+inline constexpr size_t kAbortReasons = 11;
 
 // Whether an ABORT that comes before READY promises that no byte has reached a target.
 bool allows_retry(AbortReason reason);

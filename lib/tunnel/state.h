@@ -5,7 +5,7 @@
 #include "tunnel/archive.h"
 #include "tunnel/channel.h"
 #include "tunnel/hybrid.h"
-#include "tunnel/outcome.h"
+#include "tunnel/resume.h"
 
 namespace gcmcrypt::tunnel {
 
@@ -17,6 +17,7 @@ enum class LinkPhase : uint8_t {
   kCarrying,  // a flow's records
   kClosing,   // it has failed, and is telling the peer
   kClosed,
+  kResuming,  // RESUME has come, and has yet to be answered
 };
 
 struct LinkState {
@@ -39,6 +40,21 @@ struct LinkState {
   bool heard_anything = false;
   bool sent_last_record = false;  // so neither PING nor ABORT follows
   bool shut_down = false;
+  bool abort_was_read = false;  // as the peer's orderly close suggests
+
+  // Doubt, and ECHO.
+  Time doubted_since = kNever;
+  Time answer_due = kNever;  // or else it is in doubt
+  Time open_due = kNever;    // or else it has failed
+  Time speak_by = kNever;    // the peer is waiting for a sign of life
+  bool watches_open = false;
+  uint32_t echoes_asked = 0;
+  std::optional<EchoToken> owed_echo;
+
+  // RESUME.
+  Duration resume_timeout{};
+  Key handshake_hash;
+  std::optional<ResumeRequest> request;  // while kResuming
 };
 
 struct SavedLink {
@@ -57,6 +73,8 @@ enum class FlowPhase : uint8_t {
   kStreaming,  // until both DONEs
   kStranded,   // its link failed, and no byte reached a target: attach another, or drop()
   kFinished,
+  kSuspended,  // its link failed, and it may resume on another
+  kResuming,   // it has sent RESUME, and waits for the answer
 };
 
 // Application bytes, into the tunnel and out of it.
@@ -102,12 +120,14 @@ struct SavedFlow {
   bool has_application = false;
   SecretBytes outbox = {};
   SecretBytes kept = {};
+  std::optional<Resumption> resumption = {};
 };
 
 void fields(Archive& field, Origin& origin);
 void fields(Archive& field, Traffic& traffic);
 void fields(Archive& field, Parties& parties);
 void fields(Archive& field, SavedFlow& saved);
+void fields(Archive& field, FinishedFlow& finished);
 
 // Whether a flow could have been in this state, with or without a wire.
 bool is_consistent(const SavedFlow& saved, bool has_wire);

@@ -1,5 +1,7 @@
 #include "tunnel/terms.h"
 
+#include <algorithm>
+
 #include "keys/derive.h"
 
 namespace gcmcrypt::tunnel {
@@ -15,6 +17,20 @@ Handshake TunnelKey::begin(ByteView prologue, const std::optional<keys::PublicKe
   if (!secret_) return Handshake::shared(prologue, psk_);
   return server ? Handshake::public_client(prologue, *secret_, *server)
                 : Handshake::public_server(prologue, *secret_);
+}
+
+const TunnelKey* Credentials::find(const KeyId& id) const {
+  const auto found = std::ranges::find(keys, id, &TunnelKey::id);
+  return found != keys.end() ? &*found : nullptr;
+}
+
+Features Features::from_byte(uint8_t byte) {
+  return {(byte & 1) != 0, (byte & 2) != 0, (byte & 4) != 0, (byte & 8) != 0, (byte & 16) != 0};
+}
+
+uint8_t Features::byte() const {
+  return static_cast<uint8_t>((hybrid ? 1 : 0) | (standby ? 2 : 0) | (reverse ? 4 : 0) | (echo ? 8 : 0) |
+                              (resume ? 16 : 0));
 }
 
 }  // namespace gcmcrypt::tunnel

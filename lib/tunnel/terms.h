@@ -14,6 +14,9 @@ enum class Mode : uint8_t { kShared = 1, kPublic = 2 };
 // Tells keys apart without revealing them.
 using KeyId = std::array<uint8_t, 32>;
 
+// A random name for one run of a daemon, which lasts across its upgrades.
+using InstanceId = std::array<uint8_t, 16>;
+
 // A key of either kind, ready for handshakes.
 class TunnelKey {
  public:
@@ -32,6 +35,9 @@ class TunnelKey {
 };
 
 struct Credentials {
+  // Null if there is none.
+  const TunnelKey* find(const KeyId& id) const;
+
   std::vector<TunnelKey> keys;  // at least one; a client uses the first
   std::string service = {};
 };
@@ -44,6 +50,9 @@ struct Terms {
   PostQuantum post_quantum = PostQuantum::kPrefer;
   bool standby = false;  // a client offers STANDBY, even on a link that is no spare; a server agrees to it
   bool reverse = false;  // a client is an agent, and a server a relay. Implies `standby`
+  bool echo = false;     // offers ECHO or agrees to it, and gives up on an OPEN that nothing acknowledges
+  Duration resume_timeout{};  // unless 0, offers RESUME or agrees to it. Implies `echo`
+  InstanceId instance{};
 };
 
 // What a listener answers to: at least one. They are tried in order, and share the first's handshake timeout.
@@ -55,25 +64,29 @@ struct Offer {
   // With a secret key. A handshake names one server key. A client that lists several offers the next after
   // Cause::kRefused.
   std::optional<keys::PublicKey> server = {};
-  bool spare = false;  // sends STANDBY in place of OPEN, as an agent always does
+  bool spare = false;             // sends STANDBY in place of OPEN, as an agent always does
+  std::optional<KeyId> key = {};  // which of ours to use, if not the first
 };
 
 struct Features {
-  static Features from_byte(uint8_t byte) { return {(byte & 1) != 0, (byte & 2) != 0, (byte & 4) != 0}; }
-  uint8_t byte() const {
-    return static_cast<uint8_t>((hybrid ? 1 : 0) | (standby ? 2 : 0) | (reverse ? 4 : 0));
-  }
+  static Features from_byte(uint8_t byte);
+  uint8_t byte() const;
 
   bool hybrid = false;
   bool standby = false;
   bool reverse = false;
+  bool echo = false;
+  bool resume = false;
 };
 
 // Who a handshake was between.
 struct Parties {
+  bool operator==(const Parties&) const = default;
+
   KeyId key{};                               // the key of ours that the handshake used
   std::optional<keys::PublicKey> peer = {};  // none in shared mode
   std::string service = {};
+  InstanceId instance{};  // the peer's, with RESUME
 };
 
 }  // namespace gcmcrypt::tunnel

@@ -9,7 +9,7 @@ namespace {
 using tunnel::Mode;
 
 constexpr size_t kAnswerSize = 2 + 32 + 2 + 16;
-constexpr uint8_t kHybrid = 1, kStandby = 2, kReverse = 4;
+constexpr uint8_t kHybrid = 1, kStandby = 2, kReverse = 4, kEcho = 8, kResume = 16;
 constexpr size_t kClientKey = 2;
 constexpr size_t kEphemeralKey = 3;
 
@@ -44,7 +44,8 @@ class Attempt {
         prologue_(preamble(mode_)) {
     append(prologue_, as_bytes(choices.below(8) == 7 ? "another" : service_));
     payload_ = choices.bytes(choices.flag() ? choices.below(256) : 2);
-    supported_ = static_cast<uint8_t>(choices.below(8));
+    supported_ = static_cast<uint8_t>(choices.below(32));
+    if ((supported_ & kResume) != 0) supported_ |= kEcho;
     if ((supported_ & kReverse) != 0) supported_ |= kStandby;
   }
 
@@ -70,7 +71,10 @@ class Attempt {
     const size_t answer_size = server.wire.written.size();
     const Bytes answer = client.read_second(ByteView(server.wire.written).subspan(2)).value();
     uint8_t agreed = features_in(payload_) & supported_;
-    if ((agreed & kStandby) == 0) agreed &= kHybrid;
+    if ((agreed & kStandby) == 0) agreed &= kHybrid | kEcho | kResume;
+    if ((agreed & kEcho) == 0 || seconds_in(payload_, 3) == 0 ||
+        ((agreed & kReverse) != 0 && mode_ == Mode::kShared))
+      agreed &= kResume - 1;
     require(features_in(answer) == agreed, "the server agrees to what both support");
     require(!server.flow->link()->is_authentic(), "message 1 proves nothing");
     if (choices_.flag()) server.hand_over();
@@ -105,12 +109,16 @@ class Attempt {
     const bool has_key = (agreed & kHybrid) != 0 && choices_.flag();
     if (has_key) {
       static const tunnel::HybridServer kServer;
-      payload_.resize(3);
-      append(payload_, kServer.encapsulation_key());
+      payload_.insert(payload_.begin() + 3, kServer.encapsulation_key().begin(),
+                      kServer.encapsulation_key().end());
       payload_.resize(payload_.size() + choices_.below(1024));
     }
-    const bool is_fit = (agreed & ~supported_) == 0 && has_key == ((agreed & kHybrid) != 0) &&
-                        (!is_agent || (agreed | kHybrid) == (kHybrid | kStandby | kReverse));
+    const uint32_t seconds = seconds_in(payload_, 3 + (has_key ? keys::ml_kem::kPublicKeySize : 0));
+    const bool resumes_fitly =
+        (agreed & kResume) == 0 || ((agreed & kEcho) != 0 && seconds != 0 && seconds <= kResumeSeconds);
+    const bool is_fit = resumes_fitly && (agreed & ~supported_) == 0 &&
+                        has_key == ((agreed & kHybrid) != 0) &&
+                        (!is_agent || (agreed & (kStandby | kReverse)) == (kStandby | kReverse));
     append(client.application.incoming, sample_data(10));
     const Bytes first = client.wire.written;
     tunnel::Handshake server = tunnel_key(mode_, server_key_).begin(prologue_, std::nullopt);
@@ -129,6 +137,11 @@ class Attempt {
 
  private:
   static uint8_t features_in(ByteView payload) { return payload.size() > 2 ? payload[2] : 0; }
+
+  // RESUME's time, or 0 if the payload is too short for that and an instance.
+  static uint32_t seconds_in(ByteView payload, size_t at) {
+    return payload.size() >= at + 20 ? load_big_endian<uint32_t>(&payload[at]) : 0;
+  }
 
   static Bytes first_records(const tunnel::Handshake& client, ByteView answer, bool is_spare) {
     Bytes frames;

@@ -115,7 +115,9 @@ tunnel::Terms terms_of(tunnel::Credentials credentials, tunnel::Features feature
   return {.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials)),
           .post_quantum = features.hybrid ? tunnel::PostQuantum::kPrefer : tunnel::PostQuantum::kOff,
           .standby = features.standby,
-          .reverse = features.reverse};
+          .reverse = features.reverse,
+          .echo = features.echo,
+          .resume_timeout = std::chrono::seconds(features.resume ? kResumeSeconds : 0)};
 }
 
 const keys::SecretKey& secret_key(size_t number) {

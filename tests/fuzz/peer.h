@@ -64,6 +64,8 @@ class End {
   std::unique_ptr<tunnel::Flow> flow;
 };
 
+inline constexpr uint32_t kResumeSeconds = 60;
+
 // Those of an end that supports `features` and no others.
 tunnel::Terms terms_of(tunnel::Credentials credentials, tunnel::Features features = {});
 

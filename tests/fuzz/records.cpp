@@ -1,5 +1,7 @@
 // A tunnel after its handshake. The input is a list of events: authentic records of any content, forgeries,
 // an application's bytes, ends, errors, full buffers, aborts, hand-overs and the passing of time.
+#include <bitset>
+
 #include "peer.h"
 
 namespace gcmcrypt::fuzz {

@@ -6,6 +6,21 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kActionsOfAnEnd = 5;
+constexpr size_t kMilestones = 8;
+
+// Both ends of a reversed route have this key, since a relay resumes only with public keys.
+const keys::SecretKey& secret_key() {
+  static const keys::SecretKey kKey = keys::SecretKey::generate();
+  return kKey;
+}
+
+void cut(WirePair& wire, bool resets) {
+  for (Pipe* pipe : {&wire.forth, &wire.back}) {
+    pipe->destroy();
+    pipe->shut_down = true;
+    pipe->was_reset = resets;
+  }
+}
 
 }  // namespace
 
@@ -26,6 +41,11 @@ Simulation::Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory)
   caller.is_connected = true;
   caller.flow->open(caller.local.near, {}, now_);
   actors_.emplace_back([this] { return find_link(); });
+  if (!scenario.resumes) return;
+  actors_.emplace_back([this] { return find_detour(); });
+  losses_left_ = 1 + random_.below(6);
+  milestone_ = random_.below(kMilestones);
+  steps_to_loss_ = random_.below(12);
 }
 
 void Simulation::prepare(End& end) {
@@ -39,12 +59,24 @@ void Simulation::prepare(End& end) {
 
 // HYBRID is rare, since its thousands of bytes take many steps.
 Terms Simulation::terms(bool reverse) {
+  static const auto kPublic = std::make_shared<const Credentials>(Credentials{{TunnelKey(secret_key())}});
   return {
-      .credentials = shared_credentials(),
+      .credentials = reverse && scenario_.resumes ? kPublic : shared_credentials(),
       .timeouts = {.heartbeat_seconds = static_cast<uint16_t>(5 + random_.below(20))},
       .post_quantum = random_.below(scale_ < 1000 ? 8 : 3) == 0 ? PostQuantum::kPrefer : PostQuantum::kOff,
       .standby = true,
-      .reverse = reverse};
+      .reverse = reverse,
+      .resume_timeout = scenario_.resumes ? 10min : 0min};
+}
+
+void Simulation::add_wire(Route& route) {
+  route.answerer.wire = &route.wire.far;
+  route.spare.wire = &route.wire.near;
+  route.wire.near.limit = route.wire.far.limit = [this] { return some(); };
+  for (Pipe* pipe : {&route.wire.forth, &route.wire.back}) {
+    pipe->capacity = scale_ / 8 + some();
+    actors_.emplace_back([this, &route, pipe] { return carry_wire(route, *pipe); });
+  }
 }
 
 void Simulation::add_route(bool is_last) {
@@ -54,12 +86,7 @@ void Simulation::add_route(bool is_last) {
   route.near_terms = terms(route.is_reversed);
   route.services = one_service(terms(route.is_reversed));
   prepare(route.answerer);
-  route.answerer.wire = &route.wire.far;
-  route.wire.near.limit = route.wire.far.limit = [this] { return some(); };
-  for (Pipe* pipe : {&route.wire.forth, &route.wire.back}) {
-    pipe->capacity = scale_ / 8 + some();
-    actors_.emplace_back([this, &route, pipe] { return carry_wire(route, *pipe); });
-  }
+  add_wire(route);
   actors_.emplace_back([this, &route] { return act_as_owner(route.answerer, route); });
 
   constexpr std::array kRefusals = {AbortReason::kTargetUnreachable, AbortReason::kNotAuthorised,
@@ -74,7 +101,6 @@ void Simulation::add_route(bool is_last) {
   if (!route.is_spare) return;
 
   route.spare.flow = std::make_unique<Flow>(memory_);
-  route.spare.wire = &route.wire.near;
   actors_.emplace_back([this, &route] { return advance(route.spare); });
   actors_.emplace_back([this, &route] { return act_as_owner(route.spare, route); });
   start(route, *route.spare.flow);
@@ -84,7 +110,8 @@ void Simulation::start(Route& route, Flow& near) {
   route.is_started = true;
   FakeStream& dialled = route.is_reversed ? route.wire.far : route.wire.near;
   FakeStream& accepted = route.is_reversed ? route.wire.near : route.wire.far;
-  auto client = std::make_unique<Link>(Offer{route.near_terms, {}, route.is_spare}, dialled, memory_, now_);
+  auto client = std::make_unique<Link>(Offer{route.near_terms, secret_key().public_key(), route.is_spare},
+                                       dialled, memory_, now_);
   auto server = std::make_unique<Link>(route.services, accepted, memory_, now_);
   if (route.is_reversed) std::swap(client, server);
   near.attach(std::move(client), now_,
@@ -96,10 +123,13 @@ bool Simulation::run() {
   for (size_t steps = 0; steps < 5'000'000 && now_ < 24h; ++steps) {
     if (steps == steps_to_fault_) strike();
     count_down_retirements();
+    count_down_to_loss();
     if (scenario_.hands_over && random_.below(steps < 300 ? 5 : 50) == 0) {
       Route& any = routes[random_.below(routes.size())];
       const size_t which = random_.below(3);
       hand_over(which == 0 ? caller : which == 1 ? any.answerer : any.spare, any);
+      if (!detours.empty())
+        hand_over(which == 0 ? detours.back().spare : detours.back().answerer, detours.back());
     }
     // The first that can act, starting anywhere.
     const size_t first = random_.below(actors_.size());
@@ -116,9 +146,10 @@ bool Simulation::is_over() const {
   const auto is_done = [](const End& end) {
     return !end.flow || (end.flow->is_finished() && (!end.is_connected || end.application.is_done()));
   };
-  return is_done(caller) && std::ranges::all_of(routes, [&](const Route& route) {
-           return !route.is_started || (is_done(route.spare) && is_done(route.answerer));
-         });
+  const auto is_closed = [&](const Route& route) {
+    return !route.is_started || (is_done(route.spare) && is_done(route.answerer));
+  };
+  return is_done(caller) && std::ranges::all_of(routes, is_closed) && std::ranges::all_of(detours, is_closed);
 }
 
 Time Simulation::next_time() const {
@@ -128,9 +159,12 @@ Time Simulation::next_time() const {
     if (end.application.stalled_until > now_) next = std::min(next, end.application.stalled_until);
   };
   consider(caller);
-  for (const Route& route : routes) {
-    consider(route.spare);
-    consider(route.answerer);
+  for (const auto* list : {&routes, &detours}) {
+    for (const Route& route : *list) {
+      consider(route.spare);
+      consider(route.answerer);
+      if (route.held_until > now_) next = std::min(next, route.held_until);
+    }
   }
   return next;
 }
@@ -193,6 +227,111 @@ bool Simulation::find_link() {
     start(next, flow);
   }
   return true;
+}
+
+// What a daemon does for a flow that wants a new link: it makes one at a time.
+bool Simulation::find_detour() {
+  Flow& flow = *caller.flow;
+  if (!detours.empty() && !detours.back().is_taken) {
+    Route& detour = detours.back();
+    Flow& near = *detour.spare.flow;
+    if (near.asks_standby()) {
+      near.grant_standby(now_);
+      return true;
+    }
+    if (!near.has_failed() && !near.link()->can_open()) return false;
+    detour.is_taken = true;
+    if (flow.can_resume_on(*near.link())) {
+      flow.resume_on(near.release_link(), now_);
+      caller.wire = detour.spare.wire;
+    } else {
+      near.abort(AbortReason::kRetired, now_);
+    }
+    return true;
+  }
+  if (!flow.wants_new_link()) return false;
+
+  Route& detour = detours.emplace_back();
+  detour.is_reversed = route().is_reversed;
+  detour.is_spare = detour.is_reversed || random_.below(3) == 0;
+  detour.near_terms = route().near_terms;
+  detour.services = route().services;
+  // Long enough for the opener to try again, so that the two resumes cross.
+  if (random_.below(4) == 0) detour.held_until = now_ + Duration(random_.below(20'000));
+  constexpr std::array kRefusals = {AbortReason::kRetired, AbortReason::kOverloaded,
+                                    AbortReason::kShuttingDown};
+  if (random_.below(8) == 0) detour.refusal = kRefusals[random_.below(kRefusals.size())];
+  add_wire(detour);
+  for (End* end : {&detour.spare, &detour.answerer}) {
+    end->flow = std::make_unique<Flow>(memory_);
+    actors_.emplace_back([this, end] { return advance(*end); });
+  }
+  actors_.emplace_back([this, &detour] { return answer_detour(detour); });
+  start(detour, *detour.spare.flow);
+  return true;
+}
+
+bool Simulation::answer_detour(Route& detour) {
+  Flow& far = *detour.answerer.flow;
+  if (far.asks_standby()) {
+    far.grant_standby(now_);
+    return true;
+  }
+  if (far.resume_request() == nullptr) return false;
+  if (now_ < detour.held_until) {
+    // The opener's close of a wire that it gave up must not arrive first.
+    detour.is_black_hole |= &detour != &detours.back();
+    return false;
+  }
+  End& target = route().answerer;
+  if (const auto remains = target.flow->remains(); remains && !std::exchange(is_remembered_, true))
+    finished_.remember(decode<FinishedFlow>(encode(FinishedFlow(*remains), now_), now_), now_);
+  if (detour.refusal) {
+    far.abort(*detour.refusal, now_);
+  } else if (target.flow->can_resume_on(*far.link())) {
+    target.flow->resume_on(far.release_link(), now_);
+    target.wire = detour.answerer.wire;
+  } else {
+    far.answer_resume(finished_, now_);
+    if (far.outcome().reason == AbortReason::kRetired) ++late_resumes;
+    if (target.flow->ticket() != nullptr) ++stale_resumes;
+  }
+  return true;
+}
+
+// Most losses come a few steps after READY, an END or a DONE.
+void Simulation::count_down_to_loss() {
+  if (losses_left_ == 0) return;
+  const End& target = route().answerer;
+  const std::array<bool, kMilestones> reached = {target.flow->is_ready(),
+                                                 caller.flow->is_ready(),
+                                                 caller.flow->has_sent_end(),
+                                                 target.flow->has_sent_end(),
+                                                 caller.local.near.whole,
+                                                 target.local.near.whole,
+                                                 !caller.application.received.empty(),
+                                                 !target.application.received.empty()};
+  if (!reached[milestone_] || steps_to_loss_-- != 0) return;
+  lose_wire();
+  --losses_left_;
+  milestone_ = random_.below(kMilestones);
+  steps_to_loss_ = random_.below(random_.below(2) == 0 ? 12 : 200);
+}
+
+void Simulation::lose_wire() {
+  const std::optional<Resumption> far = route().answerer.flow->save().resumption;
+  if (!far || far->stage == Resumption::Stage::kUnconfirmed) lost_before_ready = true;
+  Route* lost = &route();
+  for (Route& detour : detours) {
+    if (caller.wire == detour.spare.wire) lost = &detour;
+  }
+  if (!detours.empty() && random_.below(4) == 0) lost = &detours.back();
+  const size_t kind = random_.below(3);
+  if (kind == 0) {
+    lost->is_black_hole = true;
+  } else {
+    cut(lost->wire, kind == 1);
+  }
 }
 
 void Simulation::count_down_retirements() {
@@ -273,13 +412,7 @@ void Simulation::strike() {
   const bool at_caller = random_.below(2) == 0;
   End& end = at_caller ? caller : struck.answerer;
   Pipe& pipe = at_caller ? struck.wire.forth : struck.wire.back;
-  if (fault == Fault::kCut || fault == Fault::kReset) {
-    for (Pipe* each : {&struck.wire.forth, &struck.wire.back}) {
-      each->destroy();
-      each->shut_down = true;
-      each->was_reset = fault == Fault::kReset;
-    }
-  }
+  if (fault == Fault::kCut || fault == Fault::kReset) cut(struck.wire, fault == Fault::kReset);
   if (fault == Fault::kFlip && pipe.written.size() > pipe.taken) pipe.written.back() ^= 1;
   if (fault == Fault::kBlackHole) struck.is_black_hole = true;
   if (fault == Fault::kAbort && (at_caller || struck.is_started))

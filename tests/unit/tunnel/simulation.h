@@ -1,5 +1,5 @@
 // An application, and the routes that may carry it to a target, under a seeded random schedule of splits,
-// stalls, closes, cuts, refusals, retirements and hand-overs.
+// stalls, closes, cuts, refusals, retirements, hand-overs and lost wires.
 #pragma once
 
 #include <deque>
@@ -48,11 +48,15 @@ struct Route {
   // Retirement, counted in steps from when it is a spare, or from when the caller takes it.
   size_t steps_to_retirement = SIZE_MAX;
   bool retires_once_taken = false;
+  // Of a detour: a wire that is made for a resume.
+  bool is_taken = false;
+  Time held_until{};  // when the far end's owner gets to its RESUME
 };
 
 struct Scenario {
   bool has_spares = false;  // and retries, and reversed routes
   bool hands_over = false;  // each end is saved and restored at random moments
+  bool resumes = false;     // and loses wires
 };
 
 class Simulation {
@@ -72,6 +76,10 @@ class Simulation {
   size_t crossings = 0;  // of OPEN and a retirement
   size_t resent = 0;     // retries after the application was read
   size_t hand_overs = 0;
+  std::deque<Route> detours;
+  bool lost_before_ready = false;  // or before its acknowledgement, so that the flow may fail
+  size_t stale_resumes = 0;
+  size_t late_resumes = 0;  // of a flow that had finished
 
  private:
   size_t some() { return 1 + random_.below(scale_); }
@@ -92,6 +100,11 @@ class Simulation {
   bool application_reads(End& end);
   static bool application_writes(End& end);
   void strike();
+  void add_wire(Route& route);
+  bool find_detour();
+  bool answer_detour(Route& detour);
+  void count_down_to_loss();
+  void lose_wire();
 
   test::Samples random_;
   Scenario scenario_;
@@ -100,7 +113,12 @@ class Simulation {
   Time now_{};
   size_t steps_to_fault_ = 0;
   Duration target_delay_{};
-  std::vector<std::function<bool()>> actors_;
+  std::deque<std::function<bool()>> actors_;
+  size_t losses_left_ = 0;
+  size_t milestone_ = 0;  // from which the next loss is counted
+  size_t steps_to_loss_ = 0;
+  FinishedFlows finished_;
+  bool is_remembered_ = false;
 };
 
 }  // namespace gcmcrypt::tunnel

@@ -25,6 +25,9 @@ struct Totals {
   size_t resent = 0;
   size_t reversed = 0;
   size_t hand_overs = 0;
+  size_t resumes = 0;  // in runs that ended cleanly
+  size_t stale_resumes = 0;
+  size_t late_resumes = 0;
 };
 
 void check_run(Simulation& simulation, Totals& totals) {
@@ -38,13 +41,14 @@ void check_run(Simulation& simulation, Totals& totals) {
     ASSERT_FALSE(route.answerer.flow->is_ready());
   }
   if (!simulation.route().is_started) {
-    ASSERT_TRUE(simulation.fault == Fault::kAbort && caller.application.saw_reset);
+    ASSERT_TRUE((simulation.fault == Fault::kAbort || simulation.lost_before_ready) &&
+                caller.application.saw_reset);
     return;
   }
   ASSERT_NO_FATAL_FAILURE(check_direction(caller, target));
   ASSERT_NO_FATAL_FAILURE(check_direction(target, caller));
   if (caller.flow->has_failed() || target.flow->has_failed()) {
-    ASSERT_NE(simulation.fault, Fault::kNone)
+    ASSERT_TRUE(simulation.fault != Fault::kNone || simulation.lost_before_ready)
         << describe(caller.flow->outcome()) << "; " << describe(target.flow->outcome());
     ++totals.failures[static_cast<size_t>(simulation.fault)];
   }
@@ -56,6 +60,9 @@ void check_run(Simulation& simulation, Totals& totals) {
   totals.resent += simulation.resent;
   totals.reversed += simulation.route().is_reversed && target.application.saw_end ? 1U : 0U;
   totals.hand_overs += simulation.hand_overs;
+  totals.resumes += caller.flow->has_failed() ? 0 : caller.flow->resumes();
+  totals.stale_resumes += simulation.stale_resumes;
+  totals.late_resumes += simulation.late_resumes;
 }
 
 // GCMCRYPT_SEEDS multiplies the runs.
@@ -67,7 +74,9 @@ void simulate(Scenario scenario, uint64_t runs, Totals& totals) {
     Simulation simulation(seed, scenario, memory);
     ASSERT_NO_FATAL_FAILURE(check_run(simulation, totals));
     ASSERT_EQ(memory.held(), 0U) << "a finished flow holds memory";
+    ASSERT_EQ(memory.budget().used(), 0U);
   }
+  if (scenario.resumes) return;
   for (size_t fault = 1; fault < kFaults; ++fault)
     EXPECT_GT(totals.failures[fault], 10U) << "fault " << fault << " rarely bit";
 }
@@ -89,6 +98,21 @@ TEST(Simulation, EachEndMayBeHandedOverAtAnyMoment) {
   Totals totals;
   simulate({.has_spares = true, .hands_over = true}, 1000, totals);
   EXPECT_GT(totals.hand_overs, 10'000U);
+}
+
+TEST(Simulation, AFlowOutlivesWiresThatAreLostAtAnyPoint) {
+  Totals totals;
+  simulate({.resumes = true}, 800, totals);
+  EXPECT_GT(totals.resumes, 400U);
+  EXPECT_GT(totals.stale_resumes, 10U);
+  EXPECT_GT(totals.late_resumes, 10U);
+}
+
+TEST(Simulation, FlowsResumeAfterRetriesInReverseAndAcrossHandOvers) {
+  Totals totals;
+  simulate({.has_spares = true, .hands_over = true, .resumes = true}, 400, totals);
+  EXPECT_GT(totals.resumes, 200U);
+  EXPECT_GT(totals.reversed, 25U);
 }
 
 }  // namespace
