@@ -14,7 +14,8 @@ void log_connection(const ConnectionRecord& record) {
                             {"duration", std::chrono::duration<double>(record.duration).count()},
                             {"outcome", record.outcome},
                             {"post_quantum", record.post_quantum},
-                            {"key", record.key}});
+                            {"key", record.key},
+                            {"resumes", record.resumes}});
 }
 
 }  // namespace gcmcrypt::daemon

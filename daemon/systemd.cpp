@@ -17,7 +17,7 @@ namespace {
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
-constexpr size_t kMostQueued = 64;
+constexpr size_t kMostNotices = 64;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -66,7 +66,7 @@ void Notifier::send(std::string message) {
   if (!queue_) return;
   const std::lock_guard lock(queue_->mutex);
   // The latest is the one that is still true.
-  if (queue_->messages.size() == kMostQueued) queue_->messages.pop_back();
+  if (queue_->messages.size() == kMostNotices) queue_->messages.pop_back();
   queue_->messages.push_back(std::move(message));
   queue_->changed.notify_all();
 }

@@ -2,13 +2,16 @@
 
 #include <csignal>
 
+#include "app/duration.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/keys/key_loader.h"
 #include "cmd/process/stdio_stream.h"
 #include "keys/key_text.h"
-#include "net/connector.h"
+#include "net/network_watch.h"
+#include "net/resumer.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -16,7 +19,7 @@ namespace {
 using tunnel::AbortReason;
 using tunnel::Cause;
 
-constexpr const char* kDetails = R"(
+constexpr const char* kConnectDetails = R"(
 ADDRESS is a gcmcryptd server: host:port, [IPv6]:port or unix:/path. It exits 0 only once both ends have
 finished and every byte has been delivered; 3 if the server refuses the key; 4 for a damaged stream.
 
@@ -75,6 +78,7 @@ class Client {
     } else {
       carry(STDIN_FILENO, STDOUT_FILENO);
     }
+    if (plan.terms.resume_timeout != net::Duration()) prepare_to_resume(plan);
     plan.on_dialled = [this] { on_progress(); };
     connector_.emplace(scheduler_, transport_, std::move(plan), std::bind_front(&Client::on_connected, this));
   }
@@ -107,13 +111,28 @@ class Client {
     pump_.open(std::move(stream), {});
   }
 
+  void prepare_to_resume(const net::Connector::Plan& plan) {
+    resumer_.emplace(
+        scheduler_, transport_, pump_, [plan] { return plan; },
+        [this](const net::Address*) { on_progress(); });
+    network_.emplace(loop_, [this] {
+      pump_.doubt();
+      resumer_->hurry();
+      on_progress();
+    });
+    network_->watch({plan.proxy ? plan.proxy->destination : plan.destination});
+  }
+
   void on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
     holder != nullptr ? pump_.take_link(*holder, tunnel::Retry::kNo) : pump_.drop(failure);
+    if (resumer_ && pump_.flow().is_open() && !pump_.flow().link()->features().resume)
+      warn(server_ + " does not agree to resume, so the connection will end with its wire");
     on_progress();
   }
 
   void on_progress() try {
     if (probe_) print_stages();
+    if (resumer_) resumer_->set_searching(pump_.flow().wants_new_link());
     if (pump_.flow().is_finished()) loop_.stop();
   } catch (const Error&) {
     failure_ = std::current_exception();
@@ -140,7 +159,10 @@ class Client {
 
   void give_up() {
     pump_.abort(AbortReason::kShuttingDown);
-    leaving_.fire_after(pump_.flow().is_finished() ? net::Duration() : kLeavingGrace);
+    // A server that is not told would keep a resumable connection for long.
+    const net::Duration grace = pump_.flow().ticket() != nullptr ? tunnel::kAbortGrace : kLeavingGrace;
+    leaving_.fire_after(pump_.flow().is_finished() ? net::Duration() : grace);
+    if (resumer_) resumer_->hurry();
   }
 
   std::string server_;
@@ -151,6 +173,8 @@ class Client {
   net::Pump pump_;
   net::Transport transport_{loop_};
   std::optional<net::Connector> connector_;
+  std::optional<net::Resumer> resumer_;
+  std::optional<net::NetworkWatch> network_;
   const StdioStream* stdio_ = nullptr;  // the pump owns it
   net::Timer probe_end_;
   net::Timer leaving_;
@@ -162,11 +186,14 @@ class Client {
 }  // namespace
 
 Exit connect(CommandLine& command) {
-  command.describe("-k FILE [--peer PUBLIC] [--service NAME] [--probe] ADDRESS", kDetails);
+  command.describe("-k FILE [--peer PUBLIC] [OPTION...] ADDRESS", kConnectDetails);
   KeyOptions key_options;
   KeyList& key = key_options.list;
   Words peers;
   std::optional<std::string> service;
+  std::optional<std::string> resume;
+  std::optional<std::string> proxy;
+  std::optional<std::string> proxy_credentials;
   bool probe = false;
   command.repeatable("-k,--key", "FILE", key.key_files, "A shared key, or this client's secret key");
   command.repeatable("-i,--identity", "FILE", key.identity_files, "The same as -k");
@@ -174,6 +201,9 @@ Exit connect(CommandLine& command) {
   command.repeatable("--peer", "PUBLIC", peers,
                      "With a secret key: the server's public key; several are tried in turn");
   command.option("--service", "NAME", service, "The server's service, if it has one");
+  command.option("--resume", "DURATION", resume, "Outlive a lost wire for this long, such as 8h");
+  command.option("--proxy", "URL", proxy, "Dial through http://HOST:PORT or socks5://HOST:PORT");
+  command.option("--proxy-credentials", "FILE", proxy_credentials, "The proxy's USER:PASSWORD");
   command.flag("--probe", probe, "Print each stage of connecting, and carry no data");
   command.group("For a locked key file");
   add_unlocking_options(command, key_options);
@@ -183,6 +213,9 @@ Exit connect(CommandLine& command) {
   const net::Endpoint server = parse_server(operands.front());
   if (server.kind == net::Endpoint::Kind::kSystemd)
     throw command.usage_error("systemd: addresses are only for listening");
+  const auto resume_timeout = parse_duration(resume.value_or("0"));
+  if (!resume_timeout) throw command.usage_error("--resume takes a duration, such as 90s or 8h");
+  if (proxy_credentials && !proxy) throw command.usage_error("--proxy-credentials needs --proxy");
 
   tunnel::Credentials credentials{.keys = {}, .service = service.value_or("")};
   std::vector<keys::PublicKey> server_keys;
@@ -198,17 +231,24 @@ Exit connect(CommandLine& command) {
     credentials.keys.push_back(has_peer ? tunnel::TunnelKey(found.secret.front())
                                         : tunnel::TunnelKey(found.shared.front()));
   }
+  const auto through = proxy ? std::make_shared<net::Proxy>(net::parse_proxy(*proxy)) : nullptr;
+  if (proxy_credentials)
+    through->credentials = net::parse_proxy_credentials(loader.sources().read(*proxy_credentials).content);
   if (!probe && loader.sources().has_drained(File::duplicate(STDIN_FILENO, "standard input").status())) {
     throw command.usage_error("standard input cannot carry both a key or passphrase and the data");
   }
 
   cipher::active_kernel();  // reports a bad GCMCRYPT_KERNEL now, and not from inside the loop
-  tunnel::Terms terms{std::make_shared<const tunnel::Credentials>(std::move(credentials)),
-                      {.peer = tunnel::kDefaultPeerTimeout}};
-  const std::optional<int> signal =
-      Client({std::make_shared<net::Destination>(server), std::move(terms), std::move(server_keys)},
-             server.text(), probe)
-          .run();
+  net::Connector::Plan plan{
+      .destination = std::make_shared<net::Destination>(through ? net::behind_proxy(server) : server),
+      .terms = {.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials)),
+                .timeouts = {.peer = tunnel::kDefaultPeerTimeout},
+                .echo = true,
+                .resume_timeout = *resume_timeout},
+      .server_keys = std::move(server_keys),
+      .proxy = through};
+  fill_random(plan.terms.instance);
+  const std::optional<int> signal = Client(std::move(plan), server.text(), probe).run();
   if (!signal) return Exit::kOk;
   std::raise(*signal);
   return Exit::kSystem;

@@ -6,21 +6,20 @@ namespace gcmcrypt::daemon {
 namespace {
 
 using net::Endpoint;
-using Kind = Endpoint::Kind;
 
 constexpr size_t kMostListeners = 4096;
 constexpr size_t kMostDestinations = 64;
 
 // Two sockets that could not both be bound.
 bool overlap(const Endpoint& a, const Endpoint& b) {
-  if (a.kind != Kind::kIp || b.kind != Kind::kIp) return a == b;
+  if (a.kind != Endpoint::Kind::kIp || b.kind != Endpoint::Kind::kIp) return a == b;
   return a.port == b.port && a.address.family() == b.address.family() &&
          (a == b || a.address.is_wildcard() || b.address.is_wildcard());
 }
 
 // The one name that is known without a lookup.
 Endpoint resolve_localhost(const Endpoint& endpoint) {
-  if (endpoint.kind != Kind::kHost || endpoint.name != "localhost") return endpoint;
+  if (endpoint.kind != Endpoint::Kind::kHost || endpoint.name != "localhost") return endpoint;
   return net::parse_endpoint("127.0.0.1:" + std::to_string(endpoint.port));
 }
 
@@ -61,7 +60,7 @@ Endpoint Addresses::control(const Value& value) const {
 
 Endpoint Addresses::listener(const Value& value) const {
   Endpoint found = resolve_localhost(endpoint(value));
-  if (found.kind == Kind::kHost)
+  if (found.kind == Endpoint::Kind::kHost)
     value.refuse("needs an IP address, not a host name",
                  "0.0.0.0 is every IPv4 address, and [::] every IPv6 one");
   return found;
@@ -72,7 +71,7 @@ std::vector<Endpoint> Addresses::destinations(const Value& list,
   std::vector<Endpoint> found;
   for (const Value& value : list.list()) {
     const Endpoint added = endpoint(value);
-    if (added.kind == Kind::kSystemd) value.refuse("cannot be a socket from systemd");
+    if (added.kind == Endpoint::Kind::kSystemd) value.refuse("cannot be a socket from systemd");
     if (std::ranges::count(found, added) != 0) value.refuse("has " + added.text() + " twice");
     if (found.size() == kMostDestinations) value.refuse("has more than 64 addresses");
     for (const auto& listen : own) {
@@ -90,7 +89,7 @@ Located<Endpoint> Addresses::claim(const Value& value, const Endpoint& wanted, c
       claims_.try_emplace(exact_text(wanted), Claim{{wanted, value.where()}, sharer});
   Claim* first = &entry->second;
   // A wildcard is alone on its port, so only the first there can overlap a new address.
-  if (is_new && wanted.kind == Kind::kIp)
+  if (is_new && wanted.kind == Endpoint::Kind::kIp)
     first = first_on_port_.try_emplace({wanted.address.family(), wanted.port}, first).first->second;
   if (is_new && (first == &entry->second || !overlap(first->address.value, wanted))) {
     if (sharer != nullptr) entry->second.services[sharer->service] = value.where();

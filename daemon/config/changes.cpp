@@ -82,6 +82,7 @@ Lines describe_tunnel(const Tunnel& tunnel) {
   }
   for (const auto& expose : config.expose)
     lines.push_back(subject + "exposing them on " + expose.value.text());
+  if (config.proxy) lines.push_back(subject + "dialling through " + config.proxy->text());
   const auto& own = tunnel.credentials->keys;
   lines.push_back(subject + "service \"" + printable(config.service) +
                   (own.size() == 1 ? "\", key " : "\", keys ") +

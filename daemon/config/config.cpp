@@ -24,8 +24,9 @@ constexpr auto kDaemonKeys =
 constexpr auto kTunnelKeys = std::to_array<std::string_view>({
     "name", "mode", "listen", "expose", "connect", "relay", "keys", "peers", "peers_file", "service",
     "post_quantum", "spare_connections", "max_connections", "max_connections_per_peer", "max_handshakes",
-    "handshake_timeout", "connect_timeout", "heartbeat", "peer_timeout", "idle_timeout", "proxy_protocol",
-    "accept_proxy_from", "allow_remote_plaintext", "socket_mode", "socket_group"});
+    "handshake_timeout", "connect_timeout", "heartbeat", "peer_timeout", "idle_timeout", "resume_timeout",
+    "proxy", "proxy_credentials", "proxy_protocol", "accept_proxy_from", "allow_remote_plaintext",
+    "socket_mode", "socket_group"});
 // clang-format on
 constexpr auto kProxyNames = std::to_array<std::string_view>({"off", "peer", "open"});
 constexpr auto kPostQuantumNames = std::to_array<std::string_view>({"prefer", "require", "off"});
@@ -34,6 +35,7 @@ constexpr unsigned kMostThreads = 1024;
 constexpr unsigned kMostConnections = 100'000'000;
 constexpr unsigned kMostSpares = 1024;
 constexpr unsigned kAgentSpares = 4;
+constexpr std::chrono::hours kLongestResume{24};
 constexpr size_t kLongestName = 255;
 constexpr int kHeartbeatsPerTimeout = 4;
 
@@ -85,6 +87,8 @@ void refuse_keys_of_other_modes(const Value& table, TunnelMode mode) {
   only_for("connect", {kClient, kServer, kAgent});
   only_for("relay", {kAgent});
   only_for("spare_connections", {kClient, kAgent});
+  only_for("proxy", {kClient, kAgent});
+  only_for("proxy_credentials", {kClient, kAgent});
   only_for("accept_proxy_from", {kServer, kRelay});
 }
 
@@ -109,6 +113,8 @@ void parse_timeouts(const Value& table, TunnelConfig& config) {
   if (const auto value = table.find("handshake_timeout")) config.timeouts.handshake = above_zero(*value);
   if (const auto value = table.find("connect_timeout")) config.timeouts.connect = above_zero(*value);
   if (const auto value = table.find("idle_timeout")) config.timeouts.idle = value->duration();
+  if (!config.initiates()) config.resume_timeout = kLongestResume;
+  if (const auto value = table.find("resume_timeout")) config.resume_timeout = value->duration();
 
   uint16_t& heartbeat = config.timeouts.heartbeat_seconds;
   const auto written = table.find("heartbeat");
@@ -253,6 +259,23 @@ class Parser {
     if (config.mode != kRelay)
       config.connect = addresses_.destinations(table.require("connect"), config.listen);
     if (config.mode == kAgent) config.relays = addresses_.destinations(table.require("relay"), {});
+    parse_proxy(table, config);
+  }
+
+  void parse_proxy(const Value& table, TunnelConfig& config) const {
+    if (const auto value = table.find("proxy")) {
+      const std::string url = value->text();
+      at(value->where(), [&] {
+        config.proxy = net::parse_proxy(url);
+        for (Endpoint& endpoint : config.mode == kAgent ? config.relays : config.connect)
+          endpoint = net::behind_proxy(endpoint);
+      });
+    }
+    if (const auto value = table.find("proxy_credentials")) {
+      if (!config.proxy) value->refuse("needs a proxy");
+      if (!config.proxy->credentials.empty()) value->refuse("is given in the proxy's URL too");
+      config.proxy_credentials = file_name(*value);
+    }
   }
 
   std::vector<Located<Endpoint>> listeners(const Value& list, const TunnelConfig& config, bool plaintext) {

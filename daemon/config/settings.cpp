@@ -43,6 +43,14 @@ class Loader {
     tunnel.peers = peers_of(config);
     if (config.socket_group) tunnel.socket_group = find_group(*config.socket_group);
     check_keys_suit_peers(tunnel, credentials.keys);
+    if (config.proxy) tunnel.proxy = proxy_of(config);
+    const bool has_shared_key = credentials.keys.front().mode() == Mode::kShared;
+    if (config.mode == TunnelMode::kAgent && config.resume_timeout != tunnel::Duration() && has_shared_key) {
+      throw Error(Failure::kUsage,
+                  about(config) +
+                      "cannot resume with a shared key, since its relay could not tell it from another agent",
+                  "give each end a secret key from gcmcrypt keygen, or remove resume_timeout");
+    }
     if (config.initiates() && credentials.keys.front().mode() == Mode::kPublic) {
       for (const PeerList* list : tunnel.peers.lists())
         tunnel.servers.insert(tunnel.servers.end(), list->order.begin(), list->order.end());
@@ -52,6 +60,16 @@ class Loader {
   }
 
  private:
+  std::shared_ptr<const net::Proxy> proxy_of(const TunnelConfig& config) {
+    auto proxy = std::make_shared<net::Proxy>(*config.proxy);
+    if (const auto& source = config.proxy_credentials) {
+      proxy->credentials = at(source->where, [&] {
+        return net::parse_proxy_credentials(files_.key_file(path_of(source->value)).content);
+      });
+    }
+    return proxy;
+  }
+
   const keys::SecretKeys& secret_keys_in(const keys::KeyFile& file) {
     if (const auto found = key_files_.find(FileId(file.status)); found != key_files_.end())
       return found->second;

@@ -35,6 +35,7 @@ struct Tunnel {
   Peers peers = {};
   std::vector<keys::PublicKey> servers = {};  // of a client or agent with a secret key, in the listed order
   std::optional<gid_t> socket_group = {};
+  std::shared_ptr<const net::Proxy> proxy = {};  // with its credentials
 
   // The daemon fills these in, and carries them over a reload.
   std::shared_ptr<net::Destination> destination = {};  // of `connect`

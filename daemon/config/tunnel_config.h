@@ -5,6 +5,7 @@
 #include "keys/key_file.h"
 #include "net/endpoint.h"
 #include "net/network.h"
+#include "net/outbound_proxy.h"
 #include "tunnel/terms.h"
 
 namespace gcmcrypt::daemon {
@@ -57,6 +58,9 @@ struct TunnelConfig {
   tunnel::Timeouts timeouts;
   // As written, or four times a heartbeat that was written. Unset, the protocol's default holds.
   std::optional<tunnel::Duration> peer_timeout;
+  tunnel::Duration resume_timeout{};
+  std::optional<net::Proxy> proxy;  // with one, the endpoints of its wires are net::behind_proxy()
+  std::optional<Located<std::string>> proxy_credentials;
   std::vector<net::Network> accept_proxy_from;
   ProxyProtocol proxy_protocol = ProxyProtocol::kOff;
   bool allow_remote_plaintext = false;

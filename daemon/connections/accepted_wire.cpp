@@ -7,7 +7,6 @@
 namespace gcmcrypt::daemon {
 
 using tunnel::AbortReason;
-using Kind = SavedConnection::Kind;
 
 AcceptedWire::AcceptedWire(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> wire)
     : WireConnection(host, arrival), port_(std::move(arrival.port)) {
@@ -22,7 +21,7 @@ AcceptedWire::AcceptedWire(Host& host, Arrival& arrival, std::unique_ptr<net::Po
 
 AcceptedWire::AcceptedWire(Host& host, Arrival& arrival, Inherited& inherited)
     : WireConnection(host, arrival), port_(std::move(arrival.port)) {
-  if (inherited.saved.kind == Kind::kProxiedWire) {
+  if (inherited.saved.kind == SavedConnection::Kind::kProxiedWire) {
     origin_ = inherited.saved.origin;
     read_proxy_header(std::make_unique<net::Socket>(loop(), std::move(inherited.pump.wire)),
                       inherited.pump.state);
@@ -36,7 +35,7 @@ std::optional<SavedConnection> AcceptedWire::save() {
   std::optional<SavedConnection> saved = proxy_reader_ ? Connection::save() : WireConnection::save();
   if (saved && port_) saved->port = port_->endpoint.value.text();
   if (saved && proxy_reader_) {
-    saved->kind = Kind::kProxiedWire;
+    saved->kind = SavedConnection::Kind::kProxiedWire;
     saved->state.assign(proxy_reader_->received().begin(), proxy_reader_->received().end());
     saved->wire = proxy_reader_->socket();
   }
@@ -84,13 +83,17 @@ void AcceptedWire::judge() {
   if (!tunnel_->has_key(parties.key)) return pump_.abort(AbortReason::kKeyRevoked, "its key was removed");
   if (!current || config().service != parties.service)
     return pump_.abort(AbortReason::kKeyRevoked, "its service was removed");
+  // Whoever comes to resume would try again after any refusal but a revocation.
+  const bool resumes = flow().resume_request() != nullptr;
   if (const std::string_view refusal = tunnel_->refusal(parties, address_); !refusal.empty())
-    return pump_.abort(AbortReason::kNotAuthorised, std::string(refusal));
+    return pump_.abort(resumes ? AbortReason::kKeyRevoked : AbortReason::kNotAuthorised,
+                       std::string(refusal));
   if (flow().has_failed() && !flow().wants_target()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
     return pump_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
+  post_to_each(state().peer_watch.note_arrival(peer(), address_, loop().now()), &Connection::doubt);
   if (flow().asks_standby()) return keep_as_spare();
-  admit_to_carry();
+  if (!resumes) admit_to_carry();
 }
 
 // When the tunnel is full, peers share the places of spares evenly. It is no failure to have had one's share.
@@ -100,9 +103,12 @@ void AcceptedWire::keep_as_spare() {
   const PeerId caller = peer();
   const auto [pending, spares] = state().spare_pool.census(caller);
   Quota::Admission admission = find_place(caller, pending + spares + 1);
+  if (!admission.place && state().spare_pool.is_awaited(caller))
+    admission = state().quota->admit_wire(caller);
   if (!admission.place) return pending + spares != 0 ? retire() : refuse(admission.refusal);
   registration_.end_handshake(tunnel_->state);
   state().spare_pool.reserve({id(), std::move(admission.place), address_});
+  if (config().mode == TunnelMode::kRelay) host_.watch_own(net::Address::local_of(pump_.wire_number()));
   pump_.grant_standby();
 }
 

@@ -27,6 +27,8 @@ ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival,
   pump_.open(std::move(application), origin_);
   const Quota::Admission admission = state().quota->admit_application(limits_of(*tunnel_));
   application_place_ = admission.place;
+  if (!application_place_ && displace_waiting(nullptr))
+    application_place_ = state().quota->admit_application().place;
   if (!application_place_) refuse(admission.refusal);
 }
 
@@ -69,7 +71,7 @@ void ApplicationConnection::follow() {
 
 void ApplicationConnection::note_answer() {
   if (!search_->has_spare || !place_) return;
-  for (Claim& claim : state().spare_pool.note_answer(*place_)) host_.fetch_spare(std::move(claim));
+  for (Claim& claim : state().spare_pool.note_answer(*place_)) host_.fetch_link(std::move(claim));
 }
 
 void ApplicationConnection::note_failure(const Outcome& outcome) {
@@ -93,16 +95,21 @@ void ApplicationConnection::await_spare(std::optional<Spare> spare) {
     search_->patience.emplace(loop(), [this] { act([this] { on_no_spare(); }); });
     search_->patience->fire_after(config().timeouts.connect);
   }
-  if (spare) host_.fetch_spare({std::move(*spare), id()});
+  if (spare) host_.fetch_link({std::move(*spare), id()});
 }
 
-void ApplicationConnection::take_spare(net::Pump* holder, const Spare& spare) {
+// A reload may have passed while the spare was between two threads, or the machine may have slept.
+bool ApplicationConnection::is_usable(net::Pump* holder, const Spare& spare) const {
+  if (holder != nullptr) holder->refresh();
+  if (holder == nullptr || !holder->flow().is_spare() || holder->flow().is_in_doubt()) return false;
+  const tunnel::Link& link = *holder->flow().link();
+  return tunnel_->has_key(link.parties().key) && tunnel_->refusal(link.parties(), spare.far_end).empty() &&
+         link.parties().service == config().service && allows(*tunnel_, link.features());
+}
+
+void ApplicationConnection::take_link(net::Pump* holder, const Spare& spare) {
   if (!search_ || search_->step != Search::Step::kClaiming) return;
-  // A reload may have passed while the spare was between two threads.
-  const tunnel::Link* link = holder != nullptr && holder->flow().is_spare() ? holder->flow().link() : nullptr;
-  if (link == nullptr || !tunnel_->has_key(link->parties().key) ||
-      !tunnel_->refusal(link->parties(), spare.far_end).empty() ||
-      link->parties().service != config().service || !allows(*tunnel_, link->features())) {
+  if (!is_usable(holder, spare)) {
     search_->step = Search::Step::kNone;
     search_->uses_spares = false;
     return;

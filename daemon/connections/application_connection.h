@@ -8,8 +8,7 @@ namespace gcmcrypt::daemon {
 
 class ApplicationConnection : public Connection {
  public:
-  // The answer to its claim: what holds the spare, or null if that had gone. It need not use the spare.
-  void take_spare(net::Pump* holder, const Spare& spare);
+  void take_link(net::Pump* holder, const Spare& spare) override;
   std::optional<SavedConnection> save() override;
 
  protected:
@@ -39,6 +38,8 @@ class ApplicationConnection : public Connection {
   const net::Address& far_end() const override { return far_end_; }
   // Without a spare, it waits for the pool to find one.
   void await_spare(std::optional<Spare> spare);
+  // Whether it may use the spare that `holder` has, if any.
+  bool is_usable(net::Pump* holder, const Spare& spare) const;
   void use_link(net::Pump& holder, tunnel::Retry retry);
   void note_failure(const tunnel::Outcome& outcome);
 

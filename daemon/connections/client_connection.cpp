@@ -10,6 +10,7 @@ using Stage = net::Destination::Stage;
 void ClientConnection::follow() {
   ApplicationConnection::follow();
   if (flow().has_failed()) connector_.reset();
+  follow_search_for_server();
 }
 
 void ClientConnection::seek() {
@@ -50,7 +51,58 @@ void ClientConnection::on_connected(net::Pump* holder, const tunnel::Outcome& fa
   use_link(*holder, has_other ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
 }
 
-void ClientConnection::note_ready() { tunnel_->destination->note_success(far_end_, Stage::kTarget); }
+void ClientConnection::note_ready() {
+  tunnel_->destination->note_success(far_end_, Stage::kTarget);
+  if (flow().ticket() == nullptr) return;
+  endpoint_ = tunnel_->destination->endpoint_of(far_end_);
+  if (endpoint_.empty()) endpoint_ = far_end_.text();
+}
+
+void ClientConnection::follow_search_for_server() {
+  if (!flow().wants_new_link()) {
+    if (resumer_) resumer_->set_searching(false);
+    if (sought_) post_to_each(state().searches.leave(*std::exchange(sought_, {}), id()), &Connection::wake);
+    return;
+  }
+  const auto on_round = [this](const net::Address* answered) {
+    act([&] {
+      state().searches.note_round(*sought_, id(), answered != nullptr);
+      if (answered == nullptr || flow().wants_new_link()) return;
+      far_end_ = *answered;
+      watched_.reset();
+    });
+  };
+  if (!resumer_) {
+    resumer_ = std::make_unique<net::Resumer>(
+        host_.scheduler(), host_.transport(), pump_, [this] { return plan_to_resume(); }, on_round);
+  }
+  sought_ = flow().ticket()->parties.instance;
+  resumer_->set_searching(state().searches.may_search(*sought_, id()));
+}
+
+// To any address of the name that it dialled, even if a reload has taken that off the list.
+net::Connector::Plan ClientConnection::plan_to_resume() const {
+  net::Connector::Plan plan = plan_of(*tunnel_);
+  if (auto others = plan.destination->addresses_besides(endpoint_)) {
+    plan.tried = std::move(*others);
+  } else {
+    const net::Endpoint endpoint = net::parse_endpoint(endpoint_);
+    plan.destination =
+        std::make_shared<net::Destination>(plan.proxy ? net::behind_proxy(endpoint) : endpoint);
+  }
+  return plan;
+}
+
+void ClientConnection::follow_network_change() {
+  doubt();
+  if (resumer_) resumer_->hurry();
+}
+
+std::optional<SavedConnection> ClientConnection::save() {
+  std::optional<SavedConnection> saved = ApplicationConnection::save();
+  saved->endpoint = endpoint_;
+  return saved;
+}
 
 bool ClientConnection::rule_out(const tunnel::Outcome& outcome) {
   tried_.push_back(far_end_);

@@ -33,7 +33,9 @@ Connection::Connection(Host& host, Arrival& arrival)
       pump_(host.scheduler(), [this] { act([] {}); }) {}
 
 bool Connection::review() {
+  if (flow().is_suspended() && host_.duty() == Duty::kDraining) pump_.abort(AbortReason::kShuttingDown);
   follow();
+  follow_wire();
   count_traffic();
   if (flow().has_failed() && !std::exchange(is_reported_, true)) report(flow().outcome());
   if (!flow().is_finished()) return true;
@@ -41,6 +43,30 @@ bool Connection::review() {
     log(Level::kDebug, subject() + describe(flow().outcome()));
   if (host_.roster().log_connections && is_on_record()) log_connection(record());
   return false;
+}
+
+// Keeps the tunnel's tables true as wires come and go.
+void Connection::follow_wire() {
+  const bool can_be_asked =
+      flow().ticket() != nullptr || (flow().is_spare() && flow().link()->features().echo);
+  if (can_be_asked != (watched_ != nullptr))
+    watched_ = can_be_asked ? state().peer_watch.add(id(), peer(), far_end()) : nullptr;
+  if (flow().resumes() != resumes_) {
+    state().resumes += flow().resumes() - std::exchange(resumes_, flow().resumes());
+    log_limited(Level::kInfo, config().name + ": resumed", subject() + "resumed");
+  }
+  if (flow().is_suspended() == (waiting_ != nullptr)) return;
+  waiting_.reset();
+  if (!flow().is_suspended()) return;
+  waiting_ = state().resume_table.add_waiting(id(), peer(), flow().link()->parties().instance);
+  if (!flow().link()->has_failed()) return;  // it was only in doubt
+  post_to_each(state().peer_watch.note_failure(peer(), loop().now()), &Connection::doubt);
+  log_limited(Level::kInfo, config().name + ": waiting",
+              subject() + "waiting to resume: " + describe(flow().link()->outcome()));
+}
+
+void Connection::post_to_each(const ConnectionIds& ids, void (Connection::*method)()) {
+  for (const ConnectionId other : ids) host_.post(other, method);
 }
 
 void Connection::count_traffic() {
@@ -78,6 +104,11 @@ void Connection::admit() {
 
 void Connection::credit_peer() {
   if (flow().link() != nullptr && flow().link()->features().hybrid) ++state().post_quantum_total;
+  const bool misses_resume = config().initiates() && config().resume_timeout != tunnel::Duration() &&
+                             flow().link() != nullptr && !flow().link()->features().resume;
+  if (misses_resume && !state().has_missed_resume.exchange(true))
+    log(Level::kWarning,
+        subject() + "the other end does not agree to resume, so connections will end with their wires");
   find_peer_counters();
   if (peer_counters_ == nullptr) return;
   ++peer_counters_->connections;
@@ -92,9 +123,19 @@ Quota::Admission Connection::find_place(const PeerId& peer, size_t richer_than) 
   const bool is_peer_full = admission.refusal == Quota::Refusal::kPeerFull;
   if (is_peer_full && richer_than != 0) return admission;
   const auto displaced = is_peer_full ? spares.displace_own(peer) : spares.displace_richer(richer_than);
-  if (!displaced) return admission;
-  host_.retire(displaced->id);
-  return state().quota->admit_wire(peer);
+  if (displaced) host_.post(displaced->id, &Connection::retire);
+  return displaced || (richer_than == 0 && displace_waiting(&peer)) ? state().quota->admit_wire(peer)
+                                                                    : admission;
+}
+
+bool Connection::displace_waiting(const PeerId* peer) {
+  const std::optional<ConnectionId> longest = state().resume_table.take_longest_waiting(peer);
+  if (longest) host_.post(*longest, &Connection::give_way);
+  return longest.has_value();
+}
+
+void Connection::give_way() {
+  if (flow().is_suspended()) pump_.abort(AbortReason::kOverloaded, "it had waited longest for a wire");
 }
 
 void Connection::refuse(Quota::Refusal refusal) {
@@ -142,6 +183,8 @@ void Connection::report(const tunnel::Outcome& outcome) {
   if (outcome.cause == Cause::kHealthCheck) return;
   if (outcome.has_reason() && outcome.reason == AbortReason::kRetired && !flow().is_open()) return;
   state().count_failure(outcome);
+  if ((outcome.cause == Cause::kWireLost || outcome.cause == Cause::kSilence) && parties() != nullptr)
+    post_to_each(state().peer_watch.note_failure(peer(), loop().now()), &Connection::doubt);
   const std::string address = address_.text();
   const std::string peer = parties() != nullptr ? tunnel_->peer_name(*parties()) : "";
   const Fields fields = {
@@ -169,7 +212,8 @@ ConnectionRecord Connection::record() const {
       .received = traffic_.received,
       .duration = std::chrono::duration_cast<tunnel::Duration>(std::chrono::steady_clock::now() - started_),
       .outcome = std::string(flow().is_finished() ? label_of(flow().outcome()) : ""),
-      .post_quantum = known != nullptr && flow().link()->features().hybrid};
+      .post_quantum = known != nullptr && flow().link()->features().hybrid,
+      .resumes = flow().resumes()};
 }
 
 std::optional<SavedConnection> Connection::save() {
@@ -195,6 +239,7 @@ void Connection::restore(Inherited& inherited, tunnel::Services services) {
   traffic_ = saved.traffic;
   is_reported_ = saved.is_reported;
   pump_.restore(std::move(inherited.pump), std::move(services));
+  resumes_ = flow().resumes();
   if (!saved.group.empty()) place_ = state().quota->admit_wire({saved.group}).place;
   if (!saved.is_admitted) return;
   activate();

@@ -47,6 +47,17 @@ class Connection : public net::Disposable {
   virtual void evict() {}
   // Does nothing unless it is a spare, or about to be one.
   virtual void retire() {}
+  // What holds a link that it has claimed, or that has come to resume it; null if that has gone. It need not
+  // use the link.
+  virtual void take_link(net::Pump* holder, const Spare& spare) = 0;
+  // Its wire may be dead.
+  void doubt() { pump_.doubt(); }
+  virtual void follow_network_change() { doubt(); }
+  // For a flow that waits for a wire, when a limit is reached or its peer has restarted.
+  void give_way();
+  void give_up() { pump_.give_up_resuming("the peer has restarted"); }
+  // Only makes it act.
+  void wake() {}
 
   // Nothing if it is not worth passing on. Changes nothing.
   virtual std::optional<SavedConnection> save();
@@ -62,6 +73,7 @@ class Connection : public net::Disposable {
 
   // The part of acting that is particular to a kind.
   virtual void follow() = 0;
+  virtual PeerId peer() const = 0;
   // Where the other daemon is, as `from=` judges it.
   virtual const net::Address& far_end() const { return address_; }
   // Who is at the two ends, for a log line.
@@ -82,7 +94,10 @@ class Connection : public net::Disposable {
   // A place among the tunnel's wires. If they are full, a spare gives way: one of the same peer, or of a peer
   // that has more than `richer_than`.
   Quota::Admission find_place(const PeerId& peer, size_t richer_than = 0);
+  // Ends the flow that has waited longest for a wire from this peer, or from any. False if there is none.
+  bool displace_waiting(const PeerId* peer);
   void refuse(Quota::Refusal refusal);
+  void post_to_each(const ConnectionIds& ids, void (Connection::*method)());
   std::string subject() const;
 
   net::Loop& loop() const { return host_.scheduler().loop(); }
@@ -99,11 +114,13 @@ class Connection : public net::Disposable {
   tunnel::Origin origin_;  // as this end sees it
   std::chrono::steady_clock::time_point started_;
   net::Pump pump_;
+  Entry watched_;  // among its peer's wires
 
  private:
   // False once the connection is over.
   bool review();
   void drop_for_exception() noexcept;
+  void follow_wire();
   void count_traffic();
   void activate();
   void find_peer_counters();
@@ -111,6 +128,8 @@ class Connection : public net::Disposable {
   Tally active_;
   Counters::PeerCounters* peer_counters_ = nullptr;
   tunnel::Traffic traffic_;
+  Entry waiting_;
+  uint64_t resumes_ = 0;  // that are counted
   bool is_reported_ = false;
 };
 

@@ -18,6 +18,7 @@ struct ConnectionRecord {
   std::chrono::milliseconds duration{};
   std::string outcome = {};  // "clean", or a failure's label in the metrics; empty while it is open
   bool post_quantum = false;
+  uint64_t resumes = 0;
 };
 
 }  // namespace gcmcrypt::daemon

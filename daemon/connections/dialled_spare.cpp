@@ -6,7 +6,6 @@ namespace gcmcrypt::daemon {
 
 using tunnel::AbortReason;
 using tunnel::Cause;
-using Kind = SpareEvent::Kind;
 using Stage = net::Destination::Stage;
 
 DialledSpare::DialledSpare(Host& host, Arrival& arrival) : WireConnection(host, arrival) {
@@ -22,6 +21,7 @@ DialledSpare::DialledSpare(Host& host, Arrival& arrival) : WireConnection(host, 
 DialledSpare::DialledSpare(Host& host, Arrival& arrival, Inherited& inherited)
     : WireConnection(host, arrival) {
   restore(inherited);
+  is_used_ = is_admitted();
 }
 
 void DialledSpare::on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
@@ -35,24 +35,29 @@ void DialledSpare::on_connected(net::Pump* holder, const tunnel::Outcome& failur
 
 void DialledSpare::follow() {
   if (flow().has_failed()) connector_.reset();
-  // A relay with a waiting application sends OPEN right behind its answer.
-  const bool has_answered = !was_listed() && !is_admitted() && (flow().is_spare() || flow().wants_target());
-  const bool was_admitted = is_admitted();
+  // A relay with a waiting application sends OPEN or RESUME right behind its answer.
+  const bool is_used = flow().wants_target() || flow().resume_request() != nullptr;
+  const bool has_answered = !was_listed() && !is_used_ && (flow().is_spare() || is_used);
   WireConnection::follow();
   if (has_answered && !flow().has_failed()) {
     state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
     far_ends(*tunnel_)->note_success(address_, Stage::kHandshake);
-    tell_keeper(Kind::kAgreed);
+    tell_keeper(SpareEvent::Kind::kAgreed);
+    // Only a relay can resume an agent's flows.
+    if (config().mode == TunnelMode::kAgent)
+      post_to_each(state().resume_table.waiting_in_vain(peer(), flow().link()->parties().instance),
+                   &Connection::give_up);
   }
-  if (is_admitted() && !was_admitted) tell_keeper(Kind::kUsed);
+  if (is_used && !std::exchange(is_used_, true) && !flow().has_failed()) tell_keeper(SpareEvent::Kind::kUsed);
 }
 
 void DialledSpare::report(const tunnel::Outcome& outcome) {
   if (is_admitted()) return Connection::report(outcome);
   const bool is_retired = outcome.has_reason() && outcome.reason == AbortReason::kRetired;
-  tell_keeper(was_listed() || outcome.cause == Cause::kAbortedHere ? Kind::kLost : Kind::kFailed);
+  tell_keeper(was_listed() || outcome.cause == Cause::kAbortedHere ? SpareEvent::Kind::kLost
+                                                                   : SpareEvent::Kind::kFailed);
   // A server that is full of spares, or will keep none, may still take an application.
-  const bool wants_no_spare = is_retired || outcome.cause == Cause::kNoStandby ||
+  const bool wants_no_spare = is_retired || is_used_ || outcome.cause == Cause::kNoStandby ||
                               (outcome.has_reason() && outcome.reason == AbortReason::kOverloaded);
   if (!wants_no_spare && outcome.cause != Cause::kAbortedHere && outcome.cause != Cause::kInternalError)
     far_ends(*tunnel_)->note_failure(address_, Stage::kHandshake, describe(outcome));
@@ -64,7 +69,7 @@ void DialledSpare::retire() {
   WireConnection::retire();
 }
 
-void DialledSpare::tell_keeper(Kind kind) { host_.tell_keeper({tunnel_->state, address_, kind}); }
+void DialledSpare::tell_keeper(SpareEvent::Kind kind) { host_.tell_keeper({tunnel_->state, address_, kind}); }
 
 std::string DialledSpare::route() const { return (is_admitted() ? "" : "spare to ") + address_.text(); }
 

@@ -11,9 +11,12 @@ class DialledSpare final : public WireConnection {
   DialledSpare(Host& host, Arrival& arrival, Inherited& inherited);
 
   void retire() override;
+  // A dial that is under way may be on the old network.
+  void follow_network_change() override { connector_ ? retire() : doubt(); }
 
  private:
   void follow() override;
+  void on_doubt() override { tell_keeper(SpareEvent::Kind::kLost); }
   std::string route() const override;
   PeerId peer() const override { return PeerId::of_server(address_); }
   void report(const tunnel::Outcome& outcome) override;
@@ -22,6 +25,7 @@ class DialledSpare final : public WireConnection {
   void tell_keeper(SpareEvent::Kind kind);
 
   std::unique_ptr<net::Connector> connector_;
+  bool is_used_ = false;
 };
 
 }  // namespace gcmcrypt::daemon

@@ -19,7 +19,7 @@ struct SpareEvent {
     kAgreed,  // a dial brought a spare
     kFailed,  // a dial brought none
     kUsed,    // a spare now carries an application
-    kLost,    // a spare has gone unused
+    kLost,    // a spare has gone unused, or is in doubt
   };
 
   std::shared_ptr<TunnelState> state;
@@ -39,10 +39,12 @@ class Host {
   virtual void dispose(Connection& connection) noexcept = 0;
 
   // These send a message, perhaps to another thread, and do not wait.
-  virtual void retire(ConnectionId spare) = 0;
-  // The taker's take_spare() is called in any case.
-  virtual void fetch_spare(Claim claim) = 0;
+  virtual void post(ConnectionId id, void (Connection::*method)()) = 0;
+  // Moves a link. The taker's take_link() is called in any case.
+  virtual void fetch_link(Claim claim) = 0;
   virtual void tell_keeper(SpareEvent event) = 0;
+  // If this address of ours goes, every connection is doubted.
+  virtual void watch_own(const net::Address& address) = 0;
 
  protected:
   ~Host() = default;

@@ -6,6 +6,28 @@ void RelayConnection::follow() {
   ApplicationConnection::follow();
   if (search_ && host_.duty() == Duty::kDraining && state().spare_pool.stop_waiting(id().serial))
     pump_.abort(tunnel::AbortReason::kShuttingDown, "no agent had a spare left");
+  if (has_claimed_ == flow().wants_new_link()) return;
+  if (has_claimed_) {
+    has_claimed_ = !state().spare_pool.stop_waiting(id().serial);
+    return;
+  }
+  has_claimed_ = true;
+  if (auto spare = state().spare_pool.claim(peer(), id())) host_.fetch_link({std::move(*spare), id()});
+}
+
+void RelayConnection::take_link(net::Pump* holder, const Spare& spare) {
+  if (search_) return ApplicationConnection::take_link(holder, spare);
+  has_claimed_ = false;
+  if (!flow().wants_new_link() || !is_usable(holder, spare)) return;
+  if (flow().can_resume_on(*holder->flow().link())) {
+    far_end_ = spare.far_end;
+    return pump_.resume_on(*holder);
+  }
+  give_up();
+  // That does nothing while the old wire may live, and each try costs the agent a spare.
+  has_claimed_ = true;
+  if (!pause_) pause_.emplace(loop(), [this] { act([this] { has_claimed_ = false; }); });
+  pause_->fire_after(net::jittered(std::chrono::seconds(5)));
 }
 
 void RelayConnection::seek() {

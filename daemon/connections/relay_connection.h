@@ -1,4 +1,5 @@
-// An application at a relay, which takes the spare of each agent in turn, or waits for one.
+// An application at a relay, which takes the spare of each agent in turn, or waits for one. If it loses its
+// wire, it takes another spare of that agent.
 #pragma once
 
 #include "daemon/connections/application_connection.h"
@@ -12,14 +13,19 @@ class RelayConnection final : public ApplicationConnection {
   RelayConnection(Host& host, Arrival& arrival, Inherited& inherited)
       : ApplicationConnection(host, arrival, inherited) {}
 
+  void take_link(net::Pump* holder, const Spare& spare) override;
+
  private:
   void follow() override;
   void seek() override;
   void on_no_spare() override;
   void note_ready() override;
   bool rule_out(const tunnel::Outcome& outcome) override;
+  PeerId peer() const override { return place_ ? *place_ : PeerId(); }
 
   PeerIds avoided_;
+  bool has_claimed_ = false;  // a spare on which to resume
+  std::optional<net::Timer> pause_;
 };
 
 }  // namespace gcmcrypt::daemon

@@ -10,6 +10,13 @@ void WireConnection::follow() {
   // Even after the peer's abort: the target is owed what has verified.
   if (flow().wants_target() && !target_dialer_) dial_target();
   if (flow().is_spare()) list_spare();
+  if (flow().resume_request() != nullptr && !std::exchange(has_passed_link_, true)) pass_link_on();
+  if (flow().ticket() != nullptr && !findable_)
+    findable_ = state().resume_table.add(flow().ticket()->id, id());
+  if (auto remains = findable_ && flow().is_finished() ? flow().remains() : std::nullopt) {
+    state().resume_table.with_finished(
+        [&](tunnel::FinishedFlows& all) { all.remember(std::move(*remains), loop().now()); });
+  }
   if (!flow().has_failed() || flow().wants_target()) return;
   target_dialer_.reset();
   if (!is_admitted()) state().spare_pool.remove(id().serial);
@@ -17,14 +24,41 @@ void WireConnection::follow() {
 
 void WireConnection::list_spare() {
   if (is_stale_ || host_.duty() != Duty::kServing) return retire();
-  const tunnel::Time last_heard = flow().link()->last_heard();
+  constexpr tunnel::Time kInDoubt = tunnel::Time::min();
+  const tunnel::Time last_heard = flow().is_in_doubt() ? kInDoubt : flow().link()->last_heard();
   if (listed_as_of_ == last_heard) return;
+  if (last_heard == kInDoubt) {
+    listed_as_of_ = kInDoubt;
+    state().spare_pool.doubt(id().serial);
+    return on_doubt();
+  }
   load_ = {};
   SparePool::Listing listing = state().spare_pool.list(id().serial, last_heard);
   // It has been claimed or displaced. Word of that is on its way, unless memory ran out.
   if (!listing.is_listed) return retire();
   listed_as_of_ = last_heard;
-  if (listing.claim) host_.fetch_spare(std::move(*listing.claim));
+  if (listing.claim) host_.fetch_link(std::move(*listing.claim));
+}
+
+// No limit applies, since the flow has its place already.
+void WireConnection::pass_link_on() {
+  state().spare_pool.remove(id().serial);
+  if (const auto owner = state().resume_table.find(flow().resume_request()->id))
+    return host_.fetch_link({{id(), nullptr, address_}, *owner});
+  state().resume_table.with_finished([&](tunnel::FinishedFlows& finished) { pump_.answer_resume(finished); });
+}
+
+void WireConnection::take_link(net::Pump* holder, const Spare& spare) {
+  if (holder == nullptr || holder->flow().resume_request() == nullptr) return;
+  if (flow().can_resume_on(*holder->flow().link())) {
+    address_ = spare.far_end;
+    watched_.reset();
+    return pump_.resume_on(*holder);
+  }
+  holder->abort(AbortReason::kUnknownFlow);
+  state().count_failure(holder->flow().outcome());
+  log_limited(Level::kWarning, config().name + ": unknown_flow",
+              subject() + spare.far_end.text() + " tried to resume it, and could not prove its right");
 }
 
 bool WireConnection::admit_to_carry() {

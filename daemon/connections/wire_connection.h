@@ -1,5 +1,5 @@
 // A connection that begins as a wire. It may wait as a spare; and it ends by connecting to a target, or by
-// giving its link to an application.
+// giving its link to another connection.
 #pragma once
 
 #include "daemon/connections/connection.h"
@@ -8,9 +8,12 @@ namespace gcmcrypt::daemon {
 
 class WireConnection : public Connection {
  public:
-  // What holds its link, for the application that has claimed it. Null unless it is still a spare.
-  net::Pump* spare() { return flow().is_spare() ? &pump_ : nullptr; }
+  // What holds its link, for whoever is to take it. Null unless it is still a spare, or has come to resume.
+  net::Pump* link_holder() {
+    return flow().is_spare() || flow().resume_request() != nullptr ? &pump_ : nullptr;
+  }
 
+  void take_link(net::Pump* holder, const Spare& spare) override;
   bool reconfigure() override;
   void retire() override;
   std::optional<SavedConnection> save() override;
@@ -20,7 +23,8 @@ class WireConnection : public Connection {
 
   // Keeps a spare listed, and connects to the target after OPEN.
   void follow() override;
-  virtual PeerId peer() const = 0;
+  // A listed spare is now in doubt.
+  virtual void on_doubt() {}
   // Admits it to carry an application, or aborts.
   bool admit_to_carry();
   // Whether it has been a usable spare.
@@ -31,9 +35,12 @@ class WireConnection : public Connection {
  private:
   void list_spare();
   void dial_target();
+  void pass_link_on();
 
   std::unique_ptr<net::Dialer> target_dialer_;
   std::optional<tunnel::Time> listed_as_of_;
+  Entry findable_;  // by those who come to resume it
+  bool has_passed_link_ = false;
   bool is_stale_ = false;  // a reload has changed the terms on which it was made
 };
 

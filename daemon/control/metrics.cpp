@@ -146,6 +146,11 @@ std::string format_metrics(const Report& report) {
                   [&](const Tunnel& tunnel) { out.sample(tunnel.state->post_quantum_total); });
   out.for_tunnels("spares", "gauge", "Connections that wait for an application.",
                   [&](const Tunnel& tunnel) { out.sample(tunnel.state->spares()); });
+  out.for_tunnels("resumes_total", "counter", "Times that a connection went on over a new wire.",
+                  [&](const Tunnel& tunnel) { out.sample(tunnel.state->resumes); });
+  out.for_tunnels("connections_waiting", "gauge",
+                  "Connections that have lost their wire, and wait for another.",
+                  [&](const Tunnel& tunnel) { out.sample(tunnel.state->resume_table.waiting()); });
   out.for_tunnels("address_up", "gauge", "0 for an address that failed and has not answered since, else 1.",
                   [&](const Tunnel& tunnel) { write_addresses(out, tunnel); });
   if (report.metrics_by_peer) write_peers(out);

@@ -17,7 +17,7 @@ constexpr ControlRequest kRequests[] = {{Verb::kReload},
                                         {Verb::kStatus, false, true},
                                         {Verb::kStatus, true, true}};
 
-std::string_view name_of(HttpStatus status) {
+std::string_view reason_phrase(HttpStatus status) {
   switch (status) {
     case HttpStatus::kOk:
       return "OK";
@@ -90,7 +90,7 @@ std::optional<HttpRequest> parse_http_request(std::string_view received) {
 }
 
 std::string format_http_response(const HttpRequest& request, HttpStatus status, std::string body) {
-  const std::string name(name_of(status));
+  const std::string name(reason_phrase(status));
   if (body.empty()) body = name + "\n";
   std::string response = "HTTP/1.1 " + std::to_string(static_cast<int>(status)) + " " + name + "\r\n";
   // The version is that of Prometheus's text format.

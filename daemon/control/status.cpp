@@ -51,7 +51,8 @@ Json json_of(const ConnectionRecord& record) {
           {"received", record.received},
           {"duration", std::chrono::duration<double>(record.duration).count()},
           {"post_quantum", record.post_quantum},
-          {"key", record.key}};
+          {"key", record.key},
+          {"resumes", record.resumes}};
 }
 
 Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
@@ -70,6 +71,7 @@ Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
                {"max_connections", config.max_connections},
                {"handshakes", tunnel.state->handshakes.size()},
                {"spares", tunnel.state->spares()},
+               {"waiting", tunnel.state->resume_table.waiting()},
                {"bytes_sent", traffic.sent},
                {"bytes_received", traffic.received},
                {"peers", usage.by_peer}};
@@ -118,7 +120,8 @@ Row row_of(const ConnectionRecord& record) {
           to_string(record.received),
           to_string(record.duration.count() / 1000) + "s",
           record.post_quantum ? "yes" : "no",
-          record.key};
+          record.key,
+          to_string(record.resumes)};
 }
 
 // The members of a JSON array, without its brackets.
@@ -174,7 +177,7 @@ std::string format_table(const Report& report) {
   std::vector<Row> tunnels = {{"TUNNEL", "MODE", "CONNECTIONS", "LIMIT", "HANDSHAKES", "LISTEN", "CONNECT"}};
   std::vector<Row> peers = {{"TUNNEL", "PEER", "CONNECTIONS"}};
   std::vector<Row> connections = {
-      {"ID", "TUNNEL", "PEER", "ADDRESS", "SENT", "RECEIVED", "DURATION", "POST-QUANTUM", "KEY"}};
+      {"ID", "TUNNEL", "PEER", "ADDRESS", "SENT", "RECEIVED", "DURATION", "POST-QUANTUM", "KEY", "RESUMES"}};
   std::string remarks;
   auto usages = usage_by_tunnel(report);
   for (const auto& tunnel : report.tunnels) {
@@ -198,6 +201,8 @@ std::string format_table(const Report& report) {
     for (const ConnectionRecord* record : usage.connections) connections.push_back(row_of(*record));
     if (const uint64_t spares = tunnel->state->spares(); spares != 0)
       remarks += "Spare connections of " + name + ": " + to_string(spares) + ".\n";
+    if (const size_t waiting = tunnel->state->resume_table.waiting(); waiting != 0)
+      remarks += "Connections of " + name + " that wait for a wire: " + to_string(waiting) + ".\n";
     if (!usage.connections.empty()) {
       remarks += "Post-quantum connections of " + name + ": " + to_string(usage.post_quantum) + " of " +
                  to_string(usage.connections.size()) + ".\n";

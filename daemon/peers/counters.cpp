@@ -53,6 +53,7 @@ std::vector<std::pair<std::string, Counter*>> Counters::named_counters() {
   std::vector<std::pair<std::string, Counter*>> named = {
       {"connections", &total},
       {"post_quantum", &post_quantum_total},
+      {"resumes", &resumes},
       {"target_failures", &target_failures},
       {"handshake_microseconds", &handshake_duration.microseconds}};
   const auto add_name = [&](std::string family, std::string_view member, Counter& counter) {

@@ -97,6 +97,7 @@ class Counters {
   Counter active = 0;
   Counter total = 0;
   Counter post_quantum_total = 0;
+  Counter resumes = 0;
   Counter target_failures = 0;
   std::array<Counter, tunnel::kCauses> causes{};
   std::array<Counter, tunnel::kAbortReasons> abort_reasons{};

@@ -1,6 +1,7 @@
 // How one thread names a connection, or its far end, to another.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "keys/key_text.h"
@@ -12,6 +13,16 @@ struct ConnectionId {
   uint64_t serial = 0;  // rises with time
   size_t worker = 0;
 };
+
+using ConnectionIds = std::vector<ConnectionId>;
+
+// Keeps a connection in some table for as long as it lives. The table must outlive it.
+using Entry = std::shared_ptr<void>;
+template <class Remove>
+Entry entry_that(Remove remove) {
+  static char anything;
+  return Entry(&anything, [remove](void*) { remove(); });
+}
 
 // Whoever is at the far end of a wire. It is nobody for a client's wire that is yet to be dialled.
 struct PeerId {

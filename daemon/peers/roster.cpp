@@ -37,15 +37,25 @@ tunnel::Terms terms_of(const Tunnel& tunnel) {
           .timeouts = timeouts,
           .post_quantum = config.post_quantum,
           .standby = config.mode != TunnelMode::kClient || config.spare_connections != 0,
-          .reverse = config.mode == TunnelMode::kAgent || config.mode == TunnelMode::kRelay};
+          .reverse = config.mode == TunnelMode::kAgent || config.mode == TunnelMode::kRelay,
+          .echo = true,
+          .resume_timeout = config.resume_timeout,
+          .instance = daemon_instance()};
 }
 
 const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel) {
   return tunnel.config.mode == TunnelMode::kAgent ? tunnel.relays : tunnel.destination;
 }
 
+std::vector<std::shared_ptr<net::Destination>> destinations_of(const Tunnel& tunnel) {
+  std::vector all = {tunnel.destination, tunnel.relays};
+  if (tunnel.proxy) all.push_back(tunnel.proxy->destination);
+  return all;
+}
+
 net::Connector::Plan plan_of(const Tunnel& tunnel) {
-  return {far_ends(tunnel), terms_of(tunnel), tunnel.current_servers(), tunnel.state->refused_keys};
+  return {far_ends(tunnel), terms_of(tunnel), tunnel.current_servers(), tunnel.state->refused_keys,
+          tunnel.proxy};
 }
 
 Quota::Limits limits_of(const Tunnel& tunnel) {
@@ -62,7 +72,7 @@ bool makes_same_links(const Tunnel& a, const Tunnel& b) {
   const auto terms = [](const TunnelConfig& config) {
     const tunnel::Timeouts& timeouts = config.timeouts;
     return std::tie(config.service, config.post_quantum, timeouts.heartbeat_seconds, timeouts.idle,
-                    config.peer_timeout);
+                    config.peer_timeout, config.resume_timeout);
   };
   if (terms(a.config) != terms(b.config)) return false;
   return !a.config.initiates() ||

@@ -27,6 +27,8 @@ tunnel::Terms terms_of(const Tunnel& tunnel);
 // Where a client's or an agent's wires go, and how it gets a link there.
 const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel);
 net::Connector::Plan plan_of(const Tunnel& tunnel);
+// All whose names it looks up.
+std::vector<std::shared_ptr<net::Destination>> destinations_of(const Tunnel& tunnel);
 Quota::Limits limits_of(const Tunnel& tunnel);
 bool allows(const Tunnel& tunnel, tunnel::Features agreed);
 // Whether a spare that was made for one is just what the other would make.

@@ -4,11 +4,11 @@
 
 namespace gcmcrypt::daemon {
 
-void SparePool::take_off_shelf(const Entry& entry, Shelf& shelf) {
+void SparePool::take_off_shelf(const Stock& entry, Shelf& shelf) {
   if (entry.last_heard) {
     shelf.spares.erase({*entry.last_heard, entry.spare.id.serial});
     --census_.spares;
-  } else {
+  } else if (shelf.doubted.erase(entry.spare.id.serial) == 0) {
     --shelf.pending;
     --census_.pending;
   }
@@ -18,7 +18,7 @@ Spare SparePool::take(uint64_t serial) {
   auto node = entries_.extract(serial);
   const auto shelf = shelves_.find(*node.mapped().spare.place);
   take_off_shelf(node.mapped(), shelf->second);
-  if (shelf->second.pending == 0 && shelf->second.spares.empty()) shelves_.erase(shelf);
+  if (shelf->second.pending + shelf->second.size() == 0) shelves_.erase(shelf);
   return std::move(node.mapped().spare);
 }
 
@@ -26,7 +26,7 @@ void SparePool::reserve(Spare spare) {
   const std::lock_guard lock(mutex_);
   Shelf& shelf = shelves_[*spare.place];
   const uint64_t serial = spare.id.serial;
-  entries_.emplace(serial, Entry{std::move(spare)});
+  entries_.emplace(serial, Stock{std::move(spare)});
   ++shelf.pending;
   ++census_.pending;
 }
@@ -35,7 +35,7 @@ SparePool::Listing SparePool::list(uint64_t serial, tunnel::Time last_heard) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(serial);
   if (found == entries_.end()) return {};
-  Entry& entry = found->second;
+  Stock& entry = found->second;
   Shelf& shelf = shelves_.at(*entry.spare.place);
   shelf.is_suspect = false;
   if (const auto waiter = waiters_.take_for(*entry.spare.place)) return {true, Claim{take(serial), *waiter}};
@@ -47,20 +47,32 @@ SparePool::Listing SparePool::list(uint64_t serial, tunnel::Time last_heard) {
   return {true};
 }
 
+void SparePool::doubt(uint64_t serial) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(serial);
+  if (found == entries_.end()) return;
+  Shelf& shelf = shelves_.at(*found->second.spare.place);
+  auto node = std::set{serial}.extract(serial);  // nothing may throw between the next two steps
+  take_off_shelf(found->second, shelf);
+  shelf.doubted.insert(std::move(node));
+  found->second.last_heard.reset();
+}
+
 Place SparePool::remove(uint64_t serial) {
   const std::lock_guard lock(mutex_);
   return entries_.contains(serial) ? take(serial).place : nullptr;
 }
 
-std::optional<Spare> SparePool::claim(const PeerId& peer) {
+std::optional<Spare> SparePool::claim(const PeerId& peer, std::optional<ConnectionId> waiter) {
   const std::lock_guard lock(mutex_);
   const auto found = shelves_.find(peer);
-  if (found == shelves_.end() || found->second.spares.empty() || found->second.is_suspect)
-    return std::nullopt;
-  return take(found->second.spares.rbegin()->second);
+  if (found != shelves_.end() && !found->second.spares.empty() && !found->second.is_suspect)
+    return take(found->second.spares.rbegin()->second);
+  if (waiter) waiters_.add(*waiter, peer);
+  return std::nullopt;
 }
 
-std::optional<Spare> SparePool::claim_in_turn(ConnectionId taker, const PeerIds& avoided,
+std::optional<Spare> SparePool::claim_in_turn(ConnectionId waiter, const PeerIds& avoided,
                                               PeerHealth& health) {
   const std::lock_guard lock(mutex_);
   auto chosen = shelves_.end();
@@ -73,7 +85,7 @@ std::optional<Spare> SparePool::claim_in_turn(ConnectionId taker, const PeerIds&
     if (health.may_try(peer)) break;
   }
   if (chosen == shelves_.end()) {
-    waiters_.add(taker, avoided);
+    waiters_.add(waiter, avoided);
     return std::nullopt;
   }
   last_turn_ = chosen->first;
@@ -83,6 +95,11 @@ std::optional<Spare> SparePool::claim_in_turn(ConnectionId taker, const PeerIds&
 bool SparePool::stop_waiting(uint64_t serial) {
   const std::lock_guard lock(mutex_);
   return waiters_.remove(serial);
+}
+
+bool SparePool::is_awaited(const PeerId& peer) const {
+  const std::lock_guard lock(mutex_);
+  return waiters_.has_one_for(peer);
 }
 
 void SparePool::note_unanswered(const PeerId& peer, tunnel::Time since) {
@@ -110,16 +127,16 @@ std::vector<Claim> SparePool::note_answer(const PeerId& peer) {
 std::optional<Spare> SparePool::displace_own(const PeerId& peer) {
   const std::lock_guard lock(mutex_);
   const auto found = shelves_.find(peer);
-  if (found == shelves_.end() || found->second.spares.empty()) return std::nullopt;
-  return take(found->second.spares.begin()->second);
+  if (found == shelves_.end() || found->second.size() == 0) return std::nullopt;
+  return take(found->second.stalest());
 }
 
 std::optional<Spare> SparePool::displace_richer(size_t count) {
   const std::lock_guard lock(mutex_);
   const auto richest =
-      std::ranges::max_element(shelves_, {}, [](const auto& entry) { return entry.second.spares.size(); });
-  if (richest == shelves_.end() || richest->second.spares.size() <= count) return std::nullopt;
-  return take(richest->second.spares.begin()->second);
+      std::ranges::max_element(shelves_, {}, [](const auto& entry) { return entry.second.size(); });
+  if (richest == shelves_.end() || richest->second.size() <= count) return std::nullopt;
+  return take(richest->second.stalest());
 }
 
 std::vector<Spare> SparePool::take_surplus(const PeerId& peer, size_t keep, Clock::duration age) {
@@ -130,7 +147,7 @@ std::vector<Spare> SparePool::take_surplus(const PeerId& peer, size_t keep, Cloc
   const auto latest = Clock::now() - age;
   for (const auto& [last_heard, serial] : found->second.spares) {
     if (found->second.spares.size() - surplus.size() <= keep) break;
-    if (const Entry& entry = entries_.at(serial); entry.listed_at <= latest) surplus.push_back(entry.spare);
+    if (const Stock& entry = entries_.at(serial); entry.listed_at <= latest) surplus.push_back(entry.spare);
   }
   for (const Spare& spare : surplus) take(spare.id.serial);
   return surplus;

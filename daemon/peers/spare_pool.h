@@ -36,15 +36,19 @@ class SparePool {
   };
   // For a spare that has become usable, and whenever it is heard from.
   Listing list(uint64_t serial, tunnel::Time last_heard);
+  // It is neither claimed nor counted until it is listed again.
+  void doubt(uint64_t serial);
   // Returns the place that it had here, if any.
   Place remove(uint64_t serial);
 
-  // These two pick the spare of a peer that was heard from last.
-  std::optional<Spare> claim(const PeerId& peer);
-  // Peers take turns, and the unhealthy come last. If there is none, `taker` waits for list().
-  std::optional<Spare> claim_in_turn(ConnectionId taker, const PeerIds& avoided, PeerHealth& health);
+  // These two pick the spare of a peer that was heard from last. If there is none, any `waiter` waits for
+  // list().
+  std::optional<Spare> claim(const PeerId& peer, std::optional<ConnectionId> waiter = {});
+  // Peers take turns, and the unhealthy come last.
+  std::optional<Spare> claim_in_turn(ConnectionId waiter, const PeerIds& avoided, PeerHealth& health);
   // Returns whether it was waiting.
   bool stop_waiting(uint64_t serial);
+  bool is_awaited(const PeerId& peer) const;
 
   // An OPEN that was sent to this peer at `since` is still unanswered. Unless the peer has been heard from
   // meanwhile, its spares are not claimed until it is: it may be frozen, and OPEN cannot be taken back.
@@ -68,19 +72,23 @@ class SparePool {
   struct Shelf {
     size_t pending = 0;
     std::set<std::pair<tunnel::Time, uint64_t>> spares = {};  // when last heard from, and the serial
+    std::set<uint64_t> doubted = {};
     bool is_suspect = false;
+
+    size_t size() const { return spares.size() + doubted.size(); }
+    uint64_t stalest() const { return doubted.empty() ? spares.begin()->second : *doubted.begin(); }
   };
-  struct Entry {
+  struct Stock {
     Spare spare;
-    std::optional<tunnel::Time> last_heard = {};  // none while it is pending
+    std::optional<tunnel::Time> last_heard = {};  // none while it is pending or in doubt
     Clock::time_point listed_at = {};
   };
 
   Spare take(uint64_t serial);
-  void take_off_shelf(const Entry& entry, Shelf& shelf);
+  void take_off_shelf(const Stock& entry, Shelf& shelf);
 
   mutable std::mutex mutex_;
-  std::unordered_map<uint64_t, Entry> entries_;
+  std::unordered_map<uint64_t, Stock> entries_;
   std::map<PeerId, Shelf> shelves_;
   Waiters waiters_;
   PeerId last_turn_;

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "daemon/peers/counters.h"
+#include "daemon/peers/peer_watch.h"
+#include "daemon/peers/resume_table.h"
+#include "daemon/peers/search_queue.h"
 #include "daemon/peers/spare_pool.h"
 #include "net/connector.h"
 
@@ -32,6 +35,10 @@ class TunnelState : public Counters {
   const std::shared_ptr<Quota> quota;
   SparePool spare_pool;
   PeerHealth agent_health;
+  PeerWatch peer_watch;
+  ResumeTable resume_table;
+  SearchQueue searches;
+  std::atomic<bool> has_missed_resume = false;  // and said so
   const std::shared_ptr<net::RefusedKeys> refused_keys = std::make_shared<net::RefusedKeys>();
 };
 

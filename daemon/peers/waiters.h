@@ -11,11 +11,30 @@ namespace gcmcrypt::daemon {
 class Waiters {
  public:
   void add(ConnectionId id, const PeerIds& avoided) { waiters_.emplace(id.serial, Waiter{id, avoided}); }
-  // Returns whether it was waiting.
-  bool remove(uint64_t serial) { return waiters_.erase(serial) != 0; }
+  // One that only this peer can serve.
+  void add(ConnectionId id, const PeerId& peer) {
+    wanted_peers_[id.serial] = peer;
+    for_one_[{peer, id.serial}] = id;
+  }
 
-  // The oldest that does not avoid this peer.
+  // Returns whether it was waiting.
+  bool remove(uint64_t serial) {
+    const auto wanted = wanted_peers_.extract(serial);
+    return (wanted ? for_one_.erase({wanted.mapped(), serial}) : waiters_.erase(serial)) != 0;
+  }
+
+  bool has_one_for(const PeerId& peer) const {
+    const auto first = for_one_.lower_bound({peer, 0});
+    return first != for_one_.end() && first->first.first == peer;
+  }
+
+  // The oldest that wants this peer, or else that does not avoid it.
   std::optional<ConnectionId> take_for(const PeerId& peer) {
+    if (has_one_for(peer)) {
+      const ConnectionId id = for_one_.lower_bound({peer, 0})->second;
+      remove(id.serial);
+      return id;
+    }
     const auto found = std::ranges::find_if(
         waiters_, [&](const auto& entry) { return std::ranges::count(entry.second.avoided, peer) == 0; });
     if (found == waiters_.end()) return std::nullopt;
@@ -29,6 +48,8 @@ class Waiters {
   };
 
   std::map<uint64_t, Waiter> waiters_;
+  std::map<std::pair<PeerId, uint64_t>, ConnectionId> for_one_;
+  std::map<uint64_t, PeerId> wanted_peers_;
 };
 
 }  // namespace gcmcrypt::daemon

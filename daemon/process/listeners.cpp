@@ -10,8 +10,6 @@
 
 namespace gcmcrypt::daemon {
 
-using Kind = net::Endpoint::Kind;
-
 namespace {
 
 constexpr int kBacklog = 65535;  // the system lowers it to its own limit
@@ -65,7 +63,7 @@ class Listener {
 
   void bind_and_listen() {
     const net::Address address = local_address(spec_);
-    if (endpoint().kind == Kind::kUnix) remove_if_dead(endpoint());
+    if (endpoint().kind == net::Endpoint::Kind::kUnix) remove_if_dead(endpoint());
     if (address.family() != AF_UNIX) net::set_option(number(), SOL_SOCKET, SO_REUSEADDR, 1);
     // So that 0.0.0.0 and [::] can be listed side by side, whatever the system's default.
     if (address.family() == AF_INET6) net::set_option(number(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
@@ -77,7 +75,7 @@ class Listener {
       log(Level::kWarning, spec_.endpoint.where + ": no interface has the address of " + endpoint().text() +
                                " yet; it will be served once one does");
     }
-    if (endpoint().kind == Kind::kUnix) {
+    if (endpoint().kind == net::Endpoint::Kind::kUnix) {
       if (const auto status = status_of(endpoint().name, Links::kKeep)) path_id_ = FileId(*status);
     }
     if (!set_permissions(spec_)) fail(spec_, "set the mode and group of");
@@ -190,7 +188,7 @@ Listeners::Plan Listeners::prepare(const std::vector<ListenerSpec>& specs) {
   std::set<uint16_t> shared_ports;
   const auto share_ports = [&](int share) {
     for (const auto& [address, old] : retiring) {
-      if (old->endpoint().kind != Kind::kIp) continue;
+      if (old->endpoint().kind != net::Endpoint::Kind::kIp) continue;
       net::set_option(old->number(), SOL_SOCKET, SO_REUSEPORT, share);
       shared_ports.insert(old->endpoint().port);
     }
@@ -234,10 +232,10 @@ Listeners::List Listeners::find_or_open(const ListenerSpec& spec, bool shares_po
   const net::Endpoint& endpoint = spec.endpoint.value;
   List kept;
   for (auto [old, end] = listeners_.equal_range(exact_text(endpoint)); old != end; ++old) {
-    if (endpoint.kind != Kind::kUnix || old->second->owns_path()) kept.push_back(old->second);
+    if (endpoint.kind != net::Endpoint::Kind::kUnix || old->second->owns_path()) kept.push_back(old->second);
   }
   if (!kept.empty()) return kept;
-  if (endpoint.kind == Kind::kSystemd) return adopt(spec);
+  if (endpoint.kind == net::Endpoint::Kind::kSystemd) return adopt(spec);
 
   Descriptor socket = net::open_socket(endpoint.address.family());
   if (!socket) fail(spec, "listen on");
@@ -275,7 +273,7 @@ void Listeners::drain() {
     Listener* listener = entry.second.get();
     if (listener->spec().outlasts_drain) return false;
     // On systemd's sockets, they can wait for the next daemon.
-    int left = listener->endpoint().kind == Kind::kSystemd ? 0 : kBacklog;
+    int left = listener->endpoint().kind == net::Endpoint::Kind::kSystemd ? 0 : kBacklog;
     while (left > 0 && listener->accept_one()) --left;
     return true;
   });
@@ -298,7 +296,8 @@ void Listeners::save(SavedState& state) const {
   for (const ActivatedSocket& socket : activated_)
     state.activations.push_back({socket.name, socket.descriptor.get()});
   for (const auto& [address, listener] : listeners_) {
-    if (listener->endpoint().kind != Kind::kSystemd) state.listeners.push_back(listener->save());
+    if (listener->endpoint().kind != net::Endpoint::Kind::kSystemd)
+      state.listeners.push_back(listener->save());
   }
 }
 
@@ -317,7 +316,7 @@ void Listeners::inherit(const SavedState& state) {
 std::vector<std::string> Listeners::unused_activated() const {
   std::vector<std::string> names;
   for (const ActivatedSocket& socket : activated_) {
-    const net::Endpoint endpoint{.kind = Kind::kSystemd, .name = socket.name};
+    const net::Endpoint endpoint{.kind = net::Endpoint::Kind::kSystemd, .name = socket.name};
     if (!listeners_.contains(exact_text(endpoint))) names.push_back(socket.name);
   }
   return names;

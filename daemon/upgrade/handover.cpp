@@ -32,6 +32,7 @@ bool set_close_on_exec(const std::vector<int>& descriptors, bool closes) {
 }
 
 void save_connections(Dispatcher& dispatcher, SavedState& state) {
+  state.instance = daemon_instance();
   state.next_serial = dispatcher.workers().next_serial();
   std::map<const TunnelState*, size_t> indices;
   const auto index_of = [&](const Tunnel& tunnel) {
@@ -40,9 +41,10 @@ void save_connections(Dispatcher& dispatcher, SavedState& state) {
     return found->second;
   };
   for (const auto& tunnel : dispatcher.tunnels()) {
-    index_of(*tunnel);
-    tunnel->destination->add_answers_to(state.answers);
-    tunnel->relays->add_answers_to(state.answers);
+    const size_t index = index_of(*tunnel);
+    tunnel->state->resume_table.with_finished(
+        [&](const auto& flows) { state.tunnels[index].finished_flows = flows.all(); });
+    for (const auto& destination : destinations_of(*tunnel)) destination->add_answers_to(state.answers);
   }
   state.connections.reserve(dispatcher.connections());
   for (size_t i = 0; i < dispatcher.threads(); ++i) {
@@ -61,8 +63,7 @@ Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
   std::map<std::pair<std::string, TunnelMode>, std::shared_ptr<const Tunnel>> current;
   for (const auto& tunnel : dispatcher.tunnels()) {
     current[{tunnel->config.name, tunnel->config.mode}] = tunnel;
-    tunnel->destination->take_answers(state.answers);
-    tunnel->relays->take_answers(state.answers);
+    for (const auto& destination : destinations_of(*tunnel)) destination->take_answers(state.answers);
   }
   Tunnels tunnels;
   for (const SavedTunnel& saved : state.tunnels) {
@@ -77,6 +78,9 @@ Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
       tunnel = std::move(stand_in);
     }
     tunnel->state->add(saved.totals);
+    tunnel->state->resume_table.with_finished([&](tunnel::FinishedFlows& flows) {
+      for (const tunnel::FinishedFlow& flow : saved.finished_flows) flows.remember(flow, {});
+    });
   }
   return tunnels;
 }
@@ -118,6 +122,7 @@ Inheritance::Inheritance(Descriptor memory) {
   bytes.resize(file.read_at(0, bytes));
   if (!empty(file)) throw file_error(kName, "cannot empty");
   state_ = parse_saved_state(bytes);
+  if (state_.instance) daemon_instance() = *state_.instance;
   if (!set_close_on_exec(state_.descriptors(), true))
     throw Error(Failure::kDamaged, std::string(kName) + " names a descriptor that is not open");
 }

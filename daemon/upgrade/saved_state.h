@@ -29,6 +29,7 @@ struct SavedTunnel {
   std::string name = {};
   TunnelMode mode = TunnelMode::kServer;
   Totals totals = {};
+  std::vector<tunnel::FinishedFlow> finished_flows = {};
 };
 
 struct SavedConnection {
@@ -54,6 +55,7 @@ struct SavedConnection {
   SecretBytes state = {};  // a tunnel::SavedFlow, encoded
   int wire = -1;
   int application = -1;
+  std::string endpoint = {};  // that a client dialled, if it can resume
 };
 
 struct SavedState {
@@ -67,6 +69,7 @@ struct SavedState {
   std::vector<SavedTunnel> tunnels = {};
   std::vector<SavedConnection> connections = {};
   net::Destination::Answers answers = {};
+  std::optional<tunnel::InstanceId> instance = {};
 };
 
 // Of the bytes of a sockaddr. Throws Failure::kDamaged.

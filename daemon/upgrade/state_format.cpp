@@ -44,6 +44,7 @@ static void fields(Archive& field, SavedTunnel& tunnel) {
   field("mode", tunnel.mode, TunnelMode::kRelay);
   field("counters", tunnel.totals.counters);
   field("peers", tunnel.totals.peers);
+  field("finished_flows", tunnel.finished_flows);
 }
 
 static void fields(Archive& field, SavedConnection& connection) {
@@ -63,6 +64,7 @@ static void fields(Archive& field, SavedConnection& connection) {
   field("state", connection.state);
   field("wire", connection.wire);
   field("application", connection.application);
+  field("endpoint", connection.endpoint);
 }
 
 static void fields(Archive& field, SavedState& state) {
@@ -73,6 +75,7 @@ static void fields(Archive& field, SavedState& state) {
   field("tunnels", state.tunnels);
   field("connections", state.connections);
   field("answers", state.answers);
+  field("instance", state.instance);
 }
 
 namespace {

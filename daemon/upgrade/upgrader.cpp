@@ -12,7 +12,7 @@ namespace gcmcrypt::daemon {
 namespace {
 
 // Traffic stands still meanwhile.
-constexpr auto kLogPatience = std::chrono::milliseconds(50);
+constexpr auto kLastLogPatience = std::chrono::milliseconds(50);
 
 }  // namespace
 
@@ -95,7 +95,7 @@ void Upgrader::hand_over() {
   const Note note = write_note();
   const Handover handover(parts_.dispatcher, parts_.listeners, note.text(), note.descriptors());
   // For what the workers logged before they stopped, unless the log has just proved to be stuck.
-  if (note.lost_log_lines == lost_log_lines()) flush_log(kLogPatience);
+  if (note.lost_log_lines == lost_log_lines()) flush_log(kLastLogPatience);
   program_->execute(handover.descriptor());
 }
 
@@ -105,7 +105,7 @@ Note Upgrader::write_note() const {
             .checked_files = program_->checked_files_descriptor(),
             .start_time = start_time_,
             .upgrades = upgrades_ + 1,
-            .lost_log_lines = flush_log(kLogPatience) + lost_log_lines(),
+            .lost_log_lines = flush_log(kLastLogPatience) + lost_log_lines(),
             .control = parts_.control.unanswered(),
             .http = parts_.http.unanswered()};
   for (const ChangeQueue::Caller& caller : changes_.callers()) {

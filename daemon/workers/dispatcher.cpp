@@ -11,7 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 using Event = net::Destination::Event;
 
-constexpr auto kLookupInterval = 30s;
 // Beyond this, newcomers wait in the kernel's backlog, where they cost no descriptor and evict nobody.
 constexpr size_t kMostWaitingTasks = 64;
 
@@ -25,21 +24,21 @@ class Destinations {
     const auto [connect, relays] = keys_of(tunnel.config);
     known_[connect] = tunnel.destination;
     known_[relays] = tunnel.relays;
-    tunnel.destination->add_answers_to(answers_);
-    tunnel.relays->add_answers_to(answers_);
+    for (const auto& destination : destinations_of(tunnel)) destination->add_answers_to(answers_);
   }
 
   void give_to(Tunnel& tunnel) {
     const auto [connect, relays] = keys_of(tunnel.config);
     tunnel.destination = find(connect, tunnel.config.connect);
     tunnel.relays = find(relays, tunnel.config.relays);
+    if (tunnel.proxy) tunnel.proxy->destination->take_answers(answers_);
   }
 
  private:
   static std::pair<std::string, std::string> keys_of(const TunnelConfig& config) {
     const auto key = [&](const std::vector<net::Endpoint>& endpoints, bool is_target) {
       return mode_name(config.mode) + "\n" + joined(endpoints, " ", std::mem_fn(&net::Endpoint::text)) +
-             (is_target ? "" : "\n" + config.service);
+             (is_target ? "" : "\n" + (config.proxy ? config.proxy->text() : "") + "\n" + config.service);
     };
     return {key(config.connect, config.has_target()), key(config.relays, false)};
   }
@@ -70,14 +69,17 @@ bool is_dialling(const std::shared_ptr<const Tunnel>& tunnel) {
 Dispatcher::Dispatcher(net::Loop& loop, size_t threads)
     : loop_(loop),
       mailbox_(loop),
-      workers_(threads,
-               [this](SpareEvent event) {
-                 mailbox_.post([this, news = std::move(event)] {
-                   if (const auto keeper = keepers_.find(news.state.get()); keeper != keepers_.end())
-                     keeper->second.on_event(news);
-                 });
-               }),
-      lookup_timer_(loop, [this] { refresh_names(kLookupInterval); }),
+      network_(loop, [this] { follow_network_change(); }),
+      workers_(
+          threads,
+          [this](SpareEvent event) {
+            mailbox_.post([this, news = std::move(event)] {
+              if (const auto keeper = keepers_.find(news.state.get()); keeper != keepers_.end())
+                keeper->second.on_event(news);
+            });
+          },
+          &network_),
+      lookup_timer_(loop, [this] { refresh_names(net::kLookupInterval); }),
       quiet_timer_(loop, [this] { check_quiet(); }) {
   lookup_timer_.fire_every(1s);
 }
@@ -141,21 +143,32 @@ size_t Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
 
   refresh_names(1s);
   std::map<const TunnelState*, SpareKeeper> keepers;
+  std::set<std::shared_ptr<net::Destination>> watched;
   for (const auto& tunnel : tunnels_) {
+    if (tunnel->config.initiates() &&
+        (tunnel->config.spare_connections != 0 || tunnel->config.resume_timeout != 0s))
+      watched.insert(tunnel->proxy ? tunnel->proxy->destination : far_ends(*tunnel));
     tunnel->state->refused_keys->forget();
     keepers.insert(keepers_.extract(tunnel->state.get()));
     if (tunnel->config.spare_connections != 0 || keepers.contains(tunnel->state.get()))
       keepers.try_emplace(tunnel->state.get(), loop_, workers_).first->second.set_tunnel(tunnel);
   }
   keepers_ = std::move(keepers);
+  network_.watch({watched.begin(), watched.end()});
   return aborted;
 }
 
 void Dispatcher::refresh_names(net::Duration age) const {
   for (const auto& tunnel : tunnels_) {
-    tunnel->destination->refresh(age);
-    tunnel->relays->refresh(age);
+    for (const auto& destination : destinations_of(*tunnel)) destination->refresh(age);
   }
+}
+
+void Dispatcher::follow_network_change() {
+  refresh_names(1s);
+  workers_.run_on_each(
+      [](Worker& worker, size_t) { worker.for_each(std::mem_fn(&Connection::follow_network_change)); });
+  for (auto& [state, keeper] : keepers_) keeper.start_afresh();
 }
 
 Arrival Dispatcher::arrival_of(ConnectionId id, std::shared_ptr<const Tunnel> tunnel,

@@ -55,6 +55,7 @@ class Dispatcher {
   bool workers_keep_up() const;
   bool evict_oldest(const Tunnel& tunnel, size_t limit);
   void refresh_names(net::Duration age) const;
+  void follow_network_change();
   void check_quiet();
 
   net::Loop& loop_;
@@ -63,6 +64,7 @@ class Dispatcher {
   Capacity prepared_capacity_;
   Capacity capacity_;
   Counter handshakes_ = 0;  // of all ports
+  net::NetworkWatch network_;
   WorkerPool workers_;
   Tunnels tunnels_;
   std::map<const TunnelState*, SpareKeeper> keepers_;

@@ -6,7 +6,6 @@ namespace gcmcrypt::daemon {
 namespace {
 
 using namespace std::chrono_literals;
-using Kind = SpareEvent::Kind;
 
 constexpr net::Duration kShortestBackOff = 100ms;
 constexpr net::Duration kLongestBackOff = 5s;
@@ -22,7 +21,10 @@ SpareKeeper::SpareKeeper(net::Loop& loop, WorkerPool& workers)
 
 void SpareKeeper::set_tunnel(std::shared_ptr<const Tunnel> tunnel) {
   tunnel_ = std::move(tunnel);
-  // The reload may have mended what was wrong.
+  start_afresh();
+}
+
+void SpareKeeper::start_afresh() {
   for (auto& [peer, site] : sites_) site = {site.address};
   wake();
 }
@@ -80,19 +82,18 @@ void SpareKeeper::on_event(const SpareEvent& event) {
   Site& site = found->second;
   const net::Time now = loop_.now();
   switch (event.kind) {
-    case Kind::kAgreed:
+    case SpareEvent::Kind::kAgreed:
       if (site.back_off != net::Duration::zero()) site.not_before = now;
       site.back_off = {};
       break;
-    case Kind::kFailed:
+    case SpareEvent::Kind::kFailed:
       site.owed = 0;
       if (now < site.not_before) break;  // one of several that were dialled together
       site.back_off = std::clamp(2 * site.back_off, kShortestBackOff, kLongestBackOff);
-      site.not_before =
-          now + std::max(kShortestBackOff, site.back_off * static_cast<int>(50 + jitter_() % 51) / 100);
+      site.not_before = now + std::max(kShortestBackOff, net::jittered(site.back_off));
       far_ends(*tunnel_)->refresh(kLongestBackOff);
       break;
-    case Kind::kUsed:
+    case SpareEvent::Kind::kUsed:
       // An agent whose pool runs low doubles it, to meet a burst.
       if (tunnel_->config.mode == TunnelMode::kAgent) {
         const bool is_low =
@@ -100,7 +101,7 @@ void SpareKeeper::on_event(const SpareEvent& event) {
         site.owed = std::min(site.owed + (is_low ? 2 : 1), kMostDials);
       }
       break;
-    case Kind::kLost:
+    case SpareEvent::Kind::kLost:
       // A peer that grants spares and drops them at once must not make us spin.
       site.not_before = std::max(site.not_before, site.last_dial + kShortestBackOff);
       break;

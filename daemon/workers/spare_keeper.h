@@ -1,8 +1,6 @@
 // Decides when a client or an agent dials spares, and when it retires them. It runs on the main thread.
 #pragma once
 
-#include <random>
-
 #include "daemon/workers/worker_pool.h"
 
 namespace gcmcrypt::daemon {
@@ -15,6 +13,8 @@ class SpareKeeper {
 
   // Nothing is dialled before the loop runs.
   void set_tunnel(std::shared_ptr<const Tunnel> tunnel);
+  // Forgets all failures, as when what was wrong may have been mended.
+  void start_afresh();
   void on_event(const SpareEvent& event);
   // Has it look again as soon as the loop runs.
   void wake() { wake_at(loop_.now()); }
@@ -37,7 +37,6 @@ class SpareKeeper {
   WorkerPool& workers_;
   std::shared_ptr<const Tunnel> tunnel_;
   std::map<PeerId, Site> sites_;
-  std::minstd_rand jitter_{std::random_device()()};
   net::Timer timer_;
   net::Time armed_for_ = tunnel::kNever;
 };

@@ -48,7 +48,7 @@ Kind* Worker::find(ConnectionId id) const {
   return found == connections_.end() ? nullptr : dynamic_cast<Kind*>(found->second.get());
 }
 
-void Worker::post(uint64_t serial, void (Connection::*method)()) {
+void Worker::call(uint64_t serial, void (Connection::*method)()) {
   post([this, serial, method] {
     if (auto* connection = find<Connection>({serial})) connection->act([&] { (connection->*method)(); });
   });
@@ -97,35 +97,36 @@ void Worker::dispose(Connection& connection) noexcept {
   if (auto node = connections_.extract(connection.id().serial)) loop_.dispose(std::move(node.mapped()));
 }
 
-void Worker::retire(ConnectionId spare) {
-  team_.workers[spare.worker]->post(spare.serial, &Connection::retire);
+void Worker::post(ConnectionId id, void (Connection::*method)()) {
+  team_.workers[id.worker]->call(id.serial, method);
 }
 
-// The spare moves, and not the application: so an application is never out of a reload's or an upgrade's
+// The link moves, and not the application: so an application is never out of a reload's or an upgrade's
 // sight.
-void Worker::fetch_spare(Claim claim) {
+void Worker::fetch_link(Claim claim) {
   Worker& owner = *team_.workers[claim.spare.id.worker];
-  owner.post([&owner, claimed = std::move(claim)] { owner.give_spare(claimed); });
+  owner.post([&owner, claimed = std::move(claim)] { owner.give_link(claimed); });
 }
 
-void Worker::give_spare(const Claim& claim) {
+void Worker::give_link(const Claim& claim) {
   Worker& taker = *team_.workers[claim.taker.worker];
   auto* wire = find<WireConnection>(claim.spare.id);
-  if (wire == nullptr || wire->spare() == nullptr)
-    return taker.post([&taker, claim] { taker.deliver_spare(claim, nullptr); });
+  if (wire == nullptr || wire->link_holder() == nullptr)
+    return taker.post([&taker, claim] { taker.deliver_link(claim, nullptr); });
   wire->act([&] {
-    if (&taker == this) return deliver_spare(claim, wire->spare());
-    taker.post([&taker, claim, detached = std::make_shared<net::DetachedPump>(wire->spare()->detach())] {
-      net::Pump holder(taker.scheduler_, [] {});
-      holder.restore(std::move(*detached));
-      taker.deliver_spare(claim, &holder);
-    });
+    if (&taker == this && wire->link_holder()->flow().is_spare())
+      return deliver_link(claim, wire->link_holder());
+    taker.post(
+        [&taker, claim, detached = std::make_shared<net::DetachedPump>(wire->link_holder()->detach())] {
+          net::Pump holder(taker.scheduler_, [] {});
+          holder.restore(std::move(*detached));
+          taker.deliver_link(claim, &holder);
+        });
   });
 }
 
-void Worker::deliver_spare(const Claim& claim, net::Pump* holder) {
-  if (auto* application = find<ApplicationConnection>(claim.taker))
-    application->act([&] { application->take_spare(holder, claim.spare); });
+void Worker::deliver_link(const Claim& claim, net::Pump* holder) {
+  if (auto* taker = find<Connection>(claim.taker)) taker->act([&] { taker->take_link(holder, claim.spare); });
   if (holder != nullptr && holder->flow().is_spare()) holder->abort(tunnel::AbortReason::kRetired);
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "daemon/connections/connection.h"
+#include "net/network_watch.h"
 
 namespace gcmcrypt::daemon {
 
@@ -14,6 +15,7 @@ class Worker;
 // What the workers share.
 struct Team {
   std::function<void(SpareEvent)> tell_keeper;  // called on the workers' threads
+  net::NetworkWatch* network = nullptr;
   std::atomic<Duty> duty = Duty::kServing;
   std::vector<std::unique_ptr<Worker>> workers = {};
 };
@@ -28,7 +30,7 @@ class Worker final : Host {
   // For any thread. None of these waits.
   void post(net::Task task);
   // Calls that method of a connection, unless it has ended.
-  void post(uint64_t serial, void (Connection::*method)());
+  void call(uint64_t serial, void (Connection::*method)());
   Tally add_load() override { return Tally(load_); }
   // Its connections, with those on their way, and without spares.
   size_t load() const { return load_; }
@@ -51,17 +53,18 @@ class Worker final : Host {
   const Roster& roster() const override { return *roster_; }
   Duty duty() const override { return team_.duty; }
   void dispose(Connection& connection) noexcept override;
-  void retire(ConnectionId spare) override;
-  void fetch_spare(Claim claim) override;
+  void post(ConnectionId id, void (Connection::*method)()) override;
+  void fetch_link(Claim claim) override;
   void tell_keeper(SpareEvent event) override { team_.tell_keeper(std::move(event)); }
+  void watch_own(const net::Address& address) override { team_.network->watch_own(address); }
 
   template <class Make>
   Connection* add(const Arrival& arrival, const Make& make);
   // Null if it has ended.
   template <class Kind>
   Kind* find(ConnectionId id) const;
-  void give_spare(const Claim& claim);
-  void deliver_spare(const Claim& claim, net::Pump* holder);
+  void give_link(const Claim& claim);
+  void deliver_link(const Claim& claim, net::Pump* holder);
 
   Team& team_;
   Counter load_ = 0;

@@ -2,8 +2,9 @@
 
 namespace gcmcrypt::daemon {
 
-WorkerPool::WorkerPool(size_t threads, std::function<void(SpareEvent)> on_spare_event)
-    : team_{std::move(on_spare_event)} {
+WorkerPool::WorkerPool(size_t threads, std::function<void(SpareEvent)> on_spare_event,
+                       net::NetworkWatch* network)
+    : team_{std::move(on_spare_event), network} {
   while (size() < threads) team_.workers.push_back(std::make_unique<Worker>(team_));
 }
 
@@ -28,12 +29,19 @@ void WorkerPool::hand_over(Arrival arrival, Descriptor socket) {
 }
 
 bool WorkerPool::dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const net::Address& address) {
-  Place place = tunnel->state->quota->admit_wire(PeerId::of_server(address), limits_of(*tunnel)).place;
+  TunnelState& state = *tunnel->state;
+  const PeerId peer = PeerId::of_server(address);
+  Place place = state.quota->admit_wire(peer, limits_of(*tunnel)).place;
+  // An agent's waiting flows can resume only on a spare.
+  if (!place && tunnel->config.mode == TunnelMode::kAgent && state.resume_table.has_waiting(peer)) {
+    if (const auto [pending, spares] = state.spare_pool.census(peer); pending + spares == 0)
+      place = state.quota->admit_wire(peer).place;
+  }
   if (!place) return false;
   // An agent's spare stays where it was dialled, and is no load until it is used. So they take plain turns.
   const ConnectionId id{next_serial_++, next_spare_++ % size()};
   Registration registration(tunnel->state, id);
-  tunnel->state->spare_pool.reserve({id, std::move(place), address});
+  state.spare_pool.reserve({id, std::move(place), address});
   hand_over({tunnel, nullptr, std::move(registration), {}, address});
   return true;
 }

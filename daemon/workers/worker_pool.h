@@ -10,7 +10,8 @@ namespace gcmcrypt::daemon {
 class WorkerPool {
  public:
   // `on_spare_event` is called on the workers' threads.
-  WorkerPool(size_t threads, std::function<void(SpareEvent)> on_spare_event);
+  WorkerPool(size_t threads, std::function<void(SpareEvent)> on_spare_event,
+             net::NetworkWatch* network = nullptr);
   ~WorkerPool();
 
   size_t size() const { return team_.workers.size(); }
@@ -23,8 +24,8 @@ class WorkerPool {
   void hand_over(Arrival arrival, Descriptor socket = {});
   // False if the tunnel is full.
   bool dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const net::Address& address);
-  void evict(ConnectionId id) { (*this)[id.worker].post(id.serial, &Connection::evict); }
-  void retire(ConnectionId id) { (*this)[id.worker].post(id.serial, &Connection::retire); }
+  void evict(ConnectionId id) { (*this)[id.worker].call(id.serial, &Connection::evict); }
+  void retire(ConnectionId id) { (*this)[id.worker].call(id.serial, &Connection::retire); }
   Duty duty() const { return team_.duty; }
   void set_duty(Duty duty);
 

@@ -32,15 +32,20 @@ ByteView Stanza::words_from(size_t count) const {
   return as_bytes(rest);
 }
 
+SecretBytes to_unpadded_base64(ByteView bytes) {
+  SecretBytes text(sodium_base64_encoded_len(bytes.size(), kVariant));
+  sodium_bin2base64(reinterpret_cast<char*>(text.data()), text.size(), bytes.data(), bytes.size(), kVariant);
+  text.pop_back();
+  return text;
+}
+
 void append_stanza(SecretBytes& text, ByteView words, ByteView body) {
   append(text, as_bytes(kArrow));
   append(text, words);
   text.push_back('\n');
   for (size_t size = kLineBytes; size == kLineBytes; body = body.subspan(size)) {
     size = std::min(body.size(), kLineBytes);
-    Secret<kLineCharacters + 1> line;
-    sodium_bin2base64(reinterpret_cast<char*>(line.data()), line.size(), body.data(), size, kVariant);
-    append(text, ByteView(line).first(sodium_base64_encoded_len(size, kVariant) - 1));
+    append(text, to_unpadded_base64(body.first(size)));
     text.push_back('\n');
   }
 }

@@ -44,5 +44,6 @@ std::optional<std::vector<Stanza>> parse_stanzas(ByteView text);
 
 // The encoding of bodies, which some arguments use too. Empty unless it is canonical. Constant-time.
 std::optional<SecretBytes> from_unpadded_base64(std::string_view text);
+SecretBytes to_unpadded_base64(ByteView bytes);
 
 }  // namespace gcmcrypt::keys

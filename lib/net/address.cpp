@@ -10,6 +10,17 @@
 #include "base/text.h"
 
 namespace gcmcrypt::net {
+namespace {
+
+struct NamedAddress {
+  static constexpr sa_family_t kFamily = 0xffff;
+
+  sa_family_t family = kFamily;
+  uint16_t port = 0;
+  char name[sizeof(sockaddr_storage) - 4] = {};  // ends in a zero
+};
+
+}  // namespace
 
 Address::Address(const sockaddr* address, socklen_t size)
     : size_(std::min<socklen_t>(size, sizeof storage_ - 1)) {
@@ -58,6 +69,17 @@ static Address end_of(int socket, int (*get_name)(int, sockaddr*, socklen_t*)) {
   return get_name(socket, address, &size) == 0 ? Address(address, size) : Address();
 }
 
+std::optional<Address> Address::of_name(std::string_view host, uint16_t port) {
+  NamedAddress address{.port = port};
+  if (host.size() >= sizeof address.name) return std::nullopt;
+  host.copy(address.name, host.size());
+  return Address(reinterpret_cast<const sockaddr*>(&address), sizeof address);
+}
+
+std::string_view Address::name() const {
+  return family() == NamedAddress::kFamily ? as<NamedAddress>().name : "";
+}
+
 Address Address::local_of(int socket) { return end_of(socket, getsockname); }
 Address Address::peer_of(int socket) { return end_of(socket, getpeername); }
 
@@ -69,6 +91,7 @@ ByteView Address::ip() const {
 }
 
 uint16_t Address::port() const {
+  if (family() == NamedAddress::kFamily) return as<NamedAddress>().port;
   if (family() == AF_INET) return ntohs(as<sockaddr_in>().sin_port);
   return family() == AF_INET6 ? ntohs(as<sockaddr_in6>().sin6_port) : 0;
 }
@@ -92,10 +115,11 @@ std::string Address::text() const {
     const std::string_view path(reinterpret_cast<const char*>(&storage_) + offsetof(sockaddr_un, sun_path));
     return path.empty() ? "unix" : "unix:" + printable(path);
   }
+  if (!name().empty()) return printable(name()) + ":" + std::to_string(port());
   char host[NI_MAXHOST];
   if (getnameinfo(get(), size_, host, sizeof host, nullptr, 0, NI_NUMERICHOST) != 0) return "unknown";
-  const std::string name(host);
-  return (family() == AF_INET6 ? "[" + name + "]" : name) + ":" + std::to_string(port());
+  const std::string number(host);
+  return (family() == AF_INET6 ? "[" + number + "]" : number) + ":" + std::to_string(port());
 }
 
 bool Address::operator==(const Address& other) const {

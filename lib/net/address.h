@@ -1,4 +1,4 @@
-// An IPv4, IPv6 or Unix socket address.
+// An IPv4, IPv6 or Unix socket address, or a name for a proxy to resolve.
 #pragma once
 
 #include <sys/socket.h>
@@ -20,6 +20,8 @@ class Address {
   static Address of_ip(ByteView ip, uint16_t port);
   // Nothing if the path is too long.
   static std::optional<Address> of_path(const std::string& path);
+  // One that only a proxy can dial. Nothing if the name is too long.
+  static std::optional<Address> of_name(std::string_view host, uint16_t port);
   // Of family AF_UNSPEC if the system cannot tell.
   static Address local_of(int socket);
   static Address peer_of(int socket);
@@ -34,6 +36,8 @@ class Address {
 
   // 4 bytes for IPv4, even inside an IPv6 address; 16 for IPv6; none for a Unix socket.
   ByteView ip() const;
+  // Empty unless it came from of_name().
+  std::string_view name() const;
   // 0 for a Unix socket.
   uint16_t port() const;
   // Whether only this machine can reach it: loopback, or a Unix socket.

@@ -34,6 +34,7 @@ void RefusedKeys::forget() {
 
 Connector::Connector(Scheduler& scheduler, Transport& transport, Plan plan, Done done)
     : scheduler_(scheduler), transport_(transport), plan_(std::move(plan)), done_(std::move(done)) {
+  if (plan_.proxy) proxied_.emplace(transport, plan_.proxy, plan_.terms.timeouts.connect);
   dial();
 }
 
@@ -53,8 +54,8 @@ void Connector::dial() {
     address_ = {};
     finish(nullptr, {.cause = Cause::kUnreachable, .detail = std::move(error)});
   };
-  dialer_.emplace(transport_, plan_.destination, Carries::kRecords, plan_.terms.timeouts.connect, on_dialled,
-                  plan_.first, plan_.tried);
+  dialer_.emplace(proxied_ ? *proxied_ : transport_, plan_.destination, Carries::kRecords,
+                  plan_.terms.timeouts.connect, on_dialled, plan_.first, plan_.tried);
 }
 
 void Connector::shake_hands(std::unique_ptr<PolledStream> wire) {
@@ -66,7 +67,7 @@ void Connector::shake_hands(std::unique_ptr<PolledStream> wire) {
   plan_.tried = dialer_->tried();
   if (plan_.on_dialled) plan_.on_dialled();
 
-  tunnel::Offer offer{.terms = plan_.terms, .spare = plan_.spare};
+  tunnel::Offer offer{.terms = plan_.terms, .spare = plan_.spare, .key = plan_.key};
   if (!plan_.server_keys.empty()) offer.server = plan_.server_keys[key_ % plan_.server_keys.size()];
   if (plan_.destination->is_on_trial(address_, plan_.tried)) {
     Duration& limit = offer.terms.timeouts.handshake;

@@ -1,9 +1,11 @@
-// The one way to get a link: it dials a server, shakes hands, and tries the server's next key if that fails.
+// The one way to get a link: it dials a server, perhaps through a proxy, shakes hands, and tries the server's
+// next key if that fails.
 #pragma once
 
 #include <map>
 
 #include "net/dialer.h"
+#include "net/outbound_proxy.h"
 #include "net/pump.h"
 
 namespace gcmcrypt::net {
@@ -28,6 +30,8 @@ class Connector {
     tunnel::Terms terms;
     std::vector<keys::PublicKey> server_keys = {};  // in order of preference; none with a shared key
     std::shared_ptr<RefusedKeys> refused_keys = std::make_shared<RefusedKeys>();
+    std::shared_ptr<const Proxy> proxy = {};  // with one, the endpoints are behind_proxy()
+    std::optional<tunnel::KeyId> key = {};    // of ours, if not the first
     bool spare = false;
     std::optional<Address> first = {};  // as for a Dialer
     Addresses tried = {};
@@ -56,6 +60,7 @@ class Connector {
   Transport& transport_;
   Plan plan_;
   Done done_;
+  std::optional<ProxyTransport> proxied_;
   Time dialled_at_{};
   std::optional<Dialer> dialer_;
   std::unique_ptr<Pump> pump_;

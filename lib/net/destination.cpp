@@ -76,6 +76,22 @@ Addresses Destination::addresses() const {
   return addresses;
 }
 
+std::string Destination::endpoint_of(const Address& address) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.has(address); });
+  return found == entries_.end() ? "" : found->endpoint.text();
+}
+
+std::optional<Addresses> Destination::addresses_besides(const std::string& endpoint) const {
+  Addresses others = addresses();
+  const std::lock_guard lock(mutex_);
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.endpoint.text() == endpoint; });
+  if (found == entries_.end()) return std::nullopt;
+  std::erase_if(others, [&](const Address& address) { return found->has(address); });
+  return others;
+}
+
 std::vector<Destination::Health> Destination::health() const {
   const std::lock_guard lock(mutex_);
   std::vector<Health> list;
@@ -138,8 +154,7 @@ bool Destination::is_worth_a_race(const Address& address, const Addresses& tried
   if (is_on_trial(address, tried)) return true;
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(entries_, [&](const Entry& entry) {
-    return std::ranges::count(entry.candidates, address, &Candidate::address) != 0 &&
-           entry.has_up_besides(address, tried);
+    return entry.has(address) && entry.has_up_besides(address, tried);
   });
 }
 

@@ -15,6 +15,9 @@ namespace gcmcrypt::net {
 
 using Addresses = std::vector<Address>;
 
+// How old an answer for a name may get.
+inline constexpr std::chrono::seconds kLookupInterval{30};
+
 class Destination : public std::enable_shared_from_this<Destination> {
  public:
   enum class Event { kLookupFailed, kPassedOver, kRecovered };
@@ -38,6 +41,10 @@ class Destination : public std::enable_shared_from_this<Destination> {
   std::vector<Endpoint> endpoints() const;
   // In order of preference. Each name has its last good answer.
   Addresses addresses() const;
+  // The text of the endpoint that has this address, or nothing.
+  std::string endpoint_of(const Address& address) const;
+  // Those that the endpoint of that text has not. Nothing if there is no such endpoint.
+  std::optional<Addresses> addresses_besides(const std::string& endpoint) const;
   // A name that has no address is listed itself, as down.
   std::vector<Health> health() const;
 
@@ -73,6 +80,9 @@ class Destination : public std::enable_shared_from_this<Destination> {
     Stage failed_at = Stage::kHandshake;
   };
   struct Entry {
+    bool has(const Address& address) const {
+      return std::ranges::count(candidates, address, &Candidate::address) != 0;
+    }
     bool has_down(const Address& address) const;
     bool has_up_besides(const Address& address, const Addresses& tried) const;
 

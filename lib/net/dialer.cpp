@@ -9,7 +9,7 @@ namespace gcmcrypt::net {
 namespace {
 
 constexpr Duration kHeadStart{250};
-constexpr Duration kLongestPause{50};
+constexpr Duration kLongestStagger{50};
 // After a failure the name may have moved; but a dead target must not cost a lookup for each connection.
 constexpr Duration kLookupAfterFailure = std::chrono::seconds(1);
 
@@ -45,7 +45,7 @@ void Dialer::try_next(std::optional<Address> address) {
     attempt->running =
         transport_.dial(*address, carries_, std::bind_front(&Dialer::on_dialled, this, attempt));
   } else if (is_looking) {
-    pause_ = std::min(pause_ + Duration(1), kLongestPause);
+    pause_ = std::min(pause_ + Duration(1), kLongestStagger);
     timer_.fire_after(pause_);
   } else {
     if (attempts_.empty()) deadline_ = {};
@@ -53,14 +53,15 @@ void Dialer::try_next(std::optional<Address> address) {
   }
 }
 
-void Dialer::on_dialled(Attempts::iterator attempt, std::unique_ptr<PolledStream> stream, int error) try {
+void Dialer::on_dialled(Attempts::iterator attempt, std::unique_ptr<PolledStream> stream,
+                        const Transport::Fault& fault) try {
   if (!stream) {
     const bool was_latest = std::next(attempt) == attempts_.end();
-    note_failure(attempt, error);
+    note_failure(attempt, fault);
     if (was_latest) try_next();
     return;
   }
-  while (attempts_.begin() != attempt) note_failure(attempts_.begin(), ETIMEDOUT);
+  while (attempts_.begin() != attempt) time_out_oldest();
   address_ = attempt->address;
   attempts_.clear();
   timer_.stop();
@@ -74,7 +75,7 @@ void Dialer::on_time() try {
   // If this process was the one that stalled, the next poll brings the answer.
   if (!attempts_.empty() && !std::exchange(is_overdue_, true)) return timer_.fire_after(Duration(1));
   if (transport_.loop().now() < deadline_) return try_next();
-  while (!attempts_.empty()) note_failure(attempts_.begin(), ETIMEDOUT);
+  while (!attempts_.empty()) time_out_oldest();
   for (std::string& error : destination_->lookup_errors()) errors_.push_back(std::move(error));
   destination_->refresh(kLookupAfterFailure);
   std::string error = joined(errors_, "; ", std::identity());
@@ -90,8 +91,9 @@ void Dialer::give_up_for_memory() {
   std::exchange(done_, {})(nullptr, "out of memory");
 }
 
-void Dialer::note_failure(Attempts::iterator attempt, int error) {
-  const std::string cause = tunnel::error_text(error);
+void Dialer::note_failure(Attempts::iterator attempt, const Transport::Fault& fault) {
+  const int error = fault.error;
+  const std::string cause = fault.text.empty() ? tunnel::error_text(error) : fault.text;
   // Running out of descriptors or memory says nothing about the address.
   if (error != EMFILE && error != ENFILE && error != ENOMEM && error != ENOBUFS)
     destination_->note_failure(attempt->address, Destination::Stage::kHandshake, cause);

@@ -36,9 +36,11 @@ class Dialer {
   using Attempts = std::list<Attempt>;
 
   void try_next(std::optional<Address> address = {});
-  void on_dialled(Attempts::iterator attempt, std::unique_ptr<PolledStream> stream, int error);
+  void on_dialled(Attempts::iterator attempt, std::unique_ptr<PolledStream> stream,
+                  const Transport::Fault& fault);
   void on_time();
-  void note_failure(Attempts::iterator attempt, int error);
+  void note_failure(Attempts::iterator attempt, const Transport::Fault& fault);
+  void time_out_oldest() { note_failure(attempts_.begin(), attempts_.front().running->timeout()); }
   void give_up_for_memory();
 
   Transport& transport_;

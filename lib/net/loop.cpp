@@ -3,9 +3,11 @@
 #include <uv.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "base/error.h"
+#include "base/random.h"
 
 namespace gcmcrypt::net {
 
@@ -53,6 +55,22 @@ Handle make_handle(Loop& loop, Task task, Init init) {
 
 uint64_t milliseconds(Duration duration) {
   return static_cast<uint64_t>(std::max(duration, Duration{}).count());
+}
+
+Duration read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return Duration(time.tv_sec * 1000 + time.tv_nsec / 1'000'000);
+}
+
+// All threads get the same answer, which the time between the two readings must not disturb.
+Duration time_asleep() {
+  constexpr Duration kNoise{100};
+  static std::atomic<Duration> known;
+  const Duration since_boot = read_clock(CLOCK_BOOTTIME);
+  const Duration asleep = since_boot - read_clock(CLOCK_MONOTONIC);
+  if (asleep > known.load() + kNoise) known = asleep;
+  return known;
 }
 
 void report(HandleState& state, Readiness ready) {
@@ -116,7 +134,18 @@ void Loop::handle_exception() noexcept {
 }
 
 void Loop::stop() { uv_stop(get()); }
-Time Loop::now() const { return Time(uv_now(get())); }
+
+Time Loop::now() const {
+  const Time awake(uv_now(get()));
+  if (std::exchange(awake_, awake) != awake) asleep_ = time_asleep();
+  return awake + asleep_;
+}
+
+Duration jittered(Duration pause) {
+  uint8_t share = 0;
+  fill_random({&share, 1});
+  return pause / 2 + pause * share / 512;
+}
 
 Timer::Timer(Loop& loop, Task on_time)
     : handle_(make_handle(loop, std::move(on_time),

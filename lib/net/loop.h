@@ -20,6 +20,9 @@ using tunnel::Readiness;
 using tunnel::Time;
 using Task = std::function<void()>;
 
+// From a half to the whole of it, so that those who failed together do not return together.
+Duration jittered(Duration pause);
+
 // What can be handed to Loop::dispose().
 struct Disposable {
   virtual ~Disposable() = default;
@@ -35,7 +38,7 @@ class Loop {
   // Returns after stop(), or when no handle waits for anything.
   void run();
   void stop();
-  // As of the start of this turn of the loop.
+  // As of the start of this turn of the loop. It runs on while the machine sleeps, though timers do not.
   Time now() const;
   uv_loop_s* get() const { return loop_.get(); }
 
@@ -63,6 +66,8 @@ class Loop {
   std::function<void(const std::exception&)> handler_;
   std::exception_ptr failure_;
   Disposable* disposed_ = nullptr;
+  mutable Time awake_{};
+  mutable Duration asleep_{};  // as of then
 };
 
 // A handle's memory must last until libuv has closed it, which is after its owner has gone.

@@ -76,6 +76,29 @@ void Pump::take_link(Pump& holder, tunnel::Retry retry) {
   guarded([&] { flow_.attach(holder.flow_.release_link(), now(), retry); });
 }
 
+void Pump::resume_on(Pump& holder) {
+  // The flow closes the old wire.
+  const std::unique_ptr<PolledStream> old_wire = std::exchange(wire_, std::move(holder.wire_));
+  guarded([&] { flow_.resume_on(holder.flow_.release_link(), now()); });
+}
+
+void Pump::answer_resume(tunnel::FinishedFlows& finished) {
+  guarded([&] { flow_.answer_resume(finished, now()); });
+}
+
+void Pump::give_up_resuming(std::string detail) {
+  guarded([&] { flow_.give_up_resuming(now(), std::move(detail)); });
+}
+
+void Pump::doubt() {
+  armed_for_ = tunnel::kNever;  // after a sleep, the timer is late
+  guarded([&] { flow_.doubt(now()); });
+}
+
+void Pump::refresh() {
+  guarded([&] { flow_.advance({}, now()); });
+}
+
 void Pump::grant_standby() {
   guarded([&] { flow_.grant_standby(now()); });
 }

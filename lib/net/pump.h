@@ -41,6 +41,13 @@ class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
   void connect(std::unique_ptr<PolledStream> wire, const tunnel::Offer& offer);
   // `holder` has the same scheduler, and a link that has not been opened. It is left finished, and clean.
   void take_link(Pump& holder, tunnel::Retry retry);
+  // The same for a link that flow().can_resume_on().
+  void resume_on(Pump& holder);
+  void answer_resume(tunnel::FinishedFlows& finished);
+  void give_up_resuming(std::string detail);
+  void doubt();
+  // Looks at the clock, which may have jumped since the last event.
+  void refresh();
   void grant_standby();
   void abort(tunnel::AbortReason reason, std::string detail = {});
   void decline();

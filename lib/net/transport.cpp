@@ -65,7 +65,7 @@ class SocketAttempt final : public Transport::Attempt, PolledStream::Watcher {
     finish();
   }
 
-  void finish() { std::exchange(done_, {})(std::move(socket_), error_); }
+  void finish() { std::exchange(done_, {})(std::move(socket_), {error_}); }
 
   Loop& loop_;
   Address address_;

@@ -7,13 +7,19 @@ namespace gcmcrypt::net {
 
 class Transport {
  public:
+  struct Fault {
+    int error = 0;          // an errno value
+    std::string text = {};  // in place of the system's words for it; safe to print
+  };
   // Destroying it gives up.
   class Attempt {
    public:
     virtual ~Attempt() = default;
+    // For when its time is up.
+    virtual Fault timeout() const { return {ETIMEDOUT}; }
   };
-  // Given a stream, or else an errno value. Called once, from the loop; may destroy the attempt.
-  using Done = std::function<void(std::unique_ptr<PolledStream>, int error)>;
+  // Given a stream, or else the fault. Called once, from the loop; may destroy the attempt.
+  using Done = std::function<void(std::unique_ptr<PolledStream>, const Fault&)>;
 
   explicit Transport(Loop& loop) : loop_(loop) {}
   virtual ~Transport() = default;

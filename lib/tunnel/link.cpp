@@ -314,7 +314,8 @@ bool Link::take_record(const Record& record) {
       enter(Phase::kResuming);
       return false;
     case RecordType::kPing:
-      if (!record.body.empty()) std::ranges::copy(record.body, state_.owed_echo.emplace().begin());
+      if (!record.body.empty())
+        std::copy_n(record.body.begin(), sizeof(EchoToken), state_.owed_echo.emplace().begin());
       return true;
     case RecordType::kPong:
       if (std::ranges::equal(record.body, big_endian(state_.echoes_asked))) state_.doubted_since = kNever;
@@ -408,7 +409,9 @@ void Link::lose_wire(int error) {
   if (phase() < Phase::kSpare) {
     outcome.cause = Cause::kHandshakeCut;
     if (role() == Role::kServer && !state_.heard_anything) outcome.cause = Cause::kHealthCheck;
-    if (role() == Role::kClient && phase() == Phase::kHandshaking) outcome.cause = Cause::kRefused;
+    // A server closes in good order if no key fits, and resets if it is crowded.
+    if (role() == Role::kClient && phase() == Phase::kHandshaking && error == 0)
+      outcome.cause = Cause::kRefused;
     if (const std::string_view reason = likely_objection(); !reason.empty())
       outcome.detail.append(outcome.detail.empty() ? "" : "; ").append(reason);
   }

@@ -30,6 +30,7 @@ TEST(Corpus, Handover) { replay("handover", check_handover); }
 TEST(Corpus, Handshake) { replay("handshake", check_handshake); }
 TEST(Corpus, Kernels) { replay("kernels", check_kernels); }
 TEST(Corpus, Keys) { replay("keys", check_keys); }
+TEST(Corpus, Outbound) { replay("outbound", check_outbound); }
 TEST(Corpus, Proxy) { replay("proxy", check_proxy); }
 TEST(Corpus, Records) { replay("records", check_records); }
 TEST(Corpus, Requests) { replay("requests", check_requests); }

@@ -37,9 +37,10 @@ setup() {
   echoes_directly
   await_log evicted '^reset after 0 bytes'
 
-  spawn_app resetter serve "$CLIENT" read=1 reset
+  spawn_app resetter serve "$CLIENT" sleep=0.2 reset
   await_log resetter '^listening'
   run -1 gcmcrypt connect -k shared.key --probe "$CLIENT"
+  assert_output --partial 'closed during the handshake: Connection reset'
   refute_output --partial 'wrong key'
 }
 

@@ -16,24 +16,6 @@ teardown() {
   stop_all
 }
 
-# start_sshd HOST: on its loopback.
-start_sshd() {
-  ((EUID == 0)) || skip "sshd in a namespace needs root"
-  ssh-keygen -q -t ed25519 -N '' -f host
-  ssh-keygen -q -t ed25519 -N '' -f user
-  echo "box $(cat host.pub)" >known_hosts
-  mkdir -p /run/sshd
-  spawn sshd "./on-$1" /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/host" -o 'ListenAddress 127.0.0.1:22' -o PidFile=none \
-    -o "AuthorizedKeysFile $PWD/user.pub" -o StrictModes=no -o PasswordAuthentication=no -o PermitUserRC=no
-  wait_until listens_on "$1" 22
-}
-
-# ssh_from HOST PORT COMMAND
-ssh_from() {
-  "./on-$1" ssh -F /dev/null -i user -o BatchMode=yes -o IdentityAgent=none -o UserKnownHostsFile=known_hosts \
-    -o HostKeyAlias=box -p "$2" 127.0.0.1 "$3"
-}
-
 @test "a web server and sshd are published from behind NAT, and either end may restart" {
   make_internet
   start_sshd home

@@ -137,11 +137,11 @@ class MemoryHost final : public Host, public net::Transport {
     tasks_.emplace_back([=, this, wanted = std::weak_ptr(attempt->done)] {
       const auto tell = wanted.lock();
       if (!tell || silent.contains(address.text())) return;
-      if (!listeners.contains(address.text())) return (*tell)(nullptr, ECONNREFUSED);
+      if (!listeners.contains(address.text())) return (*tell)(nullptr, {ECONNREFUSED});
       tunnel::StreamPair& line = lines_.emplace_back();
       line.near.whole = line.far.whole = carries == net::Carries::kRecords;
       listeners[address.text()](line.far);
-      (*tell)(stream(line.near), 0);
+      (*tell)(stream(line.near), {});
     });
     return attempt;
   }
@@ -155,14 +155,14 @@ class MemoryHost final : public Host, public net::Transport {
   void dispose(Connection& connection) noexcept override {
     if (auto node = connections_.extract(connection.id().serial)) loop().dispose(std::move(node.mapped()));
   }
-  void retire(ConnectionId spare) override {
-    tasks_.emplace_back([=, this] { with<Connection>(spare, std::mem_fn(&Connection::retire)); });
+  void watch_own(const net::Address&) override {}
+  void post(ConnectionId id, void (Connection::*method)()) override {
+    tasks_.emplace_back([=, this] { with<Connection>(id, std::mem_fn(method)); });
   }
-  void fetch_spare(Claim claim) override {
+  void fetch_link(Claim claim) override {
     tasks_.emplace_back([=, this] {
       with<WireConnection>(claim.spare.id, [&](WireConnection& wire) {
-        with<ApplicationConnection>(claim.taker,
-                                    [&](auto& taker) { taker.take_spare(wire.spare(), claim.spare); });
+        with<Connection>(claim.taker, [&](auto& taker) { taker.take_link(wire.link_holder(), claim.spare); });
       });
     });
   }

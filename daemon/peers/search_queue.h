@@ -1,0 +1,34 @@
+// Lets a client's flows that have lost one server share one search for it. One dials until the server
+// answers, and the others then follow, some at a time. All threads share it.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "daemon/peers/ids.h"
+#include "tunnel/terms.h"
+
+namespace gcmcrypt::daemon {
+
+class SearchQueue {
+ public:
+  // Whether it is this flow's turn. If not, it is queued.
+  bool may_search(const tunnel::InstanceId& server, ConnectionId id);
+  // After a round of dialling. If the server has not answered, all but one lose their turn.
+  void note_round(const tunnel::InstanceId& server, ConnectionId id, bool has_answered);
+  // Returns those whose turn has come.
+  ConnectionIds leave(const tunnel::InstanceId& server, ConnectionId id);
+
+ private:
+  struct Search {
+    size_t most = 1;
+    std::set<uint64_t> searching;
+    std::map<uint64_t, size_t> queued;  // and their workers
+  };
+
+  std::mutex mutex_;
+  std::map<tunnel::InstanceId, Search> searches_;
+};
+
+}  // namespace gcmcrypt::daemon

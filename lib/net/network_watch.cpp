@@ -1,0 +1,70 @@
+#include "net/network_watch.h"
+
+#include <algorithm>
+
+#include "base/descriptor.h"
+
+namespace gcmcrypt::net {
+namespace {
+
+constexpr Duration kInterval{500};
+constexpr Duration kShortestSleep = std::chrono::seconds(5);
+constexpr size_t kMostOwn = 64;
+
+Bytes ip_of(const Address& address) { return {address.ip().begin(), address.ip().end()}; }
+
+// Nothing if the system cannot tell just now.
+std::optional<Bytes> source_for(const Address& address) {
+  const Descriptor socket(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket) return std::nullopt;
+  return connect(socket.get(), address.get(), address.size()) == 0 ? ip_of(Address::local_of(socket.get()))
+                                                                   : Bytes();
+}
+
+bool has_gone(const Address& own) {
+  const Descriptor socket(::socket(own.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return socket && bind(socket.get(), own.get(), own.size()) != 0 && errno == EADDRNOTAVAIL;
+}
+
+bool may_change(const Address& address) { return !address.ip().empty() && !address.is_local(); }
+
+}  // namespace
+
+NetworkWatch::NetworkWatch(Loop& loop, Task on_change)
+    : loop_(loop),
+      on_change_(std::move(on_change)),
+      timer_(loop, [this] { look(); }),
+      last_look_(loop.now()) {
+  timer_.fire_after({});
+}
+
+void NetworkWatch::watch_own(const Address& address) {
+  const std::lock_guard lock(own_mutex_);
+  const auto is_same = [&](const Address& other) { return std::ranges::equal(other.ip(), address.ip()); };
+  if (may_change(address) && own_.size() < kMostOwn && std::ranges::none_of(own_, is_same))
+    own_.push_back(address);
+}
+
+void NetworkWatch::look() {
+  timer_.fire_after(kInterval);
+  bool has_changed = loop_.now() - std::exchange(last_look_, loop_.now()) > kShortestSleep;
+  Routes routes;
+  for (const auto& destination : destinations_) {
+    for (const Address& address : destination->addresses()) {
+      const auto source =
+          may_change(address) && !routes.contains(ip_of(address)) ? source_for(address) : std::nullopt;
+      if (!source) continue;
+      const auto before = routes_.find(ip_of(address));
+      has_changed |= before != routes_.end() && before->second != *source;
+      routes[ip_of(address)] = *source;
+    }
+  }
+  routes_ = std::move(routes);
+  {
+    const std::lock_guard lock(own_mutex_);
+    has_changed |= std::erase_if(own_, has_gone) != 0;
+  }
+  if (has_changed) on_change_();
+}
+
+}  // namespace gcmcrypt::net
