@@ -21,4 +21,9 @@ function(add_layer name)
   if(NOT name STREQUAL kernels) # which have flags of their own
     target_precompile_headers(gcmcrypt_${name} REUSE_FROM precompiled_headers)
   endif()
+  # The programs' own layers share so many templates that compiling their sources in batches halves the work.
+  # So a name that is private to one of those files must be unique in its layer.
+  if(name MATCHES "^(tunnel|net|daemon|cmd)$" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    set_target_properties(gcmcrypt_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
 endfunction()

@@ -10,30 +10,30 @@ namespace gcmcrypt::cmd {
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::vector<std::string>;
+using Parts = std::vector<std::string>;
 
-Names split(const fs::path& path) {
-  Names names;
+Parts split(const fs::path& path) {
+  Parts names;
   for (const fs::path& name : path.relative_path()) {
     if (!name.empty() && name != ".") names.push_back(name);
   }
   return names;
 }
 
-Names operator+(Names front, const Names& back) {
+Parts operator+(Parts front, const Parts& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
 }
 
 // As far as the path exists.
-Names real_names_of(const fs::path& path) {
+Parts real_names_of(const fs::path& path) {
   std::error_code ignored;
   return split(fs::weakly_canonical(fs::absolute(path, ignored), ignored));
 }
 
 // Leaves `**` only as a name of its own, and never last: all under an excluded directory goes with it.
-Names with_plain_stars(const Names& names) {
-  Names plain;
+Parts with_plain_stars(const Parts& names) {
+  Parts plain;
   for (const std::string& name : names) {
     if (name.starts_with("**") && (plain.empty() || plain.back() != "**")) plain.emplace_back("**");
     if (name.find_first_not_of('*') != std::string::npos || name == "*") plain.push_back(name);
@@ -81,22 +81,22 @@ bool Exclusions::mark_matches(bool is_directory, Test test) {
 
 // People start a path at different places: below the operand as for git, at its name as for rsync, at all of
 // it as for tar, or where the shell completes it from.
-bool Exclusions::match_path(const Pattern& pattern, std::string_view operand, const Names& below,
+bool Exclusions::match_path(const Pattern& pattern, std::string_view operand, const Parts& below,
                             bool is_directory) {
-  const Names& globs = pattern.names;
-  const Names typed = split(operand);
+  const Parts& globs = pattern.names;
+  const Parts typed = split(operand);
   const bool is_absolute = pattern.text.starts_with('/');
   const bool starts_with_wildcard = !globs.empty() && globs[0].find_first_of("*?") != std::string::npos;
   if (below.empty() && !is_directory && path_matches(globs, typed)) return true;
   if (starts_with_wildcard && is_absolute) return path_matches(globs, below);
   if (globs.size() > 1 && !typed.empty() && typed.back() != ".." &&
-      path_matches(globs, Names{typed.back()} + below))
+      path_matches(globs, Parts{typed.back()} + below))
     return true;
   if (starts_with_wildcard && globs[0] == "**") return path_matches(globs, below);
   if ((!is_absolute || operand.starts_with('/')) && path_matches(globs, typed + below)) return true;
 
   if (operand != last_operand_) last_real_operand_ = real_names_of(last_operand_ = operand);
-  const Names& real = last_real_operand_;
+  const Parts& real = last_real_operand_;
   if (path_matches(pattern.real_names, real + below)) return true;
   const bool is_under_operand = std::ranges::mismatch(real, pattern.real_names).in1 == real.end();
   return !(is_absolute && is_under_operand) && !below.empty() && path_matches(globs, below);
@@ -106,14 +106,14 @@ bool Exclusions::match(std::string_view operand, std::string_view directory, con
                        bool is_directory) {
   return mark_matches(is_directory, [&](const Pattern& pattern) {
     if (pattern.names.empty() || !name_matches(pattern.names.back(), name)) return false;
-    return !pattern.is_for_path || match_path(pattern, operand, split(directory) + Names{name}, is_directory);
+    return !pattern.is_for_path || match_path(pattern, operand, split(directory) + Parts{name}, is_directory);
   });
 }
 
 bool Exclusions::match_operand(const std::string& operand, bool is_directory) {
   if (patterns_.empty()) return false;
   const auto matches = [&](const fs::path& path, bool as_directory) {
-    const Names names = split(path);
+    const Parts names = split(path);
     return mark_matches(as_directory, [&](const Pattern& pattern) {
       if (pattern.is_for_path) return match_path(pattern, path.native(), {}, as_directory);
       return !names.empty() && names.back() != ".." && name_matches(pattern.names.back(), names.back());

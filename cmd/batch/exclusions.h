@@ -19,26 +19,26 @@ class Exclusions {
   std::vector<std::string> unmatched() const;
 
  private:
-  using Names = std::vector<std::string>;  // a path, split at its slashes
+  using Parts = std::vector<std::string>;  // a path, split at its slashes
 
   struct Pattern {
     explicit Pattern(const std::string& glob);
 
     std::string text;
-    Names names;
-    Names real_names;  // as an absolute path, with its leading directories free of links
+    Parts names;
+    Parts real_names;  // as an absolute path, with its leading directories free of links
     bool is_for_path;
     bool is_for_directories;
     bool has_matched = false;
   };
 
-  bool match_path(const Pattern& pattern, std::string_view operand, const Names& below, bool is_directory);
+  bool match_path(const Pattern& pattern, std::string_view operand, const Parts& below, bool is_directory);
   template <class Test>
   bool mark_matches(bool is_directory, Test test);
 
   std::vector<Pattern> patterns_;
   std::string last_operand_;
-  Names last_real_operand_;
+  Parts last_real_operand_;
 };
 
 }  // namespace gcmcrypt::cmd

@@ -13,7 +13,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kBenchDetails = R"(
 It times AES-256 on one core, on every kernel that this CPU has, or on $GCMCRYPT_KERNEL alone.
 Operations: gcm-seal, gcm-open, ghash, ctr, cbc-encrypt, cbc-encrypt-multi, cbc-decrypt (all).
 
@@ -37,7 +37,7 @@ std::vector<const kernels::Kernel*> kernels_to_measure() {
 }  // namespace
 
 Exit bench(CommandLine& command) {
-  command.describe("[--json] [--size BYTES] [OPERATION...]", kDetails);
+  command.describe("[--json] [--size BYTES] [OPERATION...]", kBenchDetails);
   bool json = false;
   command.flag("--json", json, "print a JSON array");
   std::optional<std::string> size_text;

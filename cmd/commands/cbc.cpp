@@ -14,12 +14,12 @@ About one wrong passphrase in 256 also decrypts to garbage without an error, whi
 `gcmcrypt cbc decrypt --expect-prefix` guards against. Where you can, use `gcmcrypt encrypt`.
 )";
 
-constexpr const char* kDetails = R"(
+constexpr const char* kCbcDetails = R"(
 The defaults match `openssl enc -aes-256-cbc -pbkdf2`. To migrate a file with no plaintext on disk:
   gcmcrypt encrypt -k my.key -o old.gcm --exec -- gcmcrypt cbc decrypt -p -o - old.enc
 )";
 
-constexpr const char* kEncryptDetails = R"(
+constexpr const char* kCbcEncryptDetails = R"(
 FILE becomes FILE.enc. With no FILE, or -, it encrypts standard input to standard output.
 Many files are encrypted together, which is much faster than one at a time.
 The defaults match `openssl enc -aes-256-cbc -pbkdf2`.
@@ -29,7 +29,7 @@ Examples:
   gcmcrypt cbc encrypt --passphrase-file pass.txt --recursive exports --output-dir outbox
 )";
 
-constexpr const char* kDecryptDetails = R"(
+constexpr const char* kCbcDecryptDetails = R"(
 FILE.enc becomes FILE. With no FILE, or -, it decrypts standard input to standard output.
 Base64 is detected. With no key option, it asks for the passphrase. A file does not say how it was
 made: the defaults match `openssl enc -aes-256-cbc -pbkdf2`.
@@ -42,10 +42,10 @@ Examples:
 
 constexpr const char* kSuffix = ".enc";
 // Their buffers stay under 64 MiB in all.
-constexpr unsigned kMostThreads = 32;
+constexpr unsigned kMostCbcThreads = 32;
 
 Exit cbc_encrypt(CommandLine& command) {
-  command.describe("KEY [OPTION...] [FILE...]", std::string(kWarning) + kEncryptDetails);
+  command.describe("KEY [OPTION...] [FILE...]", std::string(kWarning) + kCbcEncryptDetails);
   CbcKeyOptions keys(command, CbcKeyOptions::Use::kEncrypt);
   OutputOptions output;
   add_output_options(command, output, OutputUse::kCbcEncrypt);
@@ -71,14 +71,14 @@ Exit cbc_encrypt(CommandLine& command) {
   const Text text = one_line ? Text::kBase64OnOneLine : base64 ? Text::kBase64 : Text::kBinary;
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  batch.budget().limit_threads(kMostThreads);
+  batch.budget().limit_threads(kMostCbcThreads);
   const size_t lanes =
       std::min<size_t>(cipher::cbc_lanes(), batch.budget().most_open_jobs() / batch.worker_count());
   return batch.run_workers({"encrypt", "encrypted"}, [&] { encrypt_in_lanes(batch, keying, text, lanes); });
 }
 
 Exit cbc_decrypt(CommandLine& command) {
-  command.describe("[KEY] [OPTION...] [FILE...]", std::string(kWarning) + kDecryptDetails);
+  command.describe("[KEY] [OPTION...] [FILE...]", std::string(kWarning) + kCbcDecryptDetails);
   CbcKeyOptions keys(command, CbcKeyOptions::Use::kDecrypt);
   command.group("Input");
   bool base64 = false;
@@ -105,7 +105,7 @@ Exit cbc_decrypt(CommandLine& command) {
   const format::OpensslKeying keying = keys.keying();
 
   Batch batch(std::move(plan), options, output, keys.sources());
-  batch.budget().limit_threads(kMostThreads);
+  batch.budget().limit_threads(kMostCbcThreads);
   const Exit exit = batch.run({"decrypt", "decrypted"}, [&](const Job& job) {
     io::FileSource input(batch.open_input(job), batch.meter());
     const auto write = [&](Output& plaintext) {
@@ -129,7 +129,7 @@ constexpr CommandLine::Choice kVerbs[] = {
 }  // namespace
 
 Exit cbc(CommandLine& command) {
-  command.describe("encrypt|decrypt [OPTION...] [FILE...]", std::string(kWarning) + kDetails);
+  command.describe("encrypt|decrypt [OPTION...] [FILE...]", std::string(kWarning) + kCbcDetails);
   return command.dispatch(kVerbs);
 }
 

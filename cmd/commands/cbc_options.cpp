@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kUsualSaltSize = 8;
 constexpr size_t kLongestSalt = 16;
-constexpr size_t kLongestLine = 1023;
+constexpr size_t kLongestPassLine = 1023;
 
 // The value's place among `names`. The first is the default.
 size_t choose(const std::optional<std::string>& value, const char* option,
@@ -31,7 +31,7 @@ size_t choose(const std::optional<std::string>& value, const char* option,
 SecretBytes line_as_openssl_reads_it(ByteView content, const std::string& where) {
   const auto end = std::ranges::find_if(content, [](uint8_t byte) { return byte == '\n' || byte == 0; });
   const ByteView whole(content.begin(), end);
-  const ByteView line = whole.first(std::min(whole.size(), kLongestLine));
+  const ByteView line = whole.first(std::min(whole.size(), kLongestPassLine));
   const bool ends_in_nul = end != content.end() && *end == 0;
   if (content.empty()) throw Error(Failure::kUsage, where + ": it is empty, so it holds no passphrase");
   if (line.empty() && ends_in_nul) {

@@ -14,7 +14,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kDecryptDetails = R"(
 FILE.gcm becomes FILE. With no FILE, or -, it decrypts standard input to standard output.
 With no keys, it tries those in ~/.config/gcmcrypt/keys, and then asks for the passphrase.
 Armor is detected.
@@ -157,7 +157,7 @@ struct Decryptor {
 }  // namespace
 
 Exit decrypt(CommandLine& command) {
-  command.describe("[KEYS] [OPTION...] [FILE... | [FILE] --exec[-env] -- COMMAND...]", kDetails);
+  command.describe("[KEYS] [OPTION...] [FILE... | [FILE] --exec[-env] -- COMMAND...]", kDecryptDetails);
   KeyOptions key_options;
   add_reading_options(command, key_options);
   OutputOptions output;

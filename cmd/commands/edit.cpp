@@ -14,7 +14,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kEditDetails = R"(
 It opens the data in $VISUAL or $EDITOR, from a folder in memory, and encrypts it again for the
 same readers. With -R, it refuses a file that lists any other. A new FILE is made for KEYS.
 An edit that cannot be stored goes to FILE.edit-N.gcm.
@@ -130,7 +130,7 @@ void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
 }  // namespace
 
 Exit edit(CommandLine& command) {
-  command.describe("[KEYS] [OPTION...] FILE", kDetails);
+  command.describe("[KEYS] [OPTION...] FILE", kEditDetails);
   EditOptions options;
   add_secret_key_options(command, options.keys);
   add_public_key_options(command, options.keys.list, "that may read it");

@@ -10,7 +10,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kEncryptDetails = R"(
 FILE becomes FILE.gcm. With no FILE, or -, it encrypts standard input to standard output.
 
 Examples:
@@ -72,7 +72,7 @@ struct Encryptor {
 }  // namespace
 
 Exit encrypt(CommandLine& command) {
-  command.describe("KEYS [OPTION...] [FILE... | --exec -- COMMAND...]", kDetails);
+  command.describe("KEYS [OPTION...] [FILE... | --exec -- COMMAND...]", kEncryptDetails);
   KeyOptions key_options;
   add_secret_key_options(command, key_options);
   add_public_key_options(command, key_options.list, "to encrypt to");

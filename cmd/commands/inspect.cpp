@@ -9,7 +9,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kInspectDetails = R"(
 It needs no key. With one, it also shows the recipients and the sender, which -R gives their names,
 and verifies the last record, so that a cut file fails. Only `gcmcrypt verify` checks every byte.
 
@@ -21,7 +21,7 @@ Examples:
 }  // namespace
 
 Exit inspect(CommandLine& command) {
-  command.describe("[KEYS] [OPTION...] [FILE...]", kDetails);
+  command.describe("[KEYS] [OPTION...] [FILE...]", kInspectDetails);
   KeyOptions key_options;
   add_reading_options(command, key_options);
   BatchOptions options;

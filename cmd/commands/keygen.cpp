@@ -11,7 +11,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kKeygenDetails = R"(
 It makes an X25519 key, or with --pq an X-Wing one. Anyone can encrypt to its public half, which is
 printed on standard error. With a passphrase option, the key file is itself encrypted.
 
@@ -55,7 +55,7 @@ Exit keygen(CommandLine& command) {
   options.sync = true;
   options.exists_hint = "keygen never replaces a file: choose another name";
   KeySources sources;
-  command.describe("[--pq | --shared [--import FILE]] [-o FILE]", kDetails);
+  command.describe("[--pq | --shared [--import FILE]] [-o FILE]", kKeygenDetails);
   command.flag("--pq", post_quantum, "make a post-quantum key");
   command.flag("--shared", shared, "make a shared key, which both encrypts and decrypts");
   command.option("--import", "FILE", imported, "convert a 32-byte key in hex, base64 or raw bytes");

@@ -8,7 +8,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kPubkeyDetails = R"(
 With no FILE it reads standard input. The passphrase options are for a locked key file.
 
 Examples:
@@ -18,7 +18,7 @@ Examples:
 }  // namespace
 
 Exit pubkey(CommandLine& command) {
-  command.describe("[FILE]", kDetails);
+  command.describe("[FILE]", kPubkeyDetails);
   KeyOptions key_options;
   add_unlocking_options(command, key_options);
   const Words operands = command.parse(1);

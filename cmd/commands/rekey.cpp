@@ -13,7 +13,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kRekeyDetails = R"(
 Each file is encrypted again under a new file key and replaced atomically; no plaintext touches
 the disk. Its readers are the present ones, plus --add and minus --drop. The --new- options name
 a whole new set instead: a listed recipient who is not in it must be named with --drop.
@@ -107,7 +107,7 @@ struct Rekeyer {
 }  // namespace
 
 Exit rekey(CommandLine& command) {
-  command.describe("[KEYS] [NEW-KEYS] [OPTION...] FILE... | -", kDetails);
+  command.describe("[KEYS] [NEW-KEYS] [OPTION...] FILE... | -", kRekeyDetails);
   RekeyOptions options;
   add_rekey_options(command, options);
   BatchOptions batch_options;

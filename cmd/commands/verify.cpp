@@ -7,7 +7,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-constexpr const char* kDetails = R"(
+constexpr const char* kVerifyDetails = R"(
 It reads and authenticates every byte, and exits 0 only if every file would decrypt.
 With no keys, it tries those in ~/.config/gcmcrypt/keys, and then asks for the passphrase.
 
@@ -20,7 +20,7 @@ Examples:
 }  // namespace
 
 Exit verify(CommandLine& command) {
-  command.describe("[KEYS] [OPTION...] [FILE...]", kDetails);
+  command.describe("[KEYS] [OPTION...] [FILE...]", kVerifyDetails);
   KeyOptions key_options;
   add_reading_options(command, key_options);
   BatchOptions options;

@@ -13,7 +13,7 @@ namespace gcmcrypt::cmd {
 namespace {
 
 // Less than for a file, since each byte costs a system call.
-constexpr size_t kLongestLine = 256 * kKiB;
+constexpr size_t kLongestPassphraseLine = 256 * kKiB;
 
 bool is_whole_line(ByteView bytes) {
   TextDecoder decoder(bytes);
@@ -28,7 +28,7 @@ SecretBytes read_line(const File& file) {
     line.push_back(next[0]);
     const bool is_binary = line.size() >= 8 && std::ranges::count(ByteView(line).last(4), 0) == 4;
     if (is_binary) break;
-    if (line.size() > kLongestLine) {
+    if (line.size() > kLongestPassphraseLine) {
       throw Error(Failure::kUsage, file.name() + ": too long for a passphrase (the limit is 256 KiB)");
     }
   }

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kFewestForSyncfs = 16;
 // Calls that wait together share a journal commit, or a round trip to a server.
 constexpr size_t kTargetsPerThread = 8;
-constexpr size_t kMostThreads = 16;
+constexpr size_t kMostSyncThreads = 16;
 
 Descriptor open_to_sync(const std::string& path) {
   return Descriptor(uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC); }));
@@ -82,7 +82,7 @@ void SyncRound::sync_whole_file_systems() {
 
 void SyncRound::sync_singly(std::vector<Target>& targets) {
   const auto unsynced = static_cast<size_t>(std::ranges::count(targets, false, &Target::is_synced));
-  const size_t threads = std::clamp<size_t>(unsynced / kTargetsPerThread, 1, kMostThreads);
+  const size_t threads = std::clamp<size_t>(unsynced / kTargetsPerThread, 1, kMostSyncThreads);
   std::vector<std::optional<Error>> failures(targets.size());
   std::atomic<size_t> taken = 0;
   run_on_threads(static_cast<unsigned>(threads), [&] {
