@@ -8,8 +8,11 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from noise.connection import Keypair, NoiseConnection
 
 DATA, OPEN, END, ABORT, PING, READY, DONE, KEY, STANDBY = range(9)
+PONG, ACK, BLOCKED, RESUME, RESUMED = range(9, 14)
 SHARED, PUBLIC = 1, 2
 HYBRID, SPARES, REVERSE = 1, 2, 4  # the second is the feature STANDBY
+ECHO, RESUMING = 8, 16  # the second is the feature RESUME
+KEM_KEY_SIZE = 1184
 PROTOCOLS = {SHARED: b"Noise_NNpsk0_25519_AESGCM_SHA256", PUBLIC: b"Noise_IK_25519_AESGCM_SHA256"}
 REKEY_INTERVAL = 65536
 
@@ -28,9 +31,10 @@ class Peer:
         else:
             self.noise.set_keypair_from_private_bytes(Keypair.STATIC, key)
         self.sent = self.received = 0
-        self.their_payload = None
+        self.their_payload, self.is_client = None, False
 
     def connect(self, server=None, payload=b"\0\0"):
+        self.is_client = True
         self.noise.set_as_initiator()
         if server:
             self.noise.set_keypair_from_public_bytes(Keypair.REMOTE_STATIC, server)
@@ -47,34 +51,40 @@ class Peer:
         self.connection.sendall(frame(self.noise.write_message(payload)))
         return self
 
-    def connect_with(self, features, server=None, heartbeat=0):
+    def connect_with(self, features, server=None, heartbeat=0, terms=b""):
         """Offers features, and sends KEY if HYBRID is agreed."""
-        self.connect(server, payload_of(heartbeat, features))
+        self.connect(server, payload_of(heartbeat, features) + terms)
         if self.their_features() & HYBRID:
-            key = MLKEM768PublicKey.from_public_bytes(bytes(self.their_payload[3:]))
+            key = MLKEM768PublicKey.from_public_bytes(bytes(self.their_payload[3 : 3 + KEM_KEY_SIZE]))
             secret, ciphertext = key.encapsulate()
             self.send(KEY, ciphertext)
-            self.mix_in(secret, ciphertext, is_client=True)
+            self.mix_in(secret, ciphertext)
         return self
 
-    def accept_with(self, features, heartbeat=0, kem_key=None):
+    def accept_with(self, features, heartbeat=0, kem_key=None, terms=b""):
         """Agrees to features, whatever was offered, and with HYBRID waits for KEY."""
         if not features & HYBRID:
-            return self.accept(payload_of(heartbeat, features))
+            return self.accept(payload_of(heartbeat, features) + terms)
         key = kem_key or MLKEM768PrivateKey.generate()
-        self.accept(payload_of(heartbeat, features) + key.public_key().public_bytes_raw())
+        self.accept(payload_of(heartbeat, features) + key.public_key().public_bytes_raw() + terms)
         kind, ciphertext = self.receive()
         assert kind == KEY
-        self.mix_in(key.decapsulate(bytes(ciphertext)), ciphertext, is_client=False)
+        self.mix_in(key.decapsulate(bytes(ciphertext)), ciphertext)
         return self
 
     def their_features(self):
         return self.their_payload[2] if len(self.their_payload) > 2 else 0
 
-    def mix_in(self, secret, ciphertext, is_client):
+    def their_terms(self):
+        """RESUME's seconds and instance. A server's ML-KEM key stands before them."""
+        has_key = self.is_client and self.their_features() & HYBRID
+        terms = bytes(self.their_payload[3 + KEM_KEY_SIZE if has_key else 3 :])
+        return int.from_bytes(terms[:4], "big"), terms[4:20]
+
+    def mix_in(self, secret, ciphertext):
         protocol = self.noise.noise_protocol
         states = [protocol.cipher_state_encrypt, protocol.cipher_state_decrypt]
-        up, down = states if is_client else reversed(states)
+        up, down = states if self.is_client else reversed(states)
         info = b"gcmcrypt/v1/hybrid" + hashlib.sha256(ciphertext).digest()
         keys = HKDF(hashes.SHA256(), 64, self.noise.get_handshake_hash(), info).derive(up.k + down.k + secret)
         up.initialize_key(keys[:32])
@@ -121,6 +131,10 @@ class Peer:
 
 def payload_of(heartbeat, features):
     return heartbeat.to_bytes(2, "big") + (bytes([features]) if features else b"")
+
+
+def terms_of(seconds, instance):
+    return seconds.to_bytes(4, "big") + instance
 
 
 def frame(message):
