@@ -9,7 +9,7 @@ namespace gcmcrypt::net {
 namespace {
 
 constexpr Duration kHeadStart{250};
-constexpr Duration kLongestStagger{50};
+constexpr Duration kLongestLookupPause{50};
 // After a failure the name may have moved; but a dead target must not cost a lookup for each connection.
 constexpr Duration kLookupAfterFailure = std::chrono::seconds(1);
 
@@ -45,7 +45,7 @@ void Dialer::try_next(std::optional<Address> address) {
     attempt->running =
         transport_.dial(*address, carries_, std::bind_front(&Dialer::on_dialled, this, attempt));
   } else if (is_looking) {
-    pause_ = std::min(pause_ + Duration(1), kLongestStagger);
+    pause_ = std::min(pause_ + Duration(1), kLongestLookupPause);
     timer_.fire_after(pause_);
   } else {
     if (attempts_.empty()) deadline_ = {};
