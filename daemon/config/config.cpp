@@ -22,11 +22,11 @@ constexpr auto kDaemonKeys =
                                      "log_level", "log_format", "log_connections", "watch", "include"});
 // clang-format off
 constexpr auto kTunnelKeys = std::to_array<std::string_view>({
-    "name", "mode", "listen", "expose", "connect", "relay", "keys", "peers", "peers_file", "service",
-    "post_quantum", "spare_connections", "max_connections", "max_connections_per_peer", "max_handshakes",
-    "handshake_timeout", "connect_timeout", "heartbeat", "peer_timeout", "idle_timeout", "resume_timeout",
-    "proxy", "proxy_credentials", "proxy_protocol", "accept_proxy_from", "allow_remote_plaintext",
-    "socket_mode", "socket_group"});
+    "name", "mode", "listen", "expose", "socks", "connect", "ports", "relay", "keys", "peers", "peers_file",
+    "service", "post_quantum", "spare_connections", "max_connections", "max_connections_per_peer",
+    "max_handshakes", "handshake_timeout", "connect_timeout", "heartbeat", "peer_timeout", "idle_timeout",
+    "resume_timeout", "proxy", "proxy_credentials", "proxy_protocol", "accept_proxy_from",
+    "allow_remote_plaintext", "socket_mode", "socket_group"});
 // clang-format on
 constexpr auto kProxyNames = std::to_array<std::string_view>({"off", "peer", "open"});
 constexpr auto kPostQuantumNames = std::to_array<std::string_view>({"prefer", "require", "off"});
@@ -84,6 +84,8 @@ void refuse_keys_of_other_modes(const Value& table, TunnelMode mode) {
   };
   only_for("listen", {kClient, kServer, kRelay});
   only_for("expose", {kRelay});
+  only_for("socks", {kRelay});
+  only_for("ports", {kAgent});
   only_for("connect", {kClient, kServer, kAgent});
   only_for("relay", {kAgent});
   only_for("spare_connections", {kClient, kAgent});
@@ -255,11 +257,25 @@ class Parser {
     parse_socket_options(table, config);
     if (config.mode != kAgent)
       config.listen = listeners(table.require("listen"), config, config.mode == kClient);
-    if (config.mode == kRelay) config.expose = listeners(table.require("expose"), config, true);
-    if (config.mode != kRelay)
+    if (const auto list = table.find("socks")) config.socks = listeners(*list, config, true);
+    if (config.mode == kRelay && (table.find("expose") || config.socks.empty()))
+      config.expose = listeners(table.require("expose"), config, true);
+    if (const auto ports = table.find("ports")) parse_ports(*ports, config);
+    if (config.mode != kRelay && (table.find("connect") || config.ports.empty()))
       config.connect = addresses_.destinations(table.require("connect"), config.listen);
     if (config.mode == kAgent) config.relays = addresses_.destinations(table.require("relay"), {});
     parse_proxy(table, config);
+  }
+
+  void parse_ports(const Value& table, TunnelConfig& config) const {
+    const std::string hint = "for example, ports = { 22 = \"127.0.0.1:22\" }";
+    if (!table.node().is_table() || table.entries().empty()) table.refuse("must be a table of ports", hint);
+    for (const auto& [key, targets] : table.entries()) {
+      const uint16_t port = parse_integer<uint16_t>(key).value_or(0);
+      if (port == 0 || key != std::to_string(port))
+        targets.refuse("has " + in_quotes(key) + ", which is not a port from 1 to 65535", hint);
+      config.ports[port] = addresses_.destinations(targets, {});
+    }
   }
 
   void parse_proxy(const Value& table, TunnelConfig& config) const {

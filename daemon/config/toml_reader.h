@@ -84,6 +84,12 @@ class Value {
     return Value(*found, key, *file_);
   }
 
+  std::vector<std::pair<std::string_view, Value>> entries() const {
+    std::vector<std::pair<std::string_view, Value>> all;
+    for (const auto& [key, node] : table()) all.emplace_back(key.str(), Value(node, key_, *file_));
+    return all;
+  }
+
   Value require(std::string_view key) const {
     const auto found = find(key);
     if (!found) refuse("needs " + in_quotes(key));

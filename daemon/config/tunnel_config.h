@@ -1,6 +1,8 @@
 // One tunnel's configuration as a value.
 #pragma once
 
+#include <map>
+
 #include "base/error.h"
 #include "keys/key_file.h"
 #include "net/endpoint.h"
@@ -43,8 +45,11 @@ struct TunnelConfig {
   // A client's applications, or a server's or relay's peers. Tunnels that share one spell it alike.
   std::vector<Located<net::Endpoint>> listen;
   std::vector<Located<net::Endpoint>> expose;  // a relay's applications
+  std::vector<Located<net::Endpoint>> socks;   // and those that name an agent
   std::vector<net::Endpoint> connect;          // in order of preference; a relay has none
   std::vector<net::Endpoint> relays;           // an agent's
+  std::map<uint16_t, std::vector<net::Endpoint>>
+      ports;  // an agent's targets, beside `connect` or in its place
   // Each file is a path, already taken from the configuration's directory, or "credential:NAME".
   std::vector<Located<std::string>> keys;
   std::optional<Located<std::string>> peers_file;

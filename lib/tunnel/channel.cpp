@@ -45,12 +45,15 @@ std::optional<Origin> Origin::parse(ByteView body) {
   const size_t size = origin.addresses().size();
   if (body.size() < 1 + size) return std::nullopt;
   std::copy_n(body.begin() + 1, size, origin.bytes.begin());
+  if (family == origin.family && body.size() >= 1 + size + sizeof port)
+    origin.port = load_big_endian<uint16_t>(&body[1 + size]);
   return origin;
 }
 
 Bytes Origin::body() const {
   Bytes body(1 + addresses().size(), static_cast<uint8_t>(family));
   std::copy_n(bytes.begin(), addresses().size(), body.begin() + 1);
+  if (port != 0) append(body, big_endian(port));
   return body;
 }
 

@@ -34,7 +34,7 @@ inline constexpr size_t kFrameOverhead = kBodyOffset + cipher::kTagSize;
 inline constexpr size_t kMaxFrame = kLengthSize + 65535;
 inline constexpr size_t kMaxBody = kMaxFrame - kFrameOverhead;
 
-// The body of OPEN: where the application's connection came from.
+// The body of OPEN: where the application's connection came from, and which port it asked for.
 struct Origin {
   enum class Family : uint8_t { kUnknown = 0, kIpv4 = 4, kIpv6 = 6 };
 
@@ -46,6 +46,7 @@ struct Origin {
 
   Family family = Family::kUnknown;
   std::array<uint8_t, 36> bytes{};
+  uint16_t port = 0;  // of an agent's; 0 is none. It passes only with PORTS
 };
 
 struct Record {

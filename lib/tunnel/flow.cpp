@@ -244,6 +244,7 @@ void Flow::take_record(const Record& record) {
       state_.phase = Phase::kOpening;
       state_.is_open = true;
       state_.origin = Origin::parse(record.body).value_or(Origin{});
+      if (!link_->features().ports) state_.origin.port = 0;
       begin_resumption();
       return note_data();
     case RecordType::kReady:
@@ -294,7 +295,9 @@ void Flow::send_open() {
   state_.phase = Phase::kOpening;
   state_.has_opened = state_.is_open = true;
   note_data();
-  link_->begin_flow(RecordType::kOpen, origin().body());
+  Origin claim = origin();
+  if (!link_->features().ports) claim.port = 0;
+  link_->begin_flow(RecordType::kOpen, claim.body());
   const SecretBytes kept = kept_.bytes();
   for (size_t at = 0; at < kept.size(); at += kMaxBody)
     link_->queue(RecordType::kData, ByteView(kept).subspan(at, std::min(kept.size() - at, kMaxBody)));

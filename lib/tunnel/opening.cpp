@@ -74,14 +74,19 @@ struct ResumeTerms {
 
 Features supported_by(const Terms& terms) {
   const bool resumes = terms.resume_timeout > Duration::zero();
-  return {terms.post_quantum != PostQuantum::kOff, terms.standby || terms.reverse, terms.reverse,
-          terms.echo || resumes, resumes};
+  return {terms.post_quantum != PostQuantum::kOff,
+          terms.standby || terms.reverse,
+          terms.reverse,
+          terms.echo || resumes,
+          resumes,
+          terms.ports && terms.reverse};
 }
 
 // Without the features that lack one which they need.
 Features coherent(Features features) {
   features.reverse &= features.standby;
   features.resume &= features.echo;
+  features.ports &= features.reverse;
   return features;
 }
 

@@ -23,6 +23,7 @@ constexpr std::array<Words, kAbortReasons> kReasonWords = {{
     {"retired", "spare connection retired"},
     {"incompatible", "incompatible modes: a relay serves only agents"},
     {"unknown_flow", "the connection to resume is unknown"},
+    {"port_refused", "the agent does not publish that port"},
 }};
 
 constexpr std::array<Words, kCauses> kCauseWords = {{
@@ -55,7 +56,7 @@ constexpr std::array<Words, kCauses> kCauseWords = {{
 bool allows_retry(AbortReason reason) {
   using enum AbortReason;
   return reason == kTargetUnreachable || reason == kNotAuthorised || reason == kOverloaded ||
-         reason == kRetired || reason == kIncompatible;
+         reason == kRetired || reason == kIncompatible || reason == kPortRefused;
 }
 
 std::string_view label(Cause cause) { return kCauseWords[static_cast<size_t>(cause)].label; }

@@ -20,8 +20,9 @@ enum class AbortReason : uint8_t {
   kRetired,       // a spare was given up
   kIncompatible,  // a relay was dialled by a client that is no agent
   kUnknownFlow,   // the answer to a RESUME that is not accepted
+  kPortRefused,   // an agent has no target for the port that OPEN names
 };
-inline constexpr size_t kAbortReasons = 11;
+inline constexpr size_t kAbortReasons = 12;
 
 // Whether an ABORT that comes before READY promises that no byte has reached a target.
 bool allows_retry(AbortReason reason);

@@ -53,6 +53,7 @@ struct Terms {
   bool echo = false;     // offers ECHO or agrees to it, and gives up on an OPEN that nothing acknowledges
   Duration resume_timeout{};  // unless 0, offers RESUME or agrees to it. Implies `echo`
   InstanceId instance{};
+  bool ports = false;  // with `reverse`, offers PORTS or agrees to it
 };
 
 // What a listener answers to: at least one. They are tried in order, and share the first's handshake timeout.
@@ -77,6 +78,7 @@ struct Features {
   bool reverse = false;
   bool echo = false;
   bool resume = false;
+  bool ports = false;
 };
 
 // Who a handshake was between.

@@ -17,8 +17,8 @@ void check_addresses(const daemon::TunnelConfig& tunnel) {
   using enum daemon::TunnelMode;
   require(tunnel.listen.empty() == (tunnel.mode == kAgent) &&
               tunnel.relays.empty() == (tunnel.mode != kAgent) &&
-              tunnel.connect.empty() == (tunnel.mode == kRelay) &&
-              tunnel.expose.empty() == (tunnel.mode != kRelay),
+              (tunnel.connect.empty() && tunnel.ports.empty()) == (tunnel.mode == kRelay) &&
+              (tunnel.expose.empty() && tunnel.socks.empty()) == (tunnel.mode != kRelay),
           "a tunnel has the addresses of its mode, and no others");
   for (const auto& list : {tunnel.connect, tunnel.relays}) {
     for (const net::Endpoint& destination : list) {
