@@ -32,6 +32,13 @@ std::optional<PublicKey> PublicKey::parse(std::span<const uint8_t, kPublicKeySiz
   return ek;
 }
 
+PublicKey::PublicKey(std::span<const uint8_t, 32> d, pke::DecryptionKey& secret) {
+  with_wiped_stack([&] {
+    pke::key_gen(d, bytes_, key_, secret);
+    hash_ = hash_h(bytes_);
+  });
+}
+
 // Algorithm 20.
 Encapsulation PublicKey::encapsulate() const {
   Secret<32> m;
@@ -49,12 +56,8 @@ Encapsulation PublicKey::encapsulate(std::span<const uint8_t, 32> m) const {
 }
 
 // Algorithm 16.
-SecretKey::SecretKey(std::span<const uint8_t, kSeedSize> seed) : z_(seed.last<32>()) {
-  with_wiped_stack([&] {
-    pke::key_gen(seed.first<32>(), public_key_.bytes_, public_key_.key_, key_);
-    public_key_.hash_ = hash_h(public_key_.bytes_);
-  });
-}
+SecretKey::SecretKey(std::span<const uint8_t, kSeedSize> seed)
+    : public_key_(seed.first<32>(), key_), z_(seed.last<32>()) {}
 
 // Algorithm 19.
 SecretKey SecretKey::generate() {
@@ -65,10 +68,9 @@ SecretKey SecretKey::generate() {
 
 std::optional<SecretKey> SecretKey::parse(std::span<const uint8_t, kExpandedSecretKeySize> bytes) {
   const std::optional<PublicKey> ek = PublicKey::parse(bytes.subspan<kVectorSize, kPublicKeySize>());
-  if (!ek || !std::ranges::equal(ek->hash_, bytes.subspan<kVectorSize + kPublicKeySize, 32>()))
+  if (!ek || !std::ranges::equal(ek->hash(), bytes.subspan<kVectorSize + kPublicKeySize, 32>()))
     return std::nullopt;
-  SecretKey dk;
-  dk.public_key_ = *ek;
+  SecretKey dk(*ek);
   with_wiped_stack([&] { pke::expand(bytes.first<kVectorSize>(), dk.key_); });
   dk.z_ = Secret<32>(bytes.last<32>());
   return dk;
@@ -78,10 +80,10 @@ std::optional<SecretKey> SecretKey::parse(std::span<const uint8_t, kExpandedSecr
 SharedSecret SecretKey::decapsulate(std::span<const uint8_t, kCiphertextSize> ciphertext) const {
   return with_wiped_stack([&] {
     const Secret<32> m = pke::decrypt(key_, ciphertext);
-    const Secret<64> k_and_r = hash_g({m, public_key_.hash_});
+    const Secret<64> k_and_r = hash_g({m, public_key_.hash()});
     const auto k = std::span(k_and_r).first<32>(), r = std::span(k_and_r).last<32>();
     SharedSecret secret = hash_j({z_, ciphertext});  // the implicit rejection
-    const uint32_t accept = mask_if_same(ciphertext, pke::encrypt(public_key_.key_, m, r));
+    const uint32_t accept = mask_if_same(ciphertext, pke::encrypt(public_key_.expanded(), m, r));
     for (size_t i = 0; i < secret.size(); ++i) secret[i] ^= static_cast<uint8_t>(accept & (secret[i] ^ k[i]));
     return secret;
   });

@@ -23,15 +23,18 @@ class PublicKey {
  public:
   // Empty if the bytes fail the modulus check of section 7.2.
   static std::optional<PublicKey> parse(std::span<const uint8_t, kPublicKeySize> bytes);
+  // Makes a pair from the seed `d`, and leaves its secret half in `secret`.
+  PublicKey(std::span<const uint8_t, 32> d, pke::DecryptionKey& secret);
 
   const std::array<uint8_t, kPublicKeySize>& bytes() const { return bytes_; }
+  const std::array<uint8_t, 32>& hash() const { return hash_; }
+  const pke::EncryptionKey& expanded() const { return key_; }
 
   Encapsulation encapsulate() const;
   // `m` must be random and used once.
   Encapsulation encapsulate(std::span<const uint8_t, 32> m) const;
 
  private:
-  friend class SecretKey;
   PublicKey() = default;
 
   std::array<uint8_t, kPublicKeySize> bytes_;
@@ -53,10 +56,10 @@ class SecretKey {
   SharedSecret decapsulate(std::span<const uint8_t, kCiphertextSize> ciphertext) const;
 
  private:
-  SecretKey() = default;
+  explicit SecretKey(const PublicKey& public_key) : public_key_(public_key) {}
 
-  PublicKey public_key_;
   pke::DecryptionKey key_;
+  PublicKey public_key_;
   Secret<32> z_;
 };
 

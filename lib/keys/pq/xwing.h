@@ -20,6 +20,8 @@ struct Encapsulation {
 
 class PublicKey {
  public:
+  PublicKey(const ml_kem::PublicKey& ml_kem, const keys::PublicKey& x25519)
+      : ml_kem_(ml_kem), x25519_(x25519) {}
   // Empty if the ML-KEM half is not a valid key.
   static std::optional<PublicKey> parse(std::span<const uint8_t, kPublicKeySize> bytes);
 
@@ -36,10 +38,6 @@ class PublicKey {
   }
 
  private:
-  friend class SecretKey;
-  PublicKey(const ml_kem::PublicKey& ml_kem, const keys::PublicKey& x25519)
-      : ml_kem_(ml_kem), x25519_(x25519) {}
-
   ml_kem::PublicKey ml_kem_;
   keys::PublicKey x25519_;
 };
