@@ -1,6 +1,9 @@
 #include "net/network_watch.h"
 
+#include <netinet/in.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "base/descriptor.h"
 
@@ -11,19 +14,23 @@ constexpr Duration kInterval{500};
 constexpr Duration kShortestSleep = std::chrono::seconds(5);
 constexpr size_t kMostOwn = 64;
 
-Bytes ip_of(const Address& address) { return {address.ip().begin(), address.ip().end()}; }
+std::string ip_of(const Address& address) { return std::string(as_text(address.ip())); }
 
 // Nothing if the system cannot tell just now.
-std::optional<Bytes> source_for(const Address& address) {
+std::optional<std::string> source_for(const Address& address) {
   const Descriptor socket(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!socket) return std::nullopt;
   return connect(socket.get(), address.get(), address.size()) == 0 ? ip_of(Address::local_of(socket.get()))
-                                                                   : Bytes();
+                                                                   : "";
 }
 
 bool has_gone(const Address& own) {
   const Descriptor socket(::socket(own.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  return socket && bind(socket.get(), own.get(), own.size()) != 0 && errno == EADDRNOTAVAIL;
+  sockaddr_in6 any_port{};  // IPv4's port is at the same place
+  std::memcpy(&any_port, own.get(), std::min<size_t>(own.size(), sizeof any_port));
+  any_port.sin6_port = 0;
+  return socket && bind(socket.get(), reinterpret_cast<sockaddr*>(&any_port), own.size()) != 0 &&
+         errno == EADDRNOTAVAIL;
 }
 
 bool may_change(const Address& address) { return !address.ip().empty() && !address.is_local(); }

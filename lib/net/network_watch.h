@@ -22,7 +22,7 @@ class NetworkWatch {
 
  private:
   // What is watched, and the source for it, which is empty if there is no route.
-  using Routes = std::map<Bytes, Bytes>;
+  using Routes = std::map<std::string, std::string>;
 
   void look();
 

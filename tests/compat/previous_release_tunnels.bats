@@ -62,6 +62,26 @@ carries_data() {
   echoes "$CLIENT" 1000000
 }
 
+@test "a client or agent that would resume does without at an old server or relay, and says so once" {
+  PROGRAM=$OLD/gcmcryptd start_server
+  start_client 'resume_timeout = "1h"' 'spare_connections = 1'
+  echoes "$CLIENT" 1000000
+  echoes
+  assert_equal "$(grep -c 'does not agree to resume' client.log)" 1
+  run -0 --separate-stderr gcmcrypt connect -k shared.key --resume 1h "$SERVER" <<<hello
+  assert_output hello
+  # shellcheck disable=SC2154 # set by run
+  assert_regex "$stderr" 'does not agree to resume'
+
+  kill_now client
+  kill_now server
+  PROGRAM=$OLD/gcmcryptd start_relay_daemon 'keys = ["server.key"]' 'peers_file = "alice.pub"'
+  start_agent agent "$TARGET" 'keys = ["alice.key"]' 'peers_file = "server.pub"' 'resume_timeout = "1h"'
+  echoes "$CLIENT" 1000000
+  echoes
+  assert_equal "$(grep -c 'does not agree to resume' agent.log)" 1
+}
+
 @test "an end that requires post_quantum refuses an old one that has it off, and says why" {
   start_server 'post_quantum = "require"'
   PROGRAM=$OLD/gcmcryptd start_client 'post_quantum = "off"'
