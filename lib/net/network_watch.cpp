@@ -1,9 +1,6 @@
 #include "net/network_watch.h"
 
-#include <netinet/in.h>
-
 #include <algorithm>
-#include <cstring>
 
 #include "base/descriptor.h"
 
@@ -25,12 +22,9 @@ std::optional<std::string> source_for(const Address& address) {
 }
 
 bool has_gone(const Address& own) {
-  const Descriptor socket(::socket(own.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  sockaddr_in6 any_port{};  // IPv4's port is at the same place
-  std::memcpy(&any_port, own.get(), std::min<size_t>(own.size(), sizeof any_port));
-  any_port.sin6_port = 0;
-  return socket && bind(socket.get(), reinterpret_cast<sockaddr*>(&any_port), own.size()) != 0 &&
-         errno == EADDRNOTAVAIL;
+  const Address any_port = Address::of_ip(own.ip(), 0);
+  const Descriptor socket(::socket(any_port.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return socket && bind(socket.get(), any_port.get(), any_port.size()) != 0 && errno == EADDRNOTAVAIL;
 }
 
 bool may_change(const Address& address) { return !address.ip().empty() && !address.is_local(); }

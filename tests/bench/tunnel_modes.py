@@ -18,6 +18,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "helpers"))
@@ -171,10 +172,10 @@ def pause() -> None:
             )
 
 
-def main() -> None:
-    cases = {case.__name__: case for case in (spares, reverse, memory, pause)}
+def main(usage: str | None, *offered: Callable[[], None]) -> None:
+    cases = {case.__name__: case for case in offered}
     if not set(sys.argv[1:]) <= cases.keys():
-        sys.exit(__doc__)
+        sys.exit(usage)
     if not os.environ.get("IN_NAMESPACE"):
         os.execvpe(
             "unshare", ["unshare", "-rn", sys.executable, *sys.argv], {**os.environ, "IN_NAMESPACE": "1"}
@@ -191,4 +192,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, spares, reverse, memory, pause)

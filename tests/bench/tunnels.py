@@ -123,11 +123,11 @@ def usage(process: Process) -> tuple[int, int]:
     return pages * resource.getpagesize(), len(os.listdir(f"/proc/{process.pid}/fd"))
 
 
-def idle(target: int) -> None:
+def idle(target: int, name: str = "gcmcryptd") -> None:
     """Each connection first carries more than one full record each way."""
     reply = b"$70000\r\n" + bytes(70000) + b"\r\n"
     with contextlib.ExitStack() as stack:
-        (port,), daemons = start_pair(stack, "gcmcryptd", [target])
+        (port,), daemons = start_pair(stack, name, [target])
         before = [usage(daemon) for daemon in daemons]
         with contextlib.ExitStack() as held:
             for _ in range(IDLE_CONNECTIONS):
