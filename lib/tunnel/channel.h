@@ -69,6 +69,8 @@ class Channel {
   Record open(MutableBytes message);
   // After KEY. Both directions number their records from 0 again.
   void replace_keys(const TransportKeys& keys);
+  void rekey_sending() { sending_.rekey(); }
+  void rekey_receiving() { receiving_.rekey(); }
   void move_to(CipherCache* cache);
 
   const RecordKey& sending() const { return sending_; }

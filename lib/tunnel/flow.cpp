@@ -74,10 +74,6 @@ void Flow::grant_standby(Time now) {
   settle();
 }
 
-void Flow::require_hybrid() {
-  if (link_) link_->require_hybrid();
-}
-
 void Flow::advance(Events ready, Time now, size_t turn) {
   set_time(now);
   if (link_) link_->check_doubt();
@@ -118,6 +114,7 @@ void Flow::decline(Time now) {
 void Flow::drop(Outcome outcome) {
   if (!has_failed() && !is_finished()) state_.outcome = std::move(outcome);
   if (link_) link_->close();
+  if (spare_) take_spare()->close();
   close_application();
   if (resumption_ && !is_finished()) resumption_->stage = Stage::kOver;
   finish();
@@ -159,7 +156,17 @@ void Flow::restore(const SavedFlow& saved, Stream* wire, Stream* application, Se
 // Backpressure: each side is read only while all that it gave has been passed on. With RESUME the limit does
 // that for the wire, which must always be read for its acknowledgements.
 bool Flow::reads_wire() const {
-  return has_wire() && (link_->has_failed() || resumption_ || (outbox_.empty() && !state_.received_done));
+  return has_wire() && (link_->has_failed() || ((resumption_ || outbox_.empty()) && !has_heard_all()));
+}
+
+bool Flow::has_heard_all() const {
+  if (!resumption_) return state_.received_done;
+  return link_->has_passed_dones() && is_complete() && resumption_->out.peer.received == numbered();
+}
+
+bool Flow::has_said_all() const {
+  if (!resumption_) return state_.sent_done;
+  return link_->has_passed_dones() && resumption_->in.told.received == resumption_->in.bytes + 2;
 }
 
 bool Flow::reads_application() const {
@@ -179,7 +186,8 @@ size_t Flow::send_room() const {
 
 void Flow::read_wire(size_t turn) {
   size_t wanted = kMaxFrame;
-  if (wire_is_bulk_)
+  // Once DONE has gone, the next flow may begin in this read, and the link can hold only so much of it.
+  if (wire_is_bulk_ && !state_.sent_done)
     wanted = resumption_ ? turn : std::max(memory_.affordable(turn, application_), kMaxFrame);
   const bool is_handshake = link_is(Link::Phase::kHandshaking) && !link_->is_busy();
   MutableBytes input = link_->read(is_handshake ? kHandshakeRead : wanted);
@@ -191,7 +199,7 @@ void Flow::read_wire(size_t turn) {
   std::array<ByteView, Stream::kMaxPieces> data;
   size_t count = 0;
   const auto deliver_data = [&] { deliver(std::span(data).first(std::exchange(count, 0))); };
-  while (resumption_ || !state_.received_done) {
+  while (!has_heard_all()) {
     const std::optional<Record> record = link_->next_record(input);
     if (!record) break;
     const RecordType type = record->type;
@@ -213,6 +221,7 @@ void Flow::read_wire(size_t turn) {
       if (count == data.size()) deliver_data();
     }
   }
+  link_->hold(input);
   deliver_data();
 }
 
@@ -383,6 +392,7 @@ std::optional<Offer> Flow::resume_offer(Terms terms) const {
   if (own == nullptr || terms.credentials->find(own->parties.key) == nullptr) return std::nullopt;
   if (own->is_hybrid) terms.post_quantum = PostQuantum::kRequire;
   terms.resume_timeout = resumption_->timeout;
+  terms.reuse = false;  // these are the flow's terms, and not those of the next
   return Offer{.terms = std::move(terms), .server = own->parties.peer, .key = own->parties.key};
 }
 
@@ -516,8 +526,12 @@ Ack Flow::next_ack() {
   return in.acknowledge(count_to_acknowledge(), outbox_.size(), allowance);
 }
 
+bool Flow::may_acknowledge() const {
+  return resumption_ && is_ready() && !has_failed() && can_send() && !has_said_all();
+}
+
 bool Flow::acknowledge() {
-  if (!resumption_ || !is_ready() || has_failed() || !can_send()) return false;
+  if (!may_acknowledge()) return false;
   resumption_->in.schedule_ack(count_to_acknowledge(), outbox_.size(), now_);
   if (now_ < resumption_->in.ack_time) return false;
   link_->send(RecordType::kAck, next_ack().body());
@@ -636,9 +650,8 @@ Time Flow::deadline() const {
   if (phase() == Phase::kSuspended && application_ != nullptr) poll = now_ + kResetPoll;
   if (awaits_send_queue()) poll = now_ + kSendQueuePoll;
   if (is_delivered() && !state_.application_closed) poll = now_ + kStalledReaderPoll;
-  const bool may_acknowledge = resumption_ && is_ready() && !has_failed() && can_send();
   return std::min({link_ ? link_->deadline(is_listening()) : kNever, state_.deadline, idle_time(), poll,
-                   resume_deadline(), may_acknowledge ? resumption_->in.ack_time : kNever});
+                   resume_deadline(), may_acknowledge() ? resumption_->in.ack_time : kNever});
 }
 
 // A slow reader can work on a socket's megabytes for long without causing an event.
@@ -754,7 +767,7 @@ bool Flow::follow_write_error() {
   if (!has_wire() || link_->write_error() == 0) return false;
   // Read on: an ABORT may be waiting, which decides whether to resume. So may the peer's END, once ours has
   // left.
-  if (resumption_ && !link_->has_failed() && is_ready()) return false;
+  if (resumption_ && !link_->has_failed() && is_ready() && !has_heard_all()) return false;
   if (state_.end_has_left && !state_.received_end && !has_failed()) return false;
   link_->lose_wire(link_->write_error());
   return true;
@@ -789,7 +802,7 @@ bool Flow::send_done() {
     return false;
   state_.sent_done = true;
   if (resumption_) return true;
-  link_->fall_silent();
+  if (!link_->features().reuse) link_->fall_silent();
   link_->send(RecordType::kDone);
   return true;
 }
@@ -810,18 +823,21 @@ bool Flow::close_link() {
   if (!has_wire()) return false;
   if (has_failed()) {
     if (can_forward()) return false;
-    if (link_->has_failed()) return link_->wind_down();
+    // The peer may have begun its next flow, which must not take this one's failure for its own.
+    if (link_->has_failed())
+      return link_->wind_down(has_said_all() ? AbortReason::kRetired : link_->outcome().reason);
     if (phase() == Phase::kResuming || (can_send() && resumption_->out.next != numbered())) return false;
     link_->fail(outcome());
     return true;
   }
-  if (!state_.sent_done || !state_.received_done || !can_send()) return false;
+  if (!state_.sent_done || !state_.received_done || !(can_send() || link_->can_be_reused())) return false;
   if (resumption_) {
     if (resumption_->out.peer.received != numbered() ||
         resumption_->in.told.received != count_to_acknowledge())
       return false;
     resumption_->stage = Stage::kOver;
   }
+  if (link_->can_be_reused()) spare_ = std::exchange(link_, link_->end_flow());
   link_->close();
   return true;
 }

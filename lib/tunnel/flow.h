@@ -41,10 +41,12 @@ class Flow {
   void attach(std::unique_ptr<Link> link, Time now, Retry retry = Retry::kNo);
   // Only if it has no application, and OPEN has not passed. This flow is then finished.
   std::unique_ptr<Link> release_link();
+  // With REUSE, the link of a clean close, which is a spare again or is retiring; or null. Take it after each
+  // call, since nothing serves it meanwhile. The flow may still be delivering.
+  std::unique_ptr<Link> take_spare() { return std::move(spare_); }
+  bool has_spare() const { return spare_ != nullptr; }
   // A server's answer if asks_standby(). It refuses with abort().
   void grant_standby(Time now);
-  // Holds a handshake that this end has begun to PostQuantum::kRequire.
-  void require_hybrid();
 
   // Reads at most `turn` bytes from each stream: from one frame to the longest turn.
   void advance(Events ready, Time now, size_t turn = ThreadMemory::kLongestTurn);
@@ -129,6 +131,9 @@ class Flow {
   bool link_is(Link::Phase phase) const { return link_ && link_->phase() == phase; }
   bool has_wire() const { return link_ && !link_->is_closed(); }
   bool is_delivered() const { return state_.shut_down && state_.end_has_left; }
+  // Whether the flow's last record has come, and gone. With RESUME they matter only on a link to be reused.
+  bool has_heard_all() const;
+  bool has_said_all() const;
   size_t application_unsent() const { return application_ != nullptr ? application_->unsent() : 0; }
 
   // Moving bytes.
@@ -150,6 +155,7 @@ class Flow {
   bool is_resumable() const { return resumption_ && resumption_->stage == Resumption::Stage::kResumable; }
   bool is_complete() const;
   bool can_send() const;
+  bool may_acknowledge() const;
   uint64_t numbered() const;
   uint64_t count_to_acknowledge() const;
   void begin_resumption();
@@ -200,6 +206,7 @@ class Flow {
   FlowState state_;
   ThreadMemory& memory_;
   std::unique_ptr<Link> link_;
+  std::unique_ptr<Link> spare_;
   Stream* application_ = nullptr;           // only between attaching and closing
   Backlog outbox_;                          // what the application has yet to take
   Backlog kept_;                            // what may have to be sent again

@@ -13,6 +13,8 @@ constexpr Duration kStaleInput{500};
 // How soon an end shows life to a peer that waits: for READY, and for a record that is slow to cross.
 constexpr Duration kOpenAnswerDelay{250};
 constexpr Duration kSlowRecordDelay = std::chrono::seconds(1);
+// Spares that were dialled together retire up to 255 of these apart, so that an agent always has some.
+constexpr Duration kRetirementStep{40};
 
 // Of the frame that `bytes` begin, with its length; or more than any, if that has not come.
 size_t frame_size(ByteView bytes) {
@@ -56,6 +58,7 @@ Link::Link(const SavedLink& saved, Services services, Stream* wire, ThreadMemory
   if (saved.hybrid) hybrid_ = std::make_unique<HybridServer>(*saved.hybrid);
   inbox_.append(saved.inbox);
   outbox_.append(saved.outbox);
+  is_busy_ = is_spare() && !inbox_.empty();
   if (phase() != Phase::kHandshaking) return;
   opening_ = std::make_unique<ServerOpening>(services ? std::move(services)
                                                       : std::make_shared<const std::vector<Terms>>());
@@ -92,7 +95,9 @@ bool Link::proves(const Ticket& ticket) const {
 
 void Link::set_time(Time now, bool listening) {
   now_ = now;
-  if (!listening) state_.last_heard = now;
+  if (listening) return;
+  state_.was_deaf |= now > state_.last_heard + kPatience;
+  state_.last_heard = now;
 }
 
 Duration Link::longest_silence() const {
@@ -123,7 +128,7 @@ Time Link::doubt_time() const {
 }
 
 Time Link::deadline(bool listening) const {
-  return is_busy_ ? now_ : std::min({expiry(listening), ping_time(), doubt_time()});
+  return is_busy_ ? now_ : std::min({expiry(listening), ping_time(), doubt_time(), retirement()});
 }
 
 void Link::check_doubt() {
@@ -137,6 +142,7 @@ void Link::doubt() {
 }
 
 void Link::check_timers(bool listening) {
+  if (now_ >= retirement()) fail({Cause::kAbortedHere, AbortReason::kRetired});
   if (has_heartbeat() && now_ >= state_.open_due) {
     state_.open_due = kNever;
     // Without ECHO a peer is silent while it dials its target, so only TCP's acknowledgement can tell.
@@ -181,6 +187,7 @@ MutableBytes Link::read(size_t limit) {
   last_read_ = got.size == 0 ? 0 : held + got.size;
   if (got.end || got.error != 0) lose_wire(got.error);
   if (has_failed() || (got.size == 0 && !is_busy_)) return {};
+  is_busy_ = false;
   state_.heard_anything = true;
   state_.bytes_since_heard += got.size;
   if (state_.bytes_since_heard >= kSignOfLife) {
@@ -208,10 +215,6 @@ size_t Link::held_frame_size() const {
   return frame_size(length);
 }
 
-void Link::require_hybrid() {
-  if (opening_) opening_->require_hybrid();
-}
-
 void Link::follow(Opening::Step step) {
   is_busy_ = step.is_busy;
   if (step.failure) return fail(std::move(*step.failure));
@@ -232,6 +235,8 @@ void Link::establish(Established established) {
   state_.watches_open = established.terms.echo || established.terms.resume_timeout != Duration::zero();
   state_.resume_timeout = established.resume_timeout;
   state_.handshake_hash = established.hash;
+  state_.edition = established.terms.edition;
+  if (features().reuse) state_.retire_at = now_ + kLifetime + handshake_hash()[0] * kRetirementStep;
   hybrid_ = std::move(established.hybrid_server);
   channel_.emplace(established.keys, memory_->ciphers());
   note_life();
@@ -309,6 +314,10 @@ bool Link::take_record(const Record& record) {
       enter(Phase::kCarrying);
       if (features().echo) state_.speak_by = now_ + kOpenAnswerDelay;
       return !has_failed();
+    case RecordType::kDone:
+      state_.received_done = features().reuse;
+      if (features().reuse) channel_->rekey_receiving();
+      return true;
     case RecordType::kResume:
       state_.request = ResumeRequest::parse(record.body);
       enter(Phase::kResuming);
@@ -361,6 +370,10 @@ void Link::queue(RecordType type, ByteView body) {
   Bytes frame(kFrameOverhead + body.size());
   std::ranges::copy(body, frame.begin() + kBodyOffset);
   channel_->seal(type, frame);
+  if (type == RecordType::kDone && features().reuse) {
+    state_.sent_done = true;
+    channel_->rekey_sending();
+  }
   note_sent();
   if (write_error() == 0) outbox_.append(frame);
 }
@@ -399,6 +412,28 @@ void Link::note_write_error(int error) {
   state_.write_error = error;
   outbox_.clear();
   if (phase() != Phase::kCarrying) lose_wire(error);
+}
+
+// Reusing
+
+void Link::hold(ByteView input) {
+  if (!features().reuse || has_failed()) return;
+  // Only hours of PINGs come to more than the inbox may hold.
+  if (input.size() >= kMaxFrame) state_.retire_at = now_;
+  if (input.size() < kMaxFrame) inbox_.append(input);
+}
+
+std::unique_ptr<Link> Link::end_flow() {
+  std::unique_ptr<Link> closed(new Link(state_, nullptr, *memory_, now_));
+  closed->close();
+  state_.phase = Phase::kSpare;
+  state_.sent_done = state_.received_done = false;
+  state_.answer_due = state_.speak_by = kNever;
+  is_busy_ = !inbox_.empty();
+  // Now, before an OPEN that has come already can keep it at work.
+  if (now_ >= retirement()) fail({Cause::kAbortedHere, AbortReason::kRetired});
+  if (std::exchange(state_.was_deaf, false)) doubt();
+  return closed;
 }
 
 // Closing
@@ -441,16 +476,16 @@ void Link::fail(Outcome outcome) {
   if (!may_speak) return close();
   state_.phase = Phase::kClosing;
   state_.deadline = now_ + kAbortGrace;
+  is_busy_ = false;
   inbox_.clear();
 }
 
 // Sends ABORT, and then waits for the peer's close: closing with input unread would destroy what was just
 // written.
-bool Link::wind_down() {
+bool Link::wind_down(AbortReason reason) {
   if (phase() != Phase::kClosing) return false;
   if (!std::exchange(state_.sent_last_record, true)) {
-    const auto reason = static_cast<uint8_t>(outcome().reason);
-    send(RecordType::kAbort, {&reason, 1});
+    send(RecordType::kAbort, std::array{static_cast<uint8_t>(reason)});
     return true;
   }
   if (has_backlog() || std::exchange(state_.shut_down, true)) return false;

@@ -8,6 +8,7 @@
 //   kKeyed, kSpare  OPEN, or it sends RESUME         kCarrying
 //   kKeyed, kSpare  it receives RESUME               kResuming
 //   kResuming       it sends RESUMED                 kCarrying
+//   kCarrying       with REUSE, end_flow()           kSpare
 //   any             fail(), a bad record, silence    kClosing if it may send ABORT, otherwise kClosed
 //   any             close(), ABORT, the wire's end,  kClosed
 //                   the deadline
@@ -25,6 +26,8 @@ class Link {
 
   // How late a PING or an acknowledgement may be before the wire is in doubt.
   static constexpr Duration kPatience = std::chrono::seconds(3);
+  // With REUSE, a spare that is older is retired.
+  static constexpr Duration kLifetime = std::chrono::minutes(10);
 
   // The client's end, which sends message 1 at once. `wire` must outlive the link, or its closing.
   Link(const Offer& offer, Stream& wire, ThreadMemory& memory, Time now);
@@ -49,6 +52,7 @@ class Link {
   // Those agreed; none before message 2.
   Features features() const { return state_.features; }
   const Timeouts& timeouts() const { return state_.timeouts; }
+  uint64_t edition() const { return state_.edition; }
   Time last_heard() const { return state_.last_heard; }
   bool has_failed() const { return outcome().cause != Cause::kClean; }
   bool is_closed() const { return phase() == Phase::kClosed; }
@@ -97,8 +101,6 @@ class Link {
   // The next record that concerns a flow. It stays valid until the scratch is used again.
   std::optional<Record> next_record(MutableBytes& input);
 
-  // Holds a handshake that this end has begun to PostQuantum::kRequire.
-  void require_hybrid();
   void grant_standby();
   // Queues OPEN or RESUME if can_open(), or RESUMED if there is a resume_request().
   void begin_flow(RecordType type, ByteView body);
@@ -115,11 +117,23 @@ class Link {
   // Null once closed.
   Stream* wire() const { return wire_; }
 
+  // With REUSE: whether both DONEs of the present flow have passed on this link.
+  bool has_passed_dones() const { return state_.sent_done && state_.received_done; }
+  bool can_be_reused() const {
+    return has_passed_dones() && phase() == Phase::kCarrying && write_error() == 0;
+  }
+  // Keeps what followed the peer's last record of a flow, which is not that flow's to read.
+  void hold(ByteView input);
+  // Only if can_be_reused(). It becomes a spare, and returns a closed link that the flow can keep in its
+  // place.
+  std::unique_ptr<Link> end_flow();
+
   // No PING or ABORT will follow what has been sent.
   void fall_silent() { state_.sent_last_record = true; }
-  // Starts to close. wind_down() does the rest, and returns whether it took a step.
+  // Starts to close. wind_down() does the rest, with that reason in its ABORT, and returns whether it took a
+  // step.
   void fail(Outcome outcome);
-  bool wind_down();
+  bool wind_down(AbortReason reason);
   // Whether the peer closed in good order after this end's ABORT.
   bool abort_was_read() const { return state_.abort_was_read; }
   // Fails and closes, because the wire has ended: with `error`, unless that is 0.
@@ -141,6 +155,7 @@ class Link {
   void note_sent();
   void note_life();
   Time doubt_time() const;
+  Time retirement() const { return is_spare() ? state_.retire_at : kNever; }
   bool has_heartbeat() const {
     return is_spare() || phase() == Phase::kCarrying || phase() == Phase::kResuming;
   }

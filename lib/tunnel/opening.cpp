@@ -79,7 +79,8 @@ Features supported_by(const Terms& terms) {
           terms.reverse,
           terms.echo || resumes,
           resumes,
-          terms.ports && terms.reverse};
+          terms.ports && terms.reverse,
+          terms.reuse && (terms.standby || terms.reverse)};
 }
 
 // Without the features that lack one which they need.
@@ -87,6 +88,7 @@ Features coherent(Features features) {
   features.reverse &= features.standby;
   features.resume &= features.echo;
   features.ports &= features.reverse;
+  features.reuse &= features.standby;
   return features;
 }
 

@@ -42,8 +42,6 @@ class Opening {
 
   // `input` is all that has come. What a result leaves of it is past the handshake.
   virtual Step receive(MutableBytes& input) = 0;
-  // A server's owner judges the result instead: only a client sends data as soon as it has keys.
-  virtual void require_hybrid() {}
 };
 
 class ClientOpening final : public Opening {
@@ -53,7 +51,6 @@ class ClientOpening final : public Opening {
   // The first bytes.
   Step start();
   Step receive(MutableBytes& input) override;
-  void require_hybrid() override { terms_.post_quantum = PostQuantum::kRequire; }
 
   const Parties& parties() const { return parties_; }
   Features offered() const { return offered_; }

@@ -44,7 +44,10 @@ void RecordKey::move_to(CipherCache* cache) {
 }
 
 void RecordKey::count_record() {
-  if (++number_ % kRekeyInterval != 0) return;
+  if (++number_ % kRekeyInterval == 0) rekey();
+}
+
+void RecordKey::rekey() {
   key_ = next_key(key_);
   give_back();
 }

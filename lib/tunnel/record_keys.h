@@ -53,6 +53,8 @@ class RecordKey {
   [[nodiscard]] bool open(MutableBytes message);
   // Numbers the records from 0 again, under another key.
   void replace(const Key& key);
+  // Noise's Rekey(). The numbers run on.
+  void rekey();
   SavedKey save() const { return {key_, number_}; }
   // Null while it is between two threads, when it can only be moved or destroyed.
   void move_to(CipherCache* cache);

@@ -142,6 +142,10 @@ static void fields(Archive& field, SavedLink& saved) {
   field("resume_timeout", link.resume_timeout);
   field("handshake_hash", link.handshake_hash);
   field("request", link.request);
+  field("sent_done", link.sent_done);
+  field("received_done", link.received_done);
+  field("was_deaf", link.was_deaf);
+  field.time("retire_at", link.retire_at);
   field("sending", saved.sending);
   field("receiving", saved.receiving);
   field("hybrid", saved.hybrid);

@@ -55,6 +55,13 @@ struct LinkState {
   Duration resume_timeout{};
   Key handshake_hash;
   std::optional<ResumeRequest> request;  // while kResuming
+
+  // REUSE.
+  bool sent_done = false;  // of the present flow, on this link
+  bool received_done = false;
+  bool was_deaf = false;  // for so long that what it has read since may be old
+  Time retire_at = kNever;
+  uint64_t edition = 0;  // of its terms; another program's mean nothing, so it is not saved
 };
 
 struct SavedLink {

@@ -53,7 +53,9 @@ struct Terms {
   bool echo = false;     // offers ECHO or agrees to it, and gives up on an OPEN that nothing acknowledges
   Duration resume_timeout{};  // unless 0, offers RESUME or agrees to it. Implies `echo`
   InstanceId instance{};
-  bool ports = false;  // with `reverse`, offers PORTS or agrees to it
+  bool ports = false;    // with `reverse`, offers PORTS or agrees to it
+  bool reuse = false;    // with STANDBY, offers REUSE or agrees to it. The owner must Flow::take_spare()
+  uint64_t edition = 0;  // the owner's name for these terms, which their links keep
 };
 
 // What a listener answers to: at least one. They are tried in order, and share the first's handshake timeout.
@@ -79,6 +81,7 @@ struct Features {
   bool echo = false;
   bool resume = false;
   bool ports = false;
+  bool reuse = false;
 };
 
 // Who a handshake was between.

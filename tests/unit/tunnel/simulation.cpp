@@ -24,19 +24,24 @@ void cut(WirePair& wire, bool resets) {
 
 }  // namespace
 
-Simulation::Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory)
+Simulation::Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory, Simulation* previous,
+                       const Route* reused)
     : fault(static_cast<Fault>(seed % 2 == 0 ? 0 : seed / 2 % kFaults)),
       random_(seed),
       scenario_(scenario),
       memory_(memory),
-      scale_(std::array<size_t, 4>{3, 100, 5'000, 400'000}[random_.below(4)]) {
+      scale_(previous != nullptr ? previous->scale_
+                                 : std::array<size_t, 4>{3, 100, 5'000, 400'000}[random_.below(4)]),
+      world_(previous != nullptr ? previous->world_ : std::make_shared<World>()),
+      offers_reuse_(scenario.reuses != 0) {
   prepare(caller);
+  if (reused != nullptr) add_reused_route(*reused);
   for (size_t more = scenario.has_spares ? 1 + random_.below(3) : 1; more > 0; --more) add_route(more == 1);
   // Only one may wait for the other.
   if (random_.below(2) == 0)
     (random_.below(2) == 0 ? caller : routes.back().answerer).application.speaks_after = 3 * some();
   steps_to_fault_ = random_.below(random_.below(2) == 0 ? 150 : 1500);
-  target_delay_ = Duration(random_.below(3) * 4000);
+  target_delay_ = now_ + Duration(random_.below(3) * 4000);
 
   caller.is_connected = true;
   caller.flow->open(caller.local.near, {}, now_);
@@ -66,7 +71,8 @@ Terms Simulation::terms(bool reverse) {
       .post_quantum = random_.below(scale_ < 1000 ? 8 : 3) == 0 ? PostQuantum::kPrefer : PostQuantum::kOff,
       .standby = true,
       .reverse = reverse,
-      .resume_timeout = scenario_.resumes ? 10min : 0min};
+      .resume_timeout = scenario_.resumes ? 10min : 0min,
+      .reuse = offers_reuse_};
 }
 
 void Simulation::add_wire(Route& route) {
@@ -99,11 +105,65 @@ void Simulation::add_route(bool is_last) {
   }
   if (is_last && fault == Fault::kNoTarget) route.refusal = AbortReason::kTargetUnreachable;
   if (!route.is_spare) return;
+  watch_spare(route);
+  start(route, *route.spare.flow);
+}
 
+// Each of its ends gets its link when the flow before gives that back.
+void Simulation::add_reused_route(const Route& reused) {
+  Route& route = routes.emplace_back(reused.shared_wire);
+  route.near_terms = reused.near_terms;
+  route.services = reused.services;
+  route.is_reversed = reused.is_reversed;
+  route.is_spare = route.is_started = true;
+  route.answerer.wire = &route.wire.far;
+  route.spare.wire = &route.wire.near;
+  prepare(route.answerer);
+  actors_.emplace_back([this, &route] { return act_as_owner(route.answerer, route); });
+  watch_spare(route);
+  const size_t trouble = random_.below(8);
+  if (trouble == 0) route.refusal = AbortReason::kTargetUnreachable;
+  if (trouble == 1) route.steps_to_retirement = random_.below(8);
+}
+
+// What a daemon does with the link that a flow gives back, or never will.
+bool Simulation::pass_on(End& end) {
+  std::unique_ptr<Link> link = end.flow->take_spare();
+  for (const auto* list : {&routes, &detours}) {
+    for (const Route& used : *list) {
+      if (next || !link || scenario_.reuses == 0 ||
+          (end.wire != &used.wire.near && end.wire != &used.wire.far))
+        continue;
+      Scenario rest = scenario_;
+      --rest.reuses;
+      next.reset(new Simulation(random_.below(1'000'000), rest, memory_, this, &used));
+    }
+  }
+  if (!next) {
+    if (!link) return false;
+    End& last = retired_.emplace_back();
+    last.flow = std::make_unique<Flow>(memory_);
+    last.wire = end.wire;
+    link->fail({Cause::kAbortedHere, AbortReason::kRetired});
+    last.flow->attach(std::move(link), now_);
+    actors_.emplace_back([this, &last] { return advance(last); });
+    return true;
+  }
+  Flow& heir = *(&end == &caller ? next->routes.front().spare : next->routes.front().answerer).flow;
+  if (!heir.needs_link() || (!link && !end.flow->is_finished())) return false;
+  if (link) {
+    heir.attach(std::move(link), now_);
+    if (heir.is_open()) ++early_opens;
+  } else {
+    heir.drop({Cause::kWireLost});
+  }
+  return true;
+}
+
+void Simulation::watch_spare(Route& route) {
   route.spare.flow = std::make_unique<Flow>(memory_);
   actors_.emplace_back([this, &route] { return advance(route.spare); });
   actors_.emplace_back([this, &route] { return act_as_owner(route.spare, route); });
-  start(route, *route.spare.flow);
 }
 
 void Simulation::start(Route& route, Flow& near) {
@@ -121,25 +181,40 @@ void Simulation::start(Route& route, Flow& near) {
 
 bool Simulation::run() {
   for (size_t steps = 0; steps < 5'000'000 && now_ < 24h; ++steps) {
-    if (steps == steps_to_fault_) strike();
-    count_down_retirements();
-    count_down_to_loss();
-    if (scenario_.hands_over && random_.below(steps < 300 ? 5 : 50) == 0) {
-      Route& any = routes[random_.below(routes.size())];
-      const size_t which = random_.below(3);
-      hand_over(which == 0 ? caller : which == 1 ? any.answerer : any.spare, any);
-      if (!detours.empty())
-        hand_over(which == 0 ? detours.back().spare : detours.back().answerer, detours.back());
-    }
+    for (Simulation* each = this; each != nullptr; each = each->next.get()) each->disturb();
     // The first that can act, starting anywhere.
     const size_t first = random_.below(actors_.size());
     bool acted = false;
     for (size_t i = 0; i < actors_.size() && !acted; ++i) acted = actors_[(first + i) % actors_.size()]();
+    for (Simulation* each = this; each != nullptr; each = each->next.get()) {
+      acted |= each->pass_on(each->caller);
+      acted |= each->pass_on(each->route().answerer);
+    }
     if (acted) continue;
     if (is_over()) return true;
     now_ = next_time();
   }
   return false;
+}
+
+void Simulation::disturb() {
+  if (steps_++ == steps_to_fault_) strike();
+  count_down_retirements();
+  count_down_to_loss();
+  if (scenario_.hands_over && random_.below(steps_ <= 300 ? 5 : 50) == 0) {
+    Route& any = routes[random_.below(routes.size())];
+    const size_t which = random_.below(3);
+    hand_over(which == 0 ? caller : which == 1 ? any.answerer : any.spare, any);
+    if (!detours.empty())
+      hand_over(which == 0 ? detours.back().spare : detours.back().answerer, detours.back());
+  }
+}
+
+bool Simulation::was_harmed_by_another() const {
+  const auto is_harmed = [this](const Route& route) {
+    return std::ranges::any_of(route.wire.harmed_by, [this](const Simulation* by) { return by != this; });
+  };
+  return std::ranges::any_of(routes, is_harmed) || std::ranges::any_of(detours, is_harmed);
 }
 
 bool Simulation::is_over() const {
@@ -149,24 +224,27 @@ bool Simulation::is_over() const {
   const auto is_closed = [&](const Route& route) {
     return !route.is_started || (is_done(route.spare) && is_done(route.answerer));
   };
-  return is_done(caller) && std::ranges::all_of(routes, is_closed) && std::ranges::all_of(detours, is_closed);
+  return is_done(caller) && std::ranges::all_of(routes, is_closed) &&
+         std::ranges::all_of(detours, is_closed) && std::ranges::all_of(retired_, is_done) &&
+         (!next || next->is_over());
 }
 
 Time Simulation::next_time() const {
-  Time next = target_delay_ > now_ ? Time(target_delay_) : kNever;
+  Time soonest = target_delay_ > now_ ? target_delay_ : kNever;
   const auto consider = [&](const End& end) {
-    if (end.flow) next = std::min(next, end.flow->deadline());
-    if (end.application.stalled_until > now_) next = std::min(next, end.application.stalled_until);
+    if (end.flow) soonest = std::min(soonest, end.flow->deadline());
+    if (end.application.stalled_until > now_) soonest = std::min(soonest, end.application.stalled_until);
   };
   consider(caller);
+  std::ranges::for_each(retired_, consider);
   for (const auto* list : {&routes, &detours}) {
     for (const Route& route : *list) {
       consider(route.spare);
       consider(route.answerer);
-      if (route.held_until > now_) next = std::min(next, route.held_until);
+      if (route.held_until > now_) soonest = std::min(soonest, route.held_until);
     }
   }
-  return next;
+  return next ? std::min(soonest, next->next_time()) : soonest;
 }
 
 bool Simulation::act(End& end, size_t action) {
@@ -211,20 +289,20 @@ bool Simulation::find_link() {
     flow.drop({Cause::kUnreachable});
     return true;
   }
-  Route& next = routes[routes_tried];
-  if (next.is_spare && !next.spare.flow->is_spare() && !next.spare.flow->has_failed()) return false;
+  Route& untried = routes[routes_tried];
+  if (untried.is_spare && !untried.spare.flow->is_spare() && !untried.spare.flow->has_failed()) return false;
   if (flow.is_open() && flow.link()->outcome().reason == AbortReason::kRetired) ++crossings;
   if (flow.is_open() && caller.local.back.taken != 0) ++resent;
   ++routes_tried;
-  if (next.is_spare && !next.spare.flow->is_spare()) return true;
-  caller.wire = &next.wire.near;
-  if (next.is_spare) {
-    std::unique_ptr<Link> link = next.spare.flow->release_link();
+  if (untried.is_spare && !untried.spare.flow->is_spare()) return true;
+  caller.wire = &untried.wire.near;
+  if (untried.is_spare) {
+    std::unique_ptr<Link> link = untried.spare.flow->release_link();
     link->leave_thread();
     link->join_thread(*caller.wire, memory_);
     flow.attach(std::move(link), now_, routes_tried < routes.size() ? Retry::kIfSafe : Retry::kNo);
   } else {
-    start(next, flow);
+    start(untried, flow);
   }
   return true;
 }
@@ -280,7 +358,7 @@ bool Simulation::answer_detour(Route& detour) {
   if (far.resume_request() == nullptr) return false;
   if (now_ < detour.held_until) {
     // The opener's close of a wire that it gave up must not arrive first.
-    detour.is_black_hole |= &detour != &detours.back();
+    detour.wire.is_black_hole |= &detour != &detours.back();
     return false;
   }
   End& target = route().answerer;
@@ -326,9 +404,10 @@ void Simulation::lose_wire() {
     if (caller.wire == detour.spare.wire) lost = &detour;
   }
   if (!detours.empty() && random_.below(4) == 0) lost = &detours.back();
+  lost->wire.harmed_by.push_back(this);
   const size_t kind = random_.below(3);
   if (kind == 0) {
-    lost->is_black_hole = true;
+    lost->wire.is_black_hole = true;
   } else {
     cut(lost->wire, kind == 1);
   }
@@ -372,7 +451,7 @@ bool Simulation::carry(Pipe& pipe) {
 }
 
 bool Simulation::carry_wire(const Route& route, Pipe& pipe) {
-  if (!route.is_black_hole) return carry(pipe);
+  if (!route.wire.is_black_hole) return carry(pipe);
   pipe.written.resize(pipe.arrived);
   pipe.shut_down = pipe.was_reset = pipe.refuses_writes = false;
   return false;
@@ -412,9 +491,10 @@ void Simulation::strike() {
   const bool at_caller = random_.below(2) == 0;
   End& end = at_caller ? caller : struck.answerer;
   Pipe& pipe = at_caller ? struck.wire.forth : struck.wire.back;
+  if (fault >= Fault::kCut && fault <= Fault::kBlackHole) struck.wire.harmed_by.push_back(this);
   if (fault == Fault::kCut || fault == Fault::kReset) cut(struck.wire, fault == Fault::kReset);
   if (fault == Fault::kFlip && pipe.written.size() > pipe.taken) pipe.written.back() ^= 1;
-  if (fault == Fault::kBlackHole) struck.is_black_hole = true;
+  if (fault == Fault::kBlackHole) struck.wire.is_black_hole = true;
   if (fault == Fault::kAbort && (at_caller || struck.is_started))
     end.flow->abort(static_cast<AbortReason>(random_.below(kAbortReasons)), now_);
   if (fault == Fault::kApplicationReset) {

@@ -1,5 +1,6 @@
 // An application, and the routes that may carry it to a target, under a seeded random schedule of splits,
-// stalls, closes, cuts, refusals, retirements, hand-overs and lost wires.
+// stalls, closes, cuts, refusals, retirements, hand-overs and lost wires. With REUSE, a wire that is given
+// back is the first route of another application, which runs beside what is left of this one.
 #pragma once
 
 #include <deque>
@@ -33,9 +34,19 @@ struct End {
   bool is_connected = false;  // to its application
 };
 
+class Simulation;
+
+struct Wire : WirePair {
+  bool is_black_hole = false;
+  std::vector<const Simulation*> harmed_by;
+};
+
 // One wire, and the end beyond it.
 struct Route {
-  WirePair wire;
+  explicit Route(std::shared_ptr<Wire> own = std::make_shared<Wire>()) : shared_wire(std::move(own)) {}
+
+  std::shared_ptr<Wire> shared_wire;
+  Wire& wire = *shared_wire;
   End spare;  // the near end, until the caller takes it
   End answerer;
   Terms near_terms;
@@ -43,7 +54,6 @@ struct Route {
   bool is_spare = false;
   bool is_reversed = false;
   bool is_started = false;
-  bool is_black_hole = false;
   std::optional<AbortReason> refusal;  // of OPEN
   // Retirement, counted in steps from when it is a spare, or from when the caller takes it.
   size_t steps_to_retirement = SIZE_MAX;
@@ -57,17 +67,22 @@ struct Scenario {
   bool has_spares = false;  // and retries, and reversed routes
   bool hands_over = false;  // each end is saved and restored at random moments
   bool resumes = false;     // and loses wires
+  size_t reuses = 0;        // how many more flows a wire may carry
 };
 
 class Simulation {
  public:
-  Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory);
+  Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory)
+      : Simulation(seed, scenario, memory, nullptr, nullptr) {}
 
   // False if it deadlocked.
   bool run();
 
   // The one that the caller tried last.
   Route& route() { return routes[routes_tried == 0 ? 0 : routes_tried - 1]; }
+
+  // Whether another flow's fault has struck a wire of this one.
+  bool was_harmed_by_another() const;
 
   Fault fault;
   End caller;
@@ -80,11 +95,26 @@ class Simulation {
   bool lost_before_ready = false;  // or before its acknowledgement, so that the flow may fail
   size_t stale_resumes = 0;
   size_t late_resumes = 0;  // of a flow that had finished
+  std::unique_ptr<Simulation> next;
+  size_t early_opens = 0;  // that came in one read with the end of this flow
 
  private:
+  // What all the flows of a run share.
+  struct World {
+    std::deque<std::function<bool()>> actors;
+    Time now{};
+  };
+
+  Simulation(uint64_t seed, Scenario scenario, ThreadMemory& memory, Simulation* previous,
+             const Route* reused);
+
   size_t some() { return 1 + random_.below(scale_); }
   void prepare(End& end);
   void add_route(bool is_last);
+  void add_reused_route(const Route& reused);
+  void watch_spare(Route& route);
+  void disturb();
+  bool pass_on(End& end);
   Terms terms(bool reverse);
   void start(Route& route, Flow& near);
   bool is_over() const;
@@ -110,10 +140,14 @@ class Simulation {
   Scenario scenario_;
   ThreadMemory& memory_;
   size_t scale_;
-  Time now_{};
+  std::shared_ptr<World> world_;
+  Time& now_ = world_->now;
+  std::deque<std::function<bool()>>& actors_ = world_->actors;
+  bool offers_reuse_;
+  std::deque<End> retired_;  // the ends of a wire that is to carry no more
+  size_t steps_ = 0;
   size_t steps_to_fault_ = 0;
-  Duration target_delay_{};
-  std::deque<std::function<bool()>> actors_;
+  Time target_delay_{};
   size_t losses_left_ = 0;
   size_t milestone_ = 0;  // from which the next loss is counted
   size_t steps_to_loss_ = 0;

@@ -28,10 +28,14 @@ struct Totals {
   size_t resumes = 0;  // in runs that ended cleanly
   size_t stale_resumes = 0;
   size_t late_resumes = 0;
+  size_t reuses = 0;  // by flows that ended cleanly
+  size_t reuses_after_resume = 0;
+  size_t retries_after_reuse = 0;
+  size_t early_opens = 0;
 };
 
-void check_run(Simulation& simulation, Totals& totals) {
-  ASSERT_TRUE(simulation.run()) << "deadlock";
+void check_flow(Simulation& simulation, Totals& totals) {
+  const bool may_have_lost_wire = simulation.lost_before_ready || simulation.was_harmed_by_another();
   const End& caller = simulation.caller;
   const End& target = simulation.route().answerer;
   for (const Route& route : simulation.routes) {
@@ -41,14 +45,13 @@ void check_run(Simulation& simulation, Totals& totals) {
     ASSERT_FALSE(route.answerer.flow->is_ready());
   }
   if (!simulation.route().is_started) {
-    ASSERT_TRUE((simulation.fault == Fault::kAbort || simulation.lost_before_ready) &&
-                caller.application.saw_reset);
+    ASSERT_TRUE((simulation.fault == Fault::kAbort || may_have_lost_wire) && caller.application.saw_reset);
     return;
   }
   ASSERT_NO_FATAL_FAILURE(check_direction(caller, target));
   ASSERT_NO_FATAL_FAILURE(check_direction(target, caller));
   if (caller.flow->has_failed() || target.flow->has_failed()) {
-    ASSERT_TRUE(simulation.fault != Fault::kNone || simulation.lost_before_ready)
+    ASSERT_TRUE(simulation.fault != Fault::kNone || may_have_lost_wire)
         << describe(caller.flow->outcome()) << "; " << describe(target.flow->outcome());
     ++totals.failures[static_cast<size_t>(simulation.fault)];
   }
@@ -63,6 +66,11 @@ void check_run(Simulation& simulation, Totals& totals) {
   totals.resumes += caller.flow->has_failed() ? 0 : caller.flow->resumes();
   totals.stale_resumes += simulation.stale_resumes;
   totals.late_resumes += simulation.late_resumes;
+  totals.early_opens += simulation.early_opens;
+  if (!simulation.next || simulation.next->caller.flow->has_failed()) return;
+  const bool has_reused = simulation.next->routes_tried == 1;
+  ++(has_reused ? totals.reuses : totals.retries_after_reuse);
+  totals.reuses_after_resume += has_reused && caller.flow->resumes() != 0 ? 1U : 0U;
 }
 
 // GCMCRYPT_SEEDS multiplies the runs.
@@ -72,11 +80,13 @@ void simulate(Scenario scenario, uint64_t runs, Totals& totals) {
   for (uint64_t seed = 0; seed < runs; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     Simulation simulation(seed, scenario, memory);
-    ASSERT_NO_FATAL_FAILURE(check_run(simulation, totals));
+    ASSERT_TRUE(simulation.run()) << "deadlock";
+    for (Simulation* each = &simulation; each != nullptr; each = each->next.get())
+      ASSERT_NO_FATAL_FAILURE(check_flow(*each, totals));
     ASSERT_EQ(memory.held(), 0U) << "a finished flow holds memory";
     ASSERT_EQ(memory.budget().used(), 0U);
   }
-  if (scenario.resumes) return;
+  if (scenario.resumes || scenario.reuses != 0) return;
   for (size_t fault = 1; fault < kFaults; ++fault)
     EXPECT_GT(totals.failures[fault], 10U) << "fault " << fault << " rarely bit";
 }
@@ -113,6 +123,25 @@ TEST(Simulation, FlowsResumeAfterRetriesInReverseAndAcrossHandOvers) {
   simulate({.has_spares = true, .hands_over = true, .resumes = true}, 400, totals);
   EXPECT_GT(totals.resumes, 200U);
   EXPECT_GT(totals.reversed, 25U);
+}
+
+// Each application has random bytes of its own, so a byte of another flow would be a wrong one.
+TEST(Simulation, NoByteOfOneFlowReachesTheNextOnItsWire) {
+  Totals totals;
+  simulate({.has_spares = true, .hands_over = true, .reuses = 3}, 300, totals);
+  EXPECT_GT(totals.reuses, 100U);
+  EXPECT_GT(totals.retries_after_reuse, 25U);
+  EXPECT_GT(totals.early_opens, 5U);
+  EXPECT_GT(totals.failures[static_cast<size_t>(Fault::kAbort)], 10U);
+  EXPECT_GT(totals.reversed, 25U);
+}
+
+TEST(Simulation, WiresAreReusedByFlowsThatResume) {
+  Totals totals;
+  simulate({.has_spares = true, .hands_over = true, .resumes = true, .reuses = 3}, 300, totals);
+  EXPECT_GT(totals.reuses, 25U);
+  EXPECT_GT(totals.reuses_after_resume, 5U);
+  EXPECT_GT(totals.retries_after_reuse, 5U);
 }
 
 }  // namespace
