@@ -265,6 +265,7 @@ void Flow::take_record(const Record& record) {
         resumption_->stage = Stage::kResumable;
         resumption_->in.ack_time = now_;
       }
+      give_verdict(!has_failed());
       return give_up_retries();
     case RecordType::kEnd:
       state_.received_end = true;
@@ -320,6 +321,10 @@ void Flow::send_open() {
 void Flow::give_up_retries() {
   state_.retry = Retry::kNo;
   if (!resumption_) kept_.clear();
+}
+
+void Flow::give_verdict(bool is_ready) {
+  if (verdict_ && application_ != nullptr) std::exchange(verdict_, {})(*application_, is_ready);
 }
 
 // Reads straight into the bodies of frames.
@@ -706,6 +711,7 @@ void Flow::fail(Outcome outcome) {
 }
 
 void Flow::close_application() {
+  give_verdict(false);
   if (application_ != nullptr) application_->close();
   application_ = nullptr;
   state_.application_closed = true;

@@ -16,6 +16,8 @@
 //   any                 abort(), or any other failure                 kFinished, once both streams are closed
 #pragma once
 
+#include <functional>
+
 #include "tunnel/link.h"
 
 namespace gcmcrypt::tunnel {
@@ -35,6 +37,10 @@ class Flow {
   // The streams must stay alive until the flow closes them or is destroyed.
   // The end that sends OPEN does so once it has both this and a link that is fit.
   void open(Stream& application, const Origin& origin, Time now);
+  // For an application that must be told how its opening went. `verdict` is called once, and must not throw:
+  // at READY, before any data is delivered, or else just before the application is closed. It is not saved.
+  using Verdict = std::function<void(Stream& application, bool is_ready)>;
+  void on_verdict(Verdict verdict) { verdict_ = std::move(verdict); }
   // The other end calls this if wants_target(). It sends READY, and gives the target `greeting` first.
   void answer(Stream& target, Time now, ByteView greeting = {});
   // Only if needs_link(). The link must be of the same thread.
@@ -145,6 +151,7 @@ class Flow {
   void deliver(std::span<const ByteView> pieces);
   void send_open();
   void give_up_retries();
+  void give_verdict(bool is_ready);
   size_t send_room() const;
   void read_application(size_t turn);
   void flush(Events ready);
@@ -211,7 +218,8 @@ class Flow {
   Backlog outbox_;                          // what the application has yet to take
   Backlog kept_;                            // what may have to be sent again
   std::unique_ptr<Resumption> resumption_;  // from OPEN on, with RESUME
-  size_t granted_share_ = 0;                // of the thread's budget
+  Verdict verdict_;
+  size_t granted_share_ = 0;  // of the thread's budget
   size_t kept_share_ = 0;
   Time now_{};
   bool wire_is_bulk_ = false;

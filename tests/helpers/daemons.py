@@ -52,9 +52,15 @@ def previous_release(*options):
     return Path(result.stdout.strip()) / "bin"
 
 
+def toml_pairs(values):
+    for key, value in values.items():
+        is_table = isinstance(value, dict)
+        text = f"{{ {', '.join(toml_pairs(value))} }}" if is_table else json.dumps(value, ensure_ascii=False)
+        yield f"{key} = {text}"
+
+
 def toml_table(heading, values):
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
-    return "\n".join([heading, *lines, ""])
+    return "\n".join([heading, *toml_pairs(values), ""])
 
 
 class Daemon:

@@ -49,6 +49,19 @@ def read_frame(connection):
     return length + read_exactly(connection, int.from_bytes(length, "big"))
 
 
+def socks_request(host, port):
+    """SOCKS5's greeting, and behind it a CONNECT to a name."""
+    name = host.encode()
+    return b"\5\1\0\5\1\0\3" + bytes([len(name)]) + name + port.to_bytes(2, "big")
+
+
+def socks_reply(connection):
+    """Reads the answers to both, and returns the second's code."""
+    answers = read_exactly(connection, 12)
+    assert answers[:3] + answers[4:] == b"\5\0\5\0\1" + bytes(6), answers
+    return answers[3]
+
+
 def in_background(work, *arguments):
     thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
