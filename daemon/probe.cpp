@@ -141,8 +141,14 @@ bool probe(const Settings& settings, const std::optional<std::string>& name,
     found = true;
     if (config.mode == TunnelMode::kRelay) print(printable(config.name) + ": a relay dials nothing\n");
     for (const auto& relay : config.relays) attempts.emplace_back(scheduler, tunnel, kRelay, relay, on_end);
-    for (const auto& endpoint : config.connect)
-      attempts.emplace_back(scheduler, tunnel, config.has_target() ? kTarget : kServer, endpoint, on_end);
+    for (const auto& endpoint : config.connect) {
+      if (endpoint.is_udp) {
+        print(printable(config.name) + ": target " + endpoint.text() +
+              ": not tried, since UDP has no handshake\n");
+      } else {
+        attempts.emplace_back(scheduler, tunnel, config.has_target() ? kTarget : kServer, endpoint, on_end);
+      }
+    }
   }
   if (!found) throw Error(Failure::kUsage, "there is no tunnel \"" + printable(name.value_or("")) + "\"");
   if (!attempts.empty()) loop.run();

@@ -13,14 +13,15 @@ constexpr size_t kMostDestinations = 64;
 // Two sockets that could not both be bound.
 bool overlap(const Endpoint& a, const Endpoint& b) {
   if (a.kind != Endpoint::Kind::kIp || b.kind != Endpoint::Kind::kIp) return a == b;
-  return a.port == b.port && a.address.family() == b.address.family() &&
+  return a.port == b.port && a.is_udp == b.is_udp && a.address.family() == b.address.family() &&
          (a == b || a.address.is_wildcard() || b.address.is_wildcard());
 }
 
 // The one name that is known without a lookup.
 Endpoint resolve_localhost(const Endpoint& endpoint) {
   if (endpoint.kind != Endpoint::Kind::kHost || endpoint.name != "localhost") return endpoint;
-  return net::parse_endpoint("127.0.0.1:" + std::to_string(endpoint.port));
+  return net::parse_any_endpoint((endpoint.is_udp ? "udp:127.0.0.1:" : "127.0.0.1:") +
+                                 std::to_string(endpoint.port));
 }
 
 // Each connection would then make another, up to the limit.
@@ -43,14 +44,15 @@ std::string_view first_difference(const TunnelConfig& a, const TunnelConfig& b) 
 
 }  // namespace
 
-Endpoint Addresses::endpoint(const Value& value, const std::string& text) const {
-  return at(value.where(), [&] { return net::parse_endpoint(text, directory_); });
+Endpoint Addresses::endpoint(const Value& value, const std::string& text, bool may_be_udp) const {
+  return at(value.where(),
+            [&] { return (may_be_udp ? net::parse_any_endpoint : net::parse_endpoint)(text, directory_); });
 }
 
-Endpoint Addresses::endpoint(const Value& value) const {
+Endpoint Addresses::endpoint(const Value& value, bool may_be_udp) const {
   if (value.node().is_integer())
     value.refuse("needs a host and a port in quotes, such as \"127.0.0.1:7000\"");
-  return endpoint(value, value.text());
+  return endpoint(value, value.text(), may_be_udp);
 }
 
 Endpoint Addresses::control(const Value& value) const {
@@ -58,19 +60,19 @@ Endpoint Addresses::control(const Value& value) const {
   return endpoint(value, text.starts_with("unix:") ? text : "unix:" + text);
 }
 
-Endpoint Addresses::listener(const Value& value) const {
-  Endpoint found = resolve_localhost(endpoint(value));
+Endpoint Addresses::listener(const Value& value, bool may_be_udp) const {
+  Endpoint found = resolve_localhost(endpoint(value, may_be_udp));
   if (found.kind == Endpoint::Kind::kHost)
     value.refuse("needs an IP address, not a host name",
                  "0.0.0.0 is every IPv4 address, and [::] every IPv6 one");
   return found;
 }
 
-std::vector<Endpoint> Addresses::destinations(const Value& list,
-                                              const std::vector<Located<Endpoint>>& own) const {
+std::vector<Endpoint> Addresses::destinations(const Value& list, const std::vector<Located<Endpoint>>& own,
+                                              bool may_be_udp) const {
   std::vector<Endpoint> found;
   for (const Value& value : list.list()) {
-    const Endpoint added = endpoint(value);
+    const Endpoint added = endpoint(value, may_be_udp);
     if (added.kind == Endpoint::Kind::kSystemd) value.refuse("cannot be a socket from systemd");
     if (std::ranges::count(found, added) != 0) value.refuse("has " + added.text() + " twice");
     if (found.size() == kMostDestinations) value.refuse("has more than 64 addresses");
@@ -90,7 +92,8 @@ Located<Endpoint> Addresses::claim(const Value& value, const Endpoint& wanted, c
   Claim* first = &entry->second;
   // A wildcard is alone on its port, so only the first there can overlap a new address.
   if (is_new && wanted.kind == Endpoint::Kind::kIp)
-    first = first_on_port_.try_emplace({wanted.address.family(), wanted.port}, first).first->second;
+    first = first_on_port_.try_emplace({wanted.address.family(), wanted.is_udp, wanted.port}, first)
+                .first->second;
   if (is_new && (first == &entry->second || !overlap(first->address.value, wanted))) {
     if (sharer != nullptr) entry->second.services[sharer->service] = value.where();
     return entry->second.address;

@@ -36,6 +36,7 @@ constexpr unsigned kMostConnections = 100'000'000;
 constexpr unsigned kMostSpares = 1024;
 constexpr unsigned kAgentSpares = 4;
 constexpr std::chrono::hours kLongestResume{24};
+constexpr std::chrono::seconds kSourceTimeout{60};
 constexpr size_t kLongestName = 255;
 constexpr int kHeartbeatsPerTimeout = 4;
 
@@ -160,6 +161,22 @@ void parse_socket_options(const Value& table, TunnelConfig& config) {
   }
 }
 
+void parse_udp(const Value& table, TunnelConfig& config) {
+  std::vector<Endpoint> plaintext = config.has_target() ? config.connect : std::vector<Endpoint>();
+  for (const auto& listener : config.mode == kClient ? config.listen : config.expose)
+    plaintext.push_back(listener.value);
+  config.is_udp = std::ranges::any_of(plaintext, &Endpoint::is_udp);
+  if (!config.is_udp) return;
+  if (!std::ranges::all_of(plaintext, &Endpoint::is_udp))
+    table.refuse("mixes UDP with streams",
+                 "make a tunnel for each; they can share a port, each with its own service");
+  for (const std::string_view key : {"resume_timeout", "proxy_protocol", "socks", "ports"}) {
+    if (const auto value = table.find(key)) value->refuse("is not for a UDP tunnel");
+  }
+  config.resume_timeout = {};
+  if (!table.find("idle_timeout")) config.timeouts.idle = kSourceTimeout;
+}
+
 class Parser {
  public:
   // An empty `path` stands for the command line.
@@ -262,8 +279,9 @@ class Parser {
       config.expose = listeners(table.require("expose"), config, true);
     if (const auto ports = table.find("ports")) parse_ports(*ports, config);
     if (config.mode != kRelay && (table.find("connect") || config.ports.empty()))
-      config.connect = addresses_.destinations(table.require("connect"), config.listen);
+      config.connect = addresses_.destinations(table.require("connect"), config.listen, config.has_target());
     if (config.mode == kAgent) config.relays = addresses_.destinations(table.require("relay"), {});
+    parse_udp(table, config);
     parse_proxy(table, config);
   }
 
@@ -297,7 +315,7 @@ class Parser {
   std::vector<Located<Endpoint>> listeners(const Value& list, const TunnelConfig& config, bool plaintext) {
     std::vector<Located<Endpoint>> found;
     for (const Value& value : list.list()) {
-      const Endpoint added = addresses_.listener(value);
+      const Endpoint added = addresses_.listener(value, plaintext);
       if (plaintext && !config.allow_remote_plaintext && added.kind == Endpoint::Kind::kIp &&
           !added.address.is_local()) {
         value.refuse("on " + added.text() + " would let other machines use this tunnel, in plaintext",

@@ -34,6 +34,9 @@ enum class ProxyProtocol { kOff, kPeer, kOpen };
 using tunnel::PostQuantum;
 
 struct TunnelConfig {
+  // Across a reload or an upgrade, a tunnel is the same one as long as these are.
+  using Identity = std::tuple<std::string, TunnelMode, bool>;
+  Identity identity() const { return {name, mode, is_udp}; }
   // Whether it dials the other end, as a client and an agent do.
   bool initiates() const { return mode == TunnelMode::kClient || mode == TunnelMode::kAgent; }
   // Whether `connect` is the plaintext target, as for a server and an agent.
@@ -42,6 +45,7 @@ struct TunnelConfig {
   std::string where;
   std::string name;
   TunnelMode mode = TunnelMode::kServer;
+  bool is_udp = false;  // as all its plaintext addresses are, or none
   // A client's applications, or a server's or relay's peers. Tunnels that share one spell it alike.
   std::vector<Located<net::Endpoint>> listen;
   std::vector<Located<net::Endpoint>> expose;  // a relay's applications

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "daemon/connection_log.h"
+#include "daemon/datagrams/carrier.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -35,6 +36,7 @@ Connection::Connection(Host& host, Arrival& arrival)
 bool Connection::review() {
   if (flow().is_suspended() && host_.duty() == Duty::kDraining) pump_.abort(AbortReason::kShuttingDown);
   follow();
+  follow_carrier();
   follow_wire();
   count_traffic();
   if (flow().has_failed() && !std::exchange(is_reported_, true)) report(flow().outcome());
@@ -43,6 +45,22 @@ bool Connection::review() {
     log(Level::kDebug, subject() + describe(flow().outcome()));
   if (host_.roster().log_connections && is_on_record()) log_connection(record());
   return false;
+}
+
+const Carrier* Connection::carrier() const {
+  return config().is_udp ? dynamic_cast<const Carrier*>(pump_.application()) : nullptr;
+}
+
+void Connection::follow_carrier() {
+  if (carrier() == nullptr || flow().has_failed() || flow().is_finished()) return;
+  // It would never end by itself.
+  if (host_.duty() == Duty::kDraining) return pump_.abort(AbortReason::kShuttingDown);
+  if (!carrier()->failure()) return;
+  pump_.drop(*carrier()->failure());
+  // A frozen server still accepts, and would keep the next carrier for a whole handshake.
+  if (config().mode == TunnelMode::kClient)
+    tunnel_->destination->note_failure(far_end(), net::Destination::Stage::kHandshake,
+                                       describe(flow().outcome()));
 }
 
 // Keeps the tunnel's tables true as wires come and go.
@@ -175,7 +193,10 @@ bool Connection::reconfigure() {
   if (!current) return abort(AbortReason::kKeyRevoked, "its tunnel was removed");
   if (!flow().needs_link() && parties() != nullptr && revoke_unless_in(*current, *parties()))
     return was_sound;
+  // A carrier would otherwise never follow the new settings.
+  const bool is_outdated = carrier() != nullptr && !makes_same_wires(*tunnel_, *current);
   tunnel_ = std::move(current);
+  if (is_outdated) return abort(AbortReason::kShuttingDown, "a reload has changed its wire's settings");
   return false;
 }
 
@@ -229,7 +250,9 @@ std::optional<SavedConnection> Connection::save() {
       .is_reported = is_reported_,
       .state = std::move(pump.state),
       .wire = pump.wire,
-      .application = pump.application};
+      .application = pump.application,
+      .carrier = carrier() != nullptr && flow().saves_application() ? std::optional(carrier()->state())
+                                                                    : std::nullopt};
 }
 
 // What was admitted stays so, even beyond limits that have been lowered.
@@ -238,6 +261,7 @@ void Connection::restore(Inherited& inherited, tunnel::Services services) {
   origin_ = saved.origin;
   traffic_ = saved.traffic;
   is_reported_ = saved.is_reported;
+  if (saved.carrier) inherited.pump.stream = std::make_unique<Carrier>(loop(), *tunnel_, *saved.carrier);
   pump_.restore(std::move(inherited.pump), std::move(services));
   resumes_ = flow().resumes();
   if (!saved.group.empty()) place_ = state().quota->admit_wire({saved.group}).place;

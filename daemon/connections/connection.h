@@ -7,6 +7,8 @@
 
 namespace gcmcrypt::daemon {
 
+class Carrier;
+
 // What the main thread hands to a worker.
 struct Arrival {
   std::shared_ptr<const Tunnel> tunnel;
@@ -120,6 +122,9 @@ class Connection : public net::Disposable {
   // False once the connection is over.
   bool review();
   void drop_for_exception() noexcept;
+  // Null unless it carries datagrams.
+  const Carrier* carrier() const;
+  void follow_carrier();
   void follow_wire();
   void count_traffic();
   void activate();

@@ -1,5 +1,6 @@
 #include "daemon/connections/wire_connection.h"
 
+#include "daemon/datagrams/carrier.h"
 #include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {
@@ -79,6 +80,10 @@ bool WireConnection::admit_to_carry() {
 
 void WireConnection::dial_target() {
   if (!is_admitted() && !admit_to_carry()) return;
+  if (config().is_udp) {
+    const CarrierState state = Carrier::answering(flow().link()->parties(), peer());
+    return pump_.answer(std::make_unique<Carrier>(loop(), *tunnel_, state));
+  }
   target_dialer_ = std::make_unique<net::Dialer>(
       host_.transport(), tunnel_->destination, net::Carries::kPlaintext, config().timeouts.connect,
       [this](std::unique_ptr<net::PolledStream> target, std::string error) {

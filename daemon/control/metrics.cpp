@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cipher/active_kernel.h"
 #include "daemon/control/reports.h"
+#include "daemon/datagrams/sources.h"
 #include "daemon/peers/tunnel_state.h"
 
 namespace gcmcrypt::daemon {
@@ -81,6 +82,24 @@ void write_addresses(MetricWriter& out, const Tunnel& tunnel) {
   for (const auto& [address, up] : addresses) out.sample(up ? 1 : 0, label_pair("address", address));
 }
 
+void write_datagrams(MetricWriter& out) {
+  out.for_tunnels("datagrams_total", "counter", "Datagrams sent into the tunnel and received from it.",
+                  [&](const Tunnel& tunnel) {
+                    if (!tunnel.config.is_udp) return;
+                    out.sample(tunnel.state->datagrams_sent, label_pair("direction", "sent"));
+                    out.sample(tunnel.state->datagrams_received, label_pair("direction", "received"));
+                  });
+  out.for_tunnels("datagrams_dropped_total", "counter", "Datagrams that were not passed on.",
+                  [&](const Tunnel& tunnel) {
+                    for (size_t i = 0; tunnel.config.is_udp && i < kDropLabels.size(); ++i)
+                      out.sample(tunnel.state->datagrams_dropped[i], label_pair("reason", kDropLabels[i]));
+                  });
+  out.for_tunnels("datagram_sources", "gauge", "Senders of datagrams that are remembered now.",
+                  [&](const Tunnel& tunnel) {
+                    if (tunnel.config.is_udp) out.sample(tunnel.state->sources->size());
+                  });
+}
+
 void write_peers(MetricWriter& out) {
   out.for_tunnels("peer_connections_total", "counter", "Connections opened with each peer.",
                   [&](const Tunnel& tunnel) {
@@ -153,6 +172,7 @@ std::string format_metrics(const Report& report) {
                   [&](const Tunnel& tunnel) { out.sample(tunnel.state->resume_table.waiting()); });
   out.for_tunnels("address_up", "gauge", "0 for an address that failed and has not answered since, else 1.",
                   [&](const Tunnel& tunnel) { write_addresses(out, tunnel); });
+  write_datagrams(out);
   if (report.metrics_by_peer) write_peers(out);
   write_process(out, report);
   return out.text();

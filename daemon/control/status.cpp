@@ -5,6 +5,7 @@
 #include "app/json.h"
 #include "base/text.h"
 #include "daemon/control/reports.h"
+#include "daemon/datagrams/sources.h"
 #include "daemon/peers/tunnel_state.h"
 #include "keys/key_text.h"
 
@@ -72,6 +73,7 @@ Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
                {"handshakes", tunnel.state->handshakes.size()},
                {"spares", tunnel.state->spares()},
                {"waiting", tunnel.state->resume_table.waiting()},
+               {"sources", config.is_udp ? tunnel.state->sources->size() : 0},
                {"bytes_sent", traffic.sent},
                {"bytes_received", traffic.received},
                {"peers", usage.by_peer}};

@@ -55,6 +55,8 @@ std::vector<std::pair<std::string, Counter*>> Counters::named_counters() {
       {"post_quantum", &post_quantum_total},
       {"resumes", &resumes},
       {"target_failures", &target_failures},
+      {"datagrams:sent", &datagrams_sent},
+      {"datagrams:received", &datagrams_received},
       {"handshake_microseconds", &handshake_duration.microseconds}};
   const auto add_name = [&](std::string family, std::string_view member, Counter& counter) {
     named.emplace_back(family.append(member), &counter);
@@ -63,6 +65,7 @@ std::vector<std::pair<std::string, Counter*>> Counters::named_counters() {
     add_name("bytes:", "sent", part.sent);
     add_name("bytes:", "received", part.received);
   }
+  for (size_t i = 0; i < kDropLabels.size(); ++i) add_name("dropped:", kDropLabels[i], datagrams_dropped[i]);
   for (size_t i = 0; i < causes.size(); ++i) add_name("cause:", label(static_cast<Cause>(i)), causes[i]);
   for (size_t i = 0; i < abort_reasons.size(); ++i)
     add_name("abort:", label(static_cast<tunnel::AbortReason>(i)), abort_reasons[i]);

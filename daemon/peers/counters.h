@@ -59,6 +59,11 @@ struct Histogram {
   Counter microseconds = 0;
 };
 
+// Why a datagram was not passed on.
+enum class DropReason { kNoWire, kSlowWire, kOverflow, kTooLarge, kNoSource, kUnreachable };
+inline constexpr std::array<std::string_view, 6> kDropLabels = {"no_wire",   "slow_wire", "overflow",
+                                                                "too_large", "no_source", "unreachable"};
+
 struct PeerTotals {
   uint64_t connections = 0;
   uint64_t sent = 0;
@@ -99,6 +104,9 @@ class Counters {
   Counter post_quantum_total = 0;
   Counter resumes = 0;
   Counter target_failures = 0;
+  Counter datagrams_sent = 0;
+  Counter datagrams_received = 0;
+  std::array<Counter, kDropLabels.size()> datagrams_dropped{};
   std::array<Counter, tunnel::kCauses> causes{};
   std::array<Counter, tunnel::kAbortReasons> abort_reasons{};
 

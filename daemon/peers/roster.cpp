@@ -33,6 +33,7 @@ tunnel::Terms terms_of(const Tunnel& tunnel) {
   const TunnelConfig& config = tunnel.config;
   tunnel::Timeouts timeouts = config.timeouts;
   timeouts.peer = config.peer_timeout.value_or(tunnel::kDefaultPeerTimeout);
+  if (config.is_udp) timeouts.idle = {};  // it is the sources' there
   return {.credentials = tunnel.credentials,
           .timeouts = timeouts,
           .post_quantum = config.post_quantum,
@@ -77,6 +78,13 @@ bool makes_same_links(const Tunnel& a, const Tunnel& b) {
   if (terms(a.config) != terms(b.config)) return false;
   return !a.config.initiates() ||
          (a.servers == b.servers && a.credentials->keys.front().id() == b.credentials->keys.front().id());
+}
+
+bool makes_same_wires(const Tunnel& a, const Tunnel& b) {
+  const auto proxy = [](const Tunnel& tunnel) { return tunnel.proxy ? tunnel.proxy->text() : ""; };
+  return makes_same_links(a, b) &&
+         (!a.config.initiates() ||
+          (far_ends(a)->endpoints() == far_ends(b)->endpoints() && proxy(a) == proxy(b)));
 }
 
 Roster::Roster(const Tunnels& tunnels, const DaemonConfig& config)

@@ -33,6 +33,8 @@ Quota::Limits limits_of(const Tunnel& tunnel);
 bool allows(const Tunnel& tunnel, tunnel::Features agreed);
 // Whether a spare that was made for one is just what the other would make.
 bool makes_same_links(const Tunnel& a, const Tunnel& b);
+// And it would be dialled to the same places, in the same way.
+bool makes_same_wires(const Tunnel& a, const Tunnel& b);
 
 class Roster {
  public:

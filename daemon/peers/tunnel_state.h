@@ -10,6 +10,8 @@
 
 namespace gcmcrypt::daemon {
 
+class Sources;
+
 // The connections that have not been admitted yet.
 class Handshakes {
  public:
@@ -38,6 +40,7 @@ class TunnelState : public Counters {
   PeerWatch peer_watch;
   ResumeTable resume_table;
   SearchQueue searches;
+  std::shared_ptr<Sources> sources;             // of a UDP tunnel, from before it is shared
   std::atomic<bool> has_missed_resume = false;  // and said so
   const std::shared_ptr<net::RefusedKeys> refused_keys = std::make_shared<net::RefusedKeys>();
 };

@@ -64,7 +64,9 @@ class Listener {
   void bind_and_listen() {
     const net::Address address = local_address(spec_);
     if (endpoint().kind == net::Endpoint::Kind::kUnix) remove_if_dead(endpoint());
-    if (address.family() != AF_UNIX) net::set_option(number(), SOL_SOCKET, SO_REUSEADDR, 1);
+    // For UDP it would let a second program take the port.
+    if (address.family() != AF_UNIX && !endpoint().is_udp)
+      net::set_option(number(), SOL_SOCKET, SO_REUSEADDR, 1);
     // So that 0.0.0.0 and [::] can be listed side by side, whatever the system's default.
     if (address.family() == AF_INET6) net::set_option(number(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
     const auto binds = [&] { return bind(number(), address.get(), address.size()) == 0; };
@@ -79,7 +81,7 @@ class Listener {
       if (const auto status = status_of(endpoint().name, Links::kKeep)) path_id_ = FileId(*status);
     }
     if (!set_permissions(spec_)) fail(spec_, "set the mode and group of");
-    if (listen(number(), kBacklog) != 0) fail(spec_, "listen on");
+    if (!endpoint().is_udp && listen(number(), kBacklog) != 0) fail(spec_, "listen on");
   }
 
   // False if the path has been removed, or is now another's.
@@ -101,8 +103,15 @@ class Listener {
 
   void restore_permissions() { set_permissions(spec_); }
 
+  // So that serve() cannot fail.
+  bool prepare() {
+    if (endpoint().is_udp) copy_ = Descriptor(fcntl(number(), F_DUPFD_CLOEXEC, 0));
+    return !endpoint().is_udp || copy_;
+  }
+
   void serve(const ListenerSpec& spec) {
     spec_ = spec;
+    if (endpoint().is_udp) return spec.on_accept(std::move(copy_), {});
     net::tune_tcp(number());
     net::set_reset_on_close(number(), spec.carries == net::Carries::kPlaintext);
     poller_.watch({.read = true});
@@ -110,7 +119,7 @@ class Listener {
 
   void set_paused(bool paused) {
     is_paused_ = paused;
-    poller_.watch({.read = !paused});
+    poller_.watch({.read = !paused && !endpoint().is_udp});
   }
 
   SavedListener save() const {
@@ -166,6 +175,7 @@ class Listener {
   }
 
   Descriptor socket_;
+  Descriptor copy_;
   ListenerSpec spec_;
   net::Task on_exhausted_;
   std::optional<FileId> path_id_;
@@ -201,6 +211,7 @@ Listeners::Plan Listeners::prepare(const std::vector<ListenerSpec>& specs) {
       for (const auto& listener : find_or_open(spec, shared_ports.contains(spec.endpoint.value.port))) {
         plan.emplace_back(listener, &spec);
         if (!listener->set_permissions(spec)) fail(spec, "set the mode and group of");
+        if (!listener->prepare()) fail(spec, "listen on");
         if (const auto address = net::Address::local_of(listener->number());
             spec.local_only && !address.is_local()) {
           throw Error(Failure::kUsage,
@@ -237,7 +248,7 @@ Listeners::List Listeners::find_or_open(const ListenerSpec& spec, bool shares_po
   if (!kept.empty()) return kept;
   if (endpoint.kind == net::Endpoint::Kind::kSystemd) return adopt(spec);
 
-  Descriptor socket = net::open_socket(endpoint.address.family());
+  Descriptor socket = net::open_socket(endpoint.address.family(), endpoint.is_udp ? SOCK_DGRAM : SOCK_STREAM);
   if (!socket) fail(spec, "listen on");
   const auto listener = std::make_shared<Listener>(loop_, std::move(socket), spec, on_exhausted_);
   if (shares_port) net::set_option(listener->number(), SOL_SOCKET, SO_REUSEPORT, 1);
@@ -252,10 +263,13 @@ Listeners::List Listeners::adopt(const ListenerSpec& spec) {
   List adopted;
   for (const auto& [name, descriptor] : activated_) {
     if (name != spec.endpoint.value.name) continue;
-    if (get_option(descriptor.get(), SO_TYPE) != SOCK_STREAM ||
-        get_option(descriptor.get(), SO_ACCEPTCONN) != 1) {
+    if (spec.endpoint.value.is_udp) {
+      if (get_option(descriptor.get(), SO_PROTOCOL) != IPPROTO_UDP)
+        throw Error(Failure::kUsage, subject + " is not a UDP socket", "use ListenDatagram= with a port");
+    } else if (get_option(descriptor.get(), SO_TYPE) != SOCK_STREAM ||
+               get_option(descriptor.get(), SO_ACCEPTCONN) != 1) {
       throw Error(Failure::kUsage, subject + " is not a listening stream socket",
-                  "use ListenStream= and Accept=no");
+                  "use ListenStream= and Accept=no, or write udp:systemd:NAME for ListenDatagram=");
     }
     Descriptor copy(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, 0));
     if (!copy) fail(spec, "listen on");
@@ -306,7 +320,7 @@ void Listeners::inherit(const SavedState& state) {
     activated_.push_back({saved.name, Descriptor(saved.socket)});
   for (const SavedListener& saved : state.listeners) {
     const ListenerSpec spec{
-        {net::parse_endpoint(saved.path.empty() ? saved.endpoint : "unix:" + saved.path), {}}, {}};
+        {net::parse_any_endpoint(saved.path.empty() ? saved.endpoint : "unix:" + saved.path), {}}, {}};
     const auto listener = std::make_shared<Listener>(loop_, Descriptor(saved.socket), spec, on_exhausted_);
     if (!saved.path.empty()) listener->inherit_path(saved);
     listeners_.emplace(exact_text(listener->endpoint()), listener);
@@ -317,7 +331,8 @@ std::vector<std::string> Listeners::unused_activated() const {
   std::vector<std::string> names;
   for (const ActivatedSocket& socket : activated_) {
     const net::Endpoint endpoint{.kind = net::Endpoint::Kind::kSystemd, .name = socket.name};
-    if (!listeners_.contains(exact_text(endpoint))) names.push_back(socket.name);
+    if (!listeners_.contains(endpoint.text()) && !listeners_.contains("udp:" + endpoint.text()))
+      names.push_back(socket.name);
   }
   return names;
 }

@@ -9,6 +9,7 @@ namespace gcmcrypt::daemon {
 
 struct ListenerSpec {
   Located<net::Endpoint> endpoint;
+  // For UDP, each replace() calls it once, with a copy of the socket itself.
   std::function<void(Descriptor, const net::Address&)> on_accept;
   // While this is false, newcomers wait in the backlog.
   std::function<bool()> has_room = [] { return true; };

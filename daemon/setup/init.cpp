@@ -59,7 +59,7 @@ std::string command_for_other_end(const TunnelConfig& config, const std::string&
   unsigned port = is_relay ? config.expose.front().value.port : config.connect.front().port;
   // The service may not listen on a low port.
   if (port == 0 || (!is_relay && port < 1024)) port += 10000;
-  const std::string there = "127.0.0.1:" + std::to_string(port);
+  const std::string there = (config.is_udp ? "udp:127.0.0.1:" : "127.0.0.1:") + std::to_string(port);
   return "gcmcryptd init " + config.name +
          (is_relay ? " --mode agent --relay " + here + " --connect " + there
                    : " --mode client --listen " + there + " --connect " + here) +

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <deque>
 
+#include "daemon/datagrams/sources.h"
 #include "daemon/upgrade/state_format.h"
 
 namespace gcmcrypt::daemon {
@@ -38,6 +39,7 @@ void save_connections(Dispatcher& dispatcher, SavedState& state) {
   const auto index_of = [&](const Tunnel& tunnel) {
     const auto [found, is_new] = indices.try_emplace(tunnel.state.get(), state.tunnels.size());
     if (is_new) state.tunnels.push_back({tunnel.config.name, tunnel.config.mode, tunnel.state->totals()});
+    if (is_new && tunnel.config.is_udp) state.tunnels.back().sources = tunnel.state->sources->save();
     return found->second;
   };
   for (const auto& tunnel : dispatcher.tunnels()) {
@@ -60,24 +62,26 @@ void save_connections(Dispatcher& dispatcher, SavedState& state) {
 // Today's form of each saved tunnel. One that is gone gets a stand-in that no roster lists, so that its
 // connections are revoked like any.
 Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
-  std::map<std::pair<std::string, TunnelMode>, std::shared_ptr<const Tunnel>> current;
+  std::map<TunnelConfig::Identity, std::shared_ptr<const Tunnel>> current;
   for (const auto& tunnel : dispatcher.tunnels()) {
-    current[{tunnel->config.name, tunnel->config.mode}] = tunnel;
+    current[tunnel->config.identity()] = tunnel;
     for (const auto& destination : destinations_of(*tunnel)) destination->take_answers(state.answers);
   }
   Tunnels tunnels;
   for (const SavedTunnel& saved : state.tunnels) {
-    auto& tunnel = tunnels.emplace_back(current[{saved.name, saved.mode}]);
+    auto& tunnel = tunnels.emplace_back(current[{saved.name, saved.mode, saved.sources.has_value()}]);
     if (!tunnel) {
       auto stand_in = std::make_shared<Tunnel>();
       stand_in->config.name = saved.name;
       stand_in->config.mode = saved.mode;
+      stand_in->config.is_udp = saved.sources.has_value();
       stand_in->destination = stand_in->relays =
           std::make_shared<net::Destination>(std::vector<net::Endpoint>());
-      stand_in->state = dispatcher.new_state();
+      dispatcher.give_new_state(*stand_in);
       tunnel = std::move(stand_in);
     }
     tunnel->state->add(saved.totals);
+    if (saved.sources) tunnel->state->sources->restore(*saved.sources);
     tunnel->state->resume_table.with_finished([&](tunnel::FinishedFlows& flows) {
       for (const tunnel::FinishedFlow& flow : saved.finished_flows) flows.remember(flow, {});
     });

@@ -13,6 +13,10 @@ std::vector<int> SavedState::descriptors() const {
     all.push_back(connection.wire);
     all.push_back(connection.application);
   }
+  for (const SavedTunnel& tunnel : tunnels) {
+    if (!tunnel.sources) continue;
+    for (const SavedSource& source : tunnel.sources->sources) all.push_back(source.socket);
+  }
   std::erase(all, -1);
   return all;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/config/config.h"
+#include "daemon/datagrams/saved.h"
 #include "daemon/peers/counters.h"
 #include "net/destination.h"
 
@@ -30,6 +31,7 @@ struct SavedTunnel {
   TunnelMode mode = TunnelMode::kServer;
   Totals totals = {};
   std::vector<tunnel::FinishedFlow> finished_flows = {};
+  std::optional<SavedSources> sources = {};  // of a UDP tunnel
 };
 
 struct SavedConnection {
@@ -55,7 +57,8 @@ struct SavedConnection {
   SecretBytes state = {};  // a tunnel::SavedFlow, encoded
   int wire = -1;
   int application = -1;
-  std::string endpoint = {};  // that a client dialled, if it can resume
+  std::string endpoint = {};                 // that a client dialled, if it can resume
+  std::optional<CarrierState> carrier = {};  // in place of `application`
 };
 
 struct SavedState {

@@ -39,12 +39,35 @@ static void fields(Archive& field, SavedActivation& activation) {
   field("socket", activation.socket);
 }
 
+static void fields(Archive& field, SavedSource& source) {
+  field("id", source.id);
+  field("key", source.key);
+  field("peer", source.peer);
+  field("idle", source.idle);
+  field("socket", source.socket);
+}
+
+static void fields(Archive& field, SavedSources& saved) {
+  field("instance", saved.instance);
+  field("last_serial", saved.last_serial);
+  field("sources", saved.sources);
+}
+
+static void fields(Archive& field, CarrierState& carrier) {
+  field("framing", carrier.framing);
+  field("unread", carrier.unread);
+  field("key", carrier.key);
+  field("peer", carrier.peer);
+  field("has_ended", carrier.has_ended);
+}
+
 static void fields(Archive& field, SavedTunnel& tunnel) {
   field("name", tunnel.name);
   field("mode", tunnel.mode, TunnelMode::kRelay);
   field("counters", tunnel.totals.counters);
   field("peers", tunnel.totals.peers);
   field("finished_flows", tunnel.finished_flows);
+  field("sources", tunnel.sources);
 }
 
 static void fields(Archive& field, SavedConnection& connection) {
@@ -65,6 +88,7 @@ static void fields(Archive& field, SavedConnection& connection) {
   field("wire", connection.wire);
   field("application", connection.application);
   field("endpoint", connection.endpoint);
+  field("carrier", connection.carrier);
 }
 
 static void fields(Archive& field, SavedState& state) {
@@ -119,6 +143,7 @@ SavedState parse_saved_state(ByteView bytes) {
   for (const SavedConnection& connection : state.connections) {
     require_intact(connection.serial < state.next_serial && connection.tunnel < state.tunnels.size());
     require_intact(fits_mode(connection, state.tunnels[connection.tunnel].mode) && connection.age < kOldest);
+    require_intact(!connection.carrier || state.tunnels[connection.tunnel].sources);
     serials.push_back(connection.serial);
   }
   require_intact(are_distinct(std::move(serials)));

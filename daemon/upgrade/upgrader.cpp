@@ -74,7 +74,7 @@ void Upgrader::reap_children() {
 void Upgrader::try_out(const NewProgram::Needs& needs) {
   std::vector<ListenerSpec> specs;
   for (const auto& [address, listener] : needs.listeners) {
-    specs.push_back({.endpoint = {net::parse_endpoint(address), config_name_},
+    specs.push_back({.endpoint = {net::parse_any_endpoint(address), config_name_},
                      .on_accept = {},
                      .local_only = listener.local_only,
                      .group = listener.group});

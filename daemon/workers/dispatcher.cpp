@@ -84,19 +84,23 @@ Dispatcher::Dispatcher(net::Loop& loop, size_t threads)
   lookup_timer_.fire_every(1s);
 }
 
-// A tunnel is the same one as long as its name and mode are.
+void Dispatcher::give_new_state(Tunnel& tunnel) const {
+  tunnel.state = std::make_shared<TunnelState>(threads(), descriptors_);
+  if (tunnel.config.is_udp) tunnel.state->sources = Sources::make(tunnel);
+}
+
 Tunnels Dispatcher::prepare(Settings& settings) {
   prepared_capacity_ = fit_to_descriptors(settings, raise_descriptor_limit(), threads());
-  std::map<std::pair<std::string, TunnelMode>, std::shared_ptr<TunnelState>> states;
+  std::map<TunnelConfig::Identity, std::shared_ptr<TunnelState>> states;
   Destinations destinations;
   for (const auto& tunnel : tunnels_) {
-    states[{tunnel->config.name, tunnel->config.mode}] = tunnel->state;
+    states[tunnel->config.identity()] = tunnel->state;
     destinations.remember(*tunnel);
   }
   Tunnels tunnels;
   for (Tunnel& tunnel : settings.tunnels) {
-    tunnel.state = states[{tunnel.config.name, tunnel.config.mode}];
-    if (!tunnel.state) tunnel.state = new_state();
+    tunnel.state = states[tunnel.config.identity()];
+    if (!tunnel.state) give_new_state(tunnel);
     destinations.give_to(tunnel);
     tunnels.push_back(std::make_shared<const Tunnel>(std::move(tunnel)));
   }
@@ -118,6 +122,10 @@ std::vector<ListenerSpec> Dispatcher::listeners_for(const Tunnels& tunnels) {
         .mode = tunnel->config.socket_mode,
         .group = tunnel->socket_group,
     });
+    if (!endpoint.value.is_udp) return;
+    specs.back().on_accept = [tunnel](Descriptor socket, const net::Address&) {
+      dynamic_cast<OpenerSources&>(*tunnel->state->sources).offer(std::move(socket));
+    };
   };
   for (const auto& port : ports_of(tunnels)) add(port->endpoint, port->tunnels.front(), port);
   for (const auto& tunnel : tunnels) {
@@ -143,6 +151,7 @@ size_t Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
 
   refresh_names(1s);
   std::map<const TunnelState*, SpareKeeper> keepers;
+  std::map<const TunnelState*, DatagramKeeper> datagram_keepers;
   std::set<std::shared_ptr<net::Destination>> watched;
   for (const auto& tunnel : tunnels_) {
     if (tunnel->config.initiates() &&
@@ -152,8 +161,12 @@ size_t Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
     keepers.insert(keepers_.extract(tunnel->state.get()));
     if (tunnel->config.spare_connections != 0 || keepers.contains(tunnel->state.get()))
       keepers.try_emplace(tunnel->state.get(), loop_, workers_).first->second.set_tunnel(tunnel);
+    datagram_keepers.insert(datagram_keepers_.extract(tunnel->state.get()));
+    if (tunnel->config.is_udp)
+      datagram_keepers.try_emplace(tunnel->state.get(), loop_, workers_).first->second.set_tunnel(tunnel);
   }
   keepers_ = std::move(keepers);
+  datagram_keepers_ = std::move(datagram_keepers);
   network_.watch({watched.begin(), watched.end()});
   return aborted;
 }
@@ -214,6 +227,7 @@ void Dispatcher::drain() {
   // Applications that were accepted a moment ago claim their spares first, and then get them.
   for (int round = 0; round < 2; ++round) workers_.run_on_each([](Worker&, size_t) {});
   workers_.set_duty(Duty::kDraining);
+  datagram_keepers_.clear();
 }
 
 size_t Dispatcher::abort_all() {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/process/listeners.h"
+#include "daemon/workers/datagram_keeper.h"
 #include "daemon/workers/spare_keeper.h"
 
 namespace gcmcrypt::daemon {
@@ -42,9 +43,7 @@ class Dispatcher {
   void resume();
   WorkerPool& workers() { return workers_; }
   const Tunnels& tunnels() const { return tunnels_; }
-  std::shared_ptr<TunnelState> new_state() const {
-    return std::make_shared<TunnelState>(threads(), descriptors_);
-  }
+  void give_new_state(Tunnel& tunnel) const;
   // Counts it among the handshakes, if it is one, and as its worker's load.
   Arrival arrival_of(ConnectionId id, std::shared_ptr<const Tunnel> tunnel, std::shared_ptr<const Port> port,
                      const net::Address& from, bool is_handshake);
@@ -68,6 +67,7 @@ class Dispatcher {
   WorkerPool workers_;
   Tunnels tunnels_;
   std::map<const TunnelState*, SpareKeeper> keepers_;
+  std::map<const TunnelState*, DatagramKeeper> datagram_keepers_;
   net::Timer lookup_timer_;
   net::Timer quiet_timer_;
   net::Time quiet_deadline_{};

@@ -6,6 +6,7 @@
 #include "daemon/connections/client_connection.h"
 #include "daemon/connections/dialled_spare.h"
 #include "daemon/connections/relay_connection.h"
+#include "daemon/datagrams/carrier.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -76,6 +77,14 @@ void Worker::adopt(Arrival& arrival, Descriptor socket) {
     if (!socket) return std::make_unique<DialledSpare>(host, arrival);
     return make_accepted(host, arrival, arrival.port != nullptr,
                          std::make_unique<net::Socket>(loop_, std::move(socket)));
+  });
+  if (connection != nullptr) connection->act([] {});
+}
+
+void Worker::adopt_carrier(Arrival& arrival) {
+  Host& host = *this;
+  Connection* connection = add(arrival, [&] {
+    return make_accepted(host, arrival, false, std::make_unique<Carrier>(loop_, *arrival.tunnel));
   });
   if (connection != nullptr) connection->act([] {});
 }

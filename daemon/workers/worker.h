@@ -40,6 +40,8 @@ class Worker final : Host {
   void set_roster(std::shared_ptr<const Roster> roster) { roster_ = std::move(roster); }
   // Without a socket, it dials a spare.
   void adopt(Arrival& arrival, Descriptor socket);
+  // Opens the flow that carries a UDP tunnel.
+  void adopt_carrier(Arrival& arrival);
   // A connection that is no longer allowed is revoked before it moves a byte. Returns whether it was.
   bool adopt(Arrival& arrival, Inherited& inherited);
   // Acts on each connection in turn.

@@ -55,9 +55,16 @@ std::optional<Endpoint> parse_named_zone(std::string_view host, uint16_t port) {
   return Endpoint{.name = std::string(host), .port = port, .address = *address};
 }
 
+// "udp:53" is a host's name and a port.
+bool names_udp(std::string_view text) {
+  return text.starts_with("udp:") && text.find(':', 4) != std::string_view::npos &&
+         !text.starts_with("udp://");
+}
+
 }  // namespace
 
 std::string Endpoint::text() const {
+  if (is_udp) return "udp:" + Endpoint{kind, name, port, address}.text();
   if (kind == Kind::kHost) return name + ":" + std::to_string(port);
   if (kind == Kind::kSystemd) return "systemd:" + printable(name);
   std::string text = address.text();
@@ -75,6 +82,7 @@ Address Endpoint::current_address() const {
 Endpoint parse_endpoint(std::string_view text, const std::string& directory) {
   text = trim(text);
   if (text.find('\0') != std::string_view::npos) refuse(text, "it holds a zero byte");
+  if (names_udp(text)) refuse(text, "only the plaintext side of a daemon's tunnel can be UDP");
   if (text.starts_with("unix:")) return parse_path(text, std::string(text.substr(5)), directory);
   if (text.starts_with("systemd:")) {
     if (text.size() == 8) refuse(text, "the socket's name is missing");
@@ -100,6 +108,15 @@ Endpoint parse_endpoint(std::string_view text, const std::string& directory) {
   // A host name goes into logs as it is, and to a name server.
   if (printable(host) != host) refuse(text, "a secret key stands where the host belongs");
   return {.kind = Endpoint::Kind::kHost, .name = host, .port = port};
+}
+
+Endpoint parse_any_endpoint(std::string_view text, const std::string& directory) {
+  text = trim(text);
+  if (!names_udp(text)) return parse_endpoint(text, directory);
+  Endpoint endpoint = parse_endpoint(text.substr(4));
+  if (endpoint.kind == Endpoint::Kind::kUnix) refuse(text, "UDP needs a host and a port");
+  endpoint.is_udp = true;
+  return endpoint;
 }
 
 }  // namespace gcmcrypt::net

@@ -24,9 +24,12 @@ struct Endpoint {
   std::string name = {};  // the host, the path, the socket's name, or the zone's interface
   uint16_t port = 0;
   Address address = {};  // of kIp and kUnix, without a named zone
+  bool is_udp = false;   // "udp:" stands before it
 };
 
 // A relative path is taken from `directory`, if that is not empty. Looks nothing up. Throws Failure::kUsage.
 Endpoint parse_endpoint(std::string_view text, const std::string& directory = {});
+// The same, with or without "udp:".
+Endpoint parse_any_endpoint(std::string_view text, const std::string& directory = {});
 
 }  // namespace gcmcrypt::net

@@ -129,7 +129,7 @@ void Pump::restore(DetachedPump detached, tunnel::Services services) {
     return socket ? std::make_unique<Socket>(scheduler_.loop(), std::move(socket)) : nullptr;
   };
   auto wire = stream_of(detached.wire);
-  auto application = stream_of(detached.application);
+  auto application = detached.stream ? std::move(detached.stream) : stream_of(detached.application);
   if (detached.link) {
     detached.link->join_thread(*wire, scheduler_.memory());
     wire_ = std::move(wire);

@@ -19,7 +19,8 @@ struct DetachedPump {
   SecretBytes state = {};
   Descriptor wire = {};  // either may be absent
   Descriptor application = {};
-  std::unique_ptr<tunnel::Link> link = {};  // in place of the state, on the way to another thread
+  std::unique_ptr<tunnel::Link> link = {};    // in place of the state, on the way to another thread
+  std::unique_ptr<PolledStream> stream = {};  // in place of an application that is no socket
 };
 
 class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
@@ -56,6 +57,7 @@ class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
   const tunnel::Flow& flow() const { return flow_; }
   // The socket of its wire, or -1.
   int wire_number() const { return wire_ ? wire_->number() : -1; }
+  const PolledStream* application() const { return application_.get(); }
   tunnel::Traffic take_traffic() { return flow_.take_traffic(); }
 
   // The state, and the sockets that go with it or -1. The pump keeps them, and can go on if nobody else

@@ -33,8 +33,8 @@ bool is_live_tcp(int socket) {
 
 }  // namespace
 
-Descriptor open_socket(int family) {
-  return Descriptor(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+Descriptor open_socket(int family, int type) {
+  return Descriptor(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
 bool set_option(int socket, int level, int name, int value) {

@@ -12,7 +12,7 @@ namespace gcmcrypt::net {
 enum class Carries { kRecords, kPlaintext };
 
 // Non-blocking. Invalid, with errno set, if the system has none to give.
-Descriptor open_socket(int family);
+Descriptor open_socket(int family, int type = SOCK_STREAM);
 bool set_option(int socket, int level, int name, int value);
 // No delay for small writes, and keepalives. A listener hands these down.
 void tune_tcp(int socket);

@@ -24,6 +24,8 @@ constexpr std::array<Words, kAbortReasons> kReasonWords = {{
     {"incompatible", "incompatible modes: a relay serves only agents"},
     {"unknown_flow", "the connection to resume is unknown"},
     {"port_refused", "the agent does not publish that port"},
+    {"only_udp",
+     "incompatible tunnels: the end that listens carries UDP, and the end that dials carries streams"},
 }};
 
 constexpr std::array<Words, kCauses> kCauseWords = {{
@@ -42,6 +44,8 @@ constexpr std::array<Words, kCauses> kCauseWords = {{
     {"not_post_quantum", "post_quantum is \"require\" here, and the peer has it off or is too old for it"},
     {"no_standby", "the server is too old to keep spare connections"},
     {"not_a_relay", "incompatible modes: this end is an agent, and the peer is not a relay"},
+    {"not_udp",
+     "incompatible tunnels: this end carries UDP, and the peer carries streams or is too old for UDP"},
     {"evicted", "handshake dropped to make room for a newer one"},
     {"aborted_here", "aborted"},
     {"aborted_by_peer", "aborted by the peer"},
@@ -56,7 +60,7 @@ constexpr std::array<Words, kCauses> kCauseWords = {{
 bool allows_retry(AbortReason reason) {
   using enum AbortReason;
   return reason == kTargetUnreachable || reason == kNotAuthorised || reason == kOverloaded ||
-         reason == kRetired || reason == kIncompatible || reason == kPortRefused;
+         reason == kRetired || reason == kIncompatible || reason == kPortRefused || reason == kOnlyUdp;
 }
 
 std::string_view label(Cause cause) { return kCauseWords[static_cast<size_t>(cause)].label; }

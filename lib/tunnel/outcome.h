@@ -21,8 +21,9 @@ enum class AbortReason : uint8_t {
   kIncompatible,  // a relay was dialled by a client that is no agent
   kUnknownFlow,   // the answer to a RESUME that is not accepted
   kPortRefused,   // an agent has no target for the port that OPEN names
+  kOnlyUdp,       // a UDP tunnel was dialled by one that carries streams
 };
-inline constexpr size_t kAbortReasons = 12;
+inline constexpr size_t kAbortReasons = 13;
 
 // Whether an ABORT that comes before READY promises that no byte has reached a target.
 bool allows_retry(AbortReason reason);
@@ -45,6 +46,7 @@ enum class Cause : uint8_t {
   kNotPostQuantum,  // this end requires HYBRID, and the other has not got it
   kNoStandby,       // a spare's server does not agree to STANDBY
   kNotARelay,       // an agent's server does not agree to REVERSE
+  kNotUdp,          // a UDP tunnel's server does not agree to DATAGRAMS
   kEvicted,
 
   // The connection aborted.
