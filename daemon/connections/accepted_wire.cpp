@@ -91,6 +91,7 @@ void AcceptedWire::judge() {
   if (flow().has_failed() && !flow().wants_target()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
     return pump_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
+  if (link.features().datagrams != config().is_udp) return pump_.abort(AbortReason::kOnlyUdp);
   post_to_each(state().peer_watch.note_arrival(peer(), address_, loop().now()), &Connection::doubt);
   if (flow().asks_standby()) return keep_as_spare();
   if (!resumes) admit_to_carry();

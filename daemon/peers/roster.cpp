@@ -41,7 +41,8 @@ tunnel::Terms terms_of(const Tunnel& tunnel) {
           .reverse = config.mode == TunnelMode::kAgent || config.mode == TunnelMode::kRelay,
           .echo = true,
           .resume_timeout = config.resume_timeout,
-          .instance = daemon_instance()};
+          .instance = daemon_instance(),
+          .datagrams = config.is_udp};
 }
 
 const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel) {

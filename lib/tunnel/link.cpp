@@ -464,6 +464,8 @@ std::string_view Link::likely_objection() const {
   if (phase() != Phase::kKeyed) return {};
   if (offered.reverse && !features().reverse)
     return "incompatible modes: the peer is an agent, and this end is not a relay";
+  if (offered.datagrams && !features().datagrams)
+    return "incompatible tunnels: the peer carries UDP, and this end carries streams";
   if (offered.hybrid && !features().hybrid) return "the peer may require post_quantum, which is \"off\" here";
   return {};
 }

@@ -80,7 +80,8 @@ Features supported_by(const Terms& terms) {
           terms.echo || resumes,
           resumes,
           terms.ports && terms.reverse,
-          terms.reuse && (terms.standby || terms.reverse)};
+          terms.reuse && (terms.standby || terms.reverse),
+          terms.datagrams};
 }
 
 // Without the features that lack one which they need.
@@ -209,6 +210,7 @@ Opening::Step ClientOpening::receive(MutableBytes& input) {
 
 std::optional<Cause> ClientOpening::objection_to(Features agreed) const {
   if (terms_.reverse && !agreed.reverse) return Cause::kNotARelay;
+  if (terms_.datagrams && !agreed.datagrams) return Cause::kNotUdp;
   if (terms_.post_quantum == PostQuantum::kRequire && !agreed.hybrid) return Cause::kNotPostQuantum;
   if (is_spare_ && !agreed.standby) return Cause::kNoStandby;
   return std::nullopt;

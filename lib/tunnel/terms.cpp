@@ -25,13 +25,14 @@ const TunnelKey* Credentials::find(const KeyId& id) const {
 }
 
 Features Features::from_byte(uint8_t byte) {
-  return {(byte & 1) != 0,  (byte & 2) != 0,  (byte & 4) != 0,  (byte & 8) != 0,
-          (byte & 16) != 0, (byte & 32) != 0, (byte & 128) != 0};
+  return {(byte & 1) != 0,  (byte & 2) != 0,  (byte & 4) != 0,   (byte & 8) != 0,
+          (byte & 16) != 0, (byte & 32) != 0, (byte & 128) != 0, (byte & 64) != 0};
 }
 
 uint8_t Features::byte() const {
   return static_cast<uint8_t>((hybrid ? 1 : 0) | (standby ? 2 : 0) | (reverse ? 4 : 0) | (echo ? 8 : 0) |
-                              (resume ? 16 : 0) | (ports ? 32 : 0) | (reuse ? 128 : 0));
+                              (resume ? 16 : 0) | (ports ? 32 : 0) | (datagrams ? 64 : 0) |
+                              (reuse ? 128 : 0));
 }
 
 }  // namespace gcmcrypt::tunnel

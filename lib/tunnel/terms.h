@@ -53,9 +53,10 @@ struct Terms {
   bool echo = false;     // offers ECHO or agrees to it, and gives up on an OPEN that nothing acknowledges
   Duration resume_timeout{};  // unless 0, offers RESUME or agrees to it. Implies `echo`
   InstanceId instance{};
-  bool ports = false;    // with `reverse`, offers PORTS or agrees to it
-  bool reuse = false;    // with STANDBY, offers REUSE or agrees to it. The owner must Flow::take_spare()
-  uint64_t edition = 0;  // the owner's name for these terms, which their links keep
+  bool ports = false;      // with `reverse`, offers PORTS or agrees to it
+  bool reuse = false;      // with STANDBY, offers REUSE or agrees to it. The owner must Flow::take_spare()
+  uint64_t edition = 0;    // the owner's name for these terms, which their links keep
+  bool datagrams = false;  // a client insists on DATAGRAMS, and a server agrees to it
 };
 
 // What a listener answers to: at least one. They are tried in order, and share the first's handshake timeout.
@@ -82,6 +83,7 @@ struct Features {
   bool resume = false;
   bool ports = false;
   bool reuse = false;
+  bool datagrams = false;
 };
 
 // Who a handshake was between.
