@@ -35,6 +35,7 @@ TEST(Corpus, Proxy) { replay("proxy", check_proxy); }
 TEST(Corpus, Records) { replay("records", check_records); }
 TEST(Corpus, Requests) { replay("requests", check_requests); }
 TEST(Corpus, Resume) { replay("resume", check_resume); }
+TEST(Corpus, Reuse) { replay("reuse", check_reuse); }
 TEST(Corpus, Socks) { replay("socks", check_socks); }
 TEST(Corpus, State) { replay("state", check_state); }
 TEST(Corpus, Stanzas) { replay("stanzas", check_stanzas); }
