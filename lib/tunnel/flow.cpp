@@ -82,6 +82,7 @@ void Flow::advance(Events ready, Time now, size_t turn) {
     ready = {{true, true}, {true, true}};
   flush(ready);
   if (reads_wire() && (ready.wire.read || link_->is_busy())) read_wire(turn);
+  if (is_due_to_open() && !state_.has_opened) read_ahead();
   send_open();
   // Before more data, which would otherwise keep the wire's backlog from ever being empty.
   if (link_) link_->check_timers(is_listening());
@@ -298,9 +299,22 @@ void Flow::deliver(std::span<const ByteView> pieces) {
   if (const int error = outbox_.write(application_, pieces)) application_failed(error);
 }
 
+bool Flow::is_due_to_open() const {
+  return is_in(Phase::kWaiting) && application_ != nullptr && link_ && link_->can_open();
+}
+
+// What the application has said already goes in one write with OPEN. Its end, or its error, can wait.
+void Flow::read_ahead() {
+  const size_t waiting = std::min(application_->unread(), kMaxBody);
+  if (waiting == 0) return;
+  const MutableBytes room = memory_.scratch().first(waiting);
+  kept_.append(room.first(application_->read({&room, 1}).size));
+  state_.traffic.sent += kept_.size();
+}
+
 // Sends OPEN if its time has come, and behind it whatever an earlier link was sent in vain.
 void Flow::send_open() {
-  if (!is_in(Phase::kWaiting) || application_ == nullptr || !link_ || !link_->can_open()) return;
+  if (!is_due_to_open()) return;
   if (state_.has_opened && application_->was_reset()) return application_failed(ECONNRESET);
   state_.phase = Phase::kOpening;
   state_.has_opened = state_.is_open = true;

@@ -149,6 +149,8 @@ class Flow {
   bool is_in_place(const Record& record) const;
   void take_record(const Record& record);
   void deliver(std::span<const ByteView> pieces);
+  bool is_due_to_open() const;
+  void read_ahead();
   void send_open();
   void give_up_retries();
   void give_verdict(bool is_ready);
