@@ -25,5 +25,9 @@ function(add_layer name)
   # So a name that is private to one of those files must be unique in its layer.
   if(name MATCHES "^(tunnel|net|daemon|cmd)$" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     set_target_properties(gcmcrypt_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+    # With so much to inline, GCC 12 sees faults in std::string and std::shared_ptr that are not there.
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+      target_compile_options(gcmcrypt_${name} PRIVATE -Wno-stringop-overflow -Wno-stringop-overread -Wno-maybe-uninitialized)
+    endif()
   endif()
 endfunction()

@@ -59,8 +59,9 @@ bool OutputDirectories::make(const std::string& path, mode_t mode) {
     is_new = try_to_make();
     if (!is_new && errno != EEXIST) throw file_error(path, "cannot make the directory");
   }
+  // If this fails, so does the first file in it, with a better message.
   if (const auto status = is_new && umask_hinders_owner() ? status_of(path, Links::kKeep) : std::nullopt)
-    fchmodat(AT_FDCWD, path.c_str(), (status->st_mode & ALLPERMS) | S_IRWXU, 0);
+    std::ignore = fchmodat(AT_FDCWD, path.c_str(), (status->st_mode & ALLPERMS) | S_IRWXU, 0);
   // A directory that already existed is synced too, since the run that made it may not have done that.
   if ((options_.sync || options_.remove) && (is_new || mode_of_directory(path)))
     commits_.add_path(join_path(path, ".."));
