@@ -82,7 +82,8 @@ void Framing::fit_window(const Probe& probe, tunnel::Time now) {
 size_t Framing::room(tunnel::Time now) const {
   const bool is_late = probe_ && now - probe_->sent_at > round_trip_ + kLongestQueue;
   const uint64_t window = is_late ? kLeastWindow : window_;
-  return window - std::min(window, in_flight());
+  // A record is acknowledged only once it is whole, so one that filled the window would leave the path idle.
+  return std::min(window - std::min(window, in_flight()), window / 8);
 }
 
 void fields(tunnel::Archive& field, Framing& framing) {

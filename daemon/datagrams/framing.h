@@ -37,7 +37,7 @@ class Framing {
   void note_sent(size_t size, tunnel::Time now);
   uint64_t acknowledged() const { return acknowledged_; }
   uint64_t in_flight() const { return sent_ - acknowledged_; }
-  // How much more would arrive without queueing for long. The last datagram may exceed it.
+  // How much the next write may have, so that nothing queues for long. Its last datagram may exceed that.
   size_t room(tunnel::Time now) const;
 
   friend void fields(tunnel::Archive& field, Framing& framing);
