@@ -25,6 +25,7 @@ TEST(Corpus, Api) { replay("api", check_api); }
 TEST(Corpus, Armor) { replay("armor", check_armor); }
 TEST(Corpus, Cbc) { replay("cbc", check_cbc); }
 TEST(Corpus, Config) { replay("config", check_config); }
+TEST(Corpus, Datagrams) { replay("datagrams", check_datagrams); }
 TEST(Corpus, File) { replay("file", check_file); }
 TEST(Corpus, Handover) { replay("handover", check_handover); }
 TEST(Corpus, Handshake) { replay("handshake", check_handshake); }

@@ -89,11 +89,11 @@ void check_duration(std::string_view text) {
 
 void check_endpoint(std::string_view text) {
   net::Endpoint endpoint;
-  if (failure_of({Failure::kUsage}, [&] { endpoint = net::parse_endpoint(text, "/etc"); })) return;
+  if (failure_of({Failure::kUsage}, [&] { endpoint = net::parse_any_endpoint(text, "/etc"); })) return;
   const std::string shown = endpoint.text();
   require_safe_to_show(shown);
   if (printable(endpoint.name) == endpoint.name) {
-    require(net::parse_endpoint(shown) == endpoint, "an address is shown in a form that means the same");
+    require(net::parse_any_endpoint(shown) == endpoint, "an address is shown in a form that means the same");
   }
   if (endpoint.kind == Kind::kUnix) {
     require(trim(text).ends_with(endpoint.name.substr(trim(text)[5] == '/' ? 0 : 5)), "a path is not cut");
