@@ -122,11 +122,26 @@ async def converse(link, exchange, outgoing, incoming, ledger):
         ledger.fail(LOST, f"{error}, at the {who} of {exchange}")
 
 
-async def call(place, exchange, ledger):
+async def ask_by_name(link, request):
+    """Returns whether the relay granted it."""
+    granted = b"\5\0\5\0\0\1" + bytes(6)
+    cut = random.randrange(len(request))
+    for piece in request[:cut], request[cut:]:
+        await link.write(piece)
+        await asyncio.sleep(random.uniform(0, 0.1))
+    answers = b""
+    while len(answers) < len(granted) and (piece := await link.read(len(granted) - len(answers))):
+        answers += piece
+    return answers == granted
+
+
+async def call(place, exchange, ledger, socks_request=b""):
     """An exchange that fails before it has begun is caught at the end, as neither whole nor disturbed."""
     ledger.exchanges[exchange.label] = exchange
     try:
         with await dial(place) as link:
+            if socks_request and not await ask_by_name(link, socks_request):
+                return
             await link.write(exchange.label)
             await converse(link, exchange, exchange.up, exchange.down, ledger)
     except ConnectionError:

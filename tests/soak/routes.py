@@ -7,7 +7,7 @@ import time
 
 from daemons import Daemon, wait_until
 from links import reserve
-from sockets import PATIENCE
+from sockets import PATIENCE, socks_request
 
 # Four of these must outlast the wire's longest stall, with time to spare for a busy machine.
 HEARTBEAT = 2
@@ -38,14 +38,15 @@ class Route:
     """A tunnel in each daemon: caller -> client -> [wire ->] server -> target.
 
     In a reverse one, the client is an agent and the server a relay: caller -> server -> client -> target.
-    With failover, each end prefers an address at which nobody listens.
+    With failover, each end prefers an address at which nobody listens. By name, callers speak SOCKS.
     """
 
-    def __init__(self, name, shared, has_wire=False, spares=0, reverse=False, failover=False):
+    def __init__(self, name, shared, has_wire=False, spares=0, reverse=False, failover=False, by_name=False):
         self.name = name
         self.shared = shared
         self.spares = spares
         self.reverse = reverse
+        self.socks_request = socks_request("device", 22) if by_name else b""
         self.dead = reserve() if failover else None
         self.client, self.server, self.target = reserve(), reserve(), reserve()
         self.wire = reserve() if has_wire else None
@@ -85,6 +86,10 @@ class Route:
             values |= {"keys": [f"{self.name}-server.key"], "peers": list(self.keys.values())}
         elif not self.shared:
             values |= {"peers": [self.server_public]}
+        if self.socks_request and mode == "server":
+            values |= {"socks": values.pop("expose"), "peers": [f"{key} device" for key in values["peers"]]}
+        elif self.socks_request:
+            values |= {"ports": {22: values.pop("connect")}}
         return values
 
 

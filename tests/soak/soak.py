@@ -45,6 +45,7 @@ class Soak:
             Route("spared", shared=False, spares=2),
             Route("failover", shared=True, spares=1, failover=True),
             Route("reverse", shared=False, spares=4, reverse=True, failover=True),
+            Route("by-name", shared=False, spares=1, reverse=True, by_name=True),
         ]
         self.routes = [self.calm, self.restarted, *self.rotated, *self.wired, *spared]
         self.daemons = []
@@ -114,7 +115,7 @@ class Soak:
             if route.wire and self.is_upgrading:
                 continue
             exchange = self.plan(route)
-            self.spawn(call(route.client, exchange, self.ledger))
+            self.spawn(call(route.client, exchange, self.ledger, route.socks_request))
             if route.wire:
                 # No other call begins meanwhile, so the next arrival is this exchange.
                 link = await asyncio.wait_for(self.wire_arrivals[route].get(), PATIENCE)
@@ -123,7 +124,8 @@ class Soak:
     async def make_junk(self):
         while await self.pause(5 / self.options.rate):
             self.ledger.events["junk"] += 1
-            self.spawn(send_junk(random.choice(self.routes).server, self.some_seconds(LONGEST_WAIT)))
+            places = [r.server for r in self.routes] + [r.client for r in self.routes if r.socks_request]
+            self.spawn(send_junk(random.choice(places), self.some_seconds(LONGEST_WAIT)))
 
     async def run_target(self, route):
         """Resets its connections when it is cancelled."""

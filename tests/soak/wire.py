@@ -74,11 +74,12 @@ class Wire:
 
 
 async def send_junk(place, seconds):
-    """Sends a server what is no handshake, and stays until it is sent away or the time is up."""
+    """Sends junk to a server or a SOCKS port, and stays until it is sent away or the time is up."""
     preamble = b"GCMT\1" + random.choice([b"\1", b"\2"])
     size = random.choice([0, 50, 98, 256, 65_535])
     frame = size.to_bytes(2, "big") + random.randbytes(size)
     junk = [b"", b"GET / HTTP/1.1\r\n\r\n", frame, preamble, preamble + frame, preamble + frame[:20]]
+    junk += [b"\5", b"\5\1\0" + frame, b"\5\1\0\5\1\0\3" + frame[1:]]
     with contextlib.suppress(OSError, asyncio.TimeoutError), await dial(place) as link:
         await link.write(random.choice(junk))
         await asyncio.wait_for(link.read(), seconds)
