@@ -23,7 +23,8 @@ constexpr Command kCommands[] = {{"check", 0, 0, false},
                                  {"revoke", 2, 2},
                                  {"reload"},
                                  {"upgrade"},
-                                 {"status"}};
+                                 {"status"},
+                                 {"peers", 0, 1}};
 
 constexpr const char* kSynopsis = R"([OPTIONS] [COMMAND]
 
@@ -35,7 +36,8 @@ constexpr const char* kSynopsis = R"([OPTIONS] [COMMAND]
   gcmcryptd [-c FILE] probe [TUNNEL]            try each server, relay and target that it names
   gcmcryptd [-c FILE] reload                    have the running daemon load them again, and wait
   gcmcryptd [-c FILE] upgrade                   have it become the installed program, keeping every connection
-  gcmcryptd [-c FILE] status [--json]           show its tunnels, connections and peers)";
+  gcmcryptd [-c FILE] status [--json]           show its tunnels, connections and peers
+  gcmcryptd [-c FILE] peers [TUNNEL] [--json]   show who is online, from where, and on which of our keys)";
 
 constexpr const char* kDetails = R"(
 SIGHUP reloads, and SIGUSR2 upgrades. SIGTERM drains and stops; a second one aborts what is left.
@@ -94,7 +96,7 @@ Arguments parse_arguments(Words words) {
   command.option("-c,--config", "FILE", config, std::string("the configuration (") + kDefaultConfig + ")");
   command.option("--control", "PATH", arguments.control,
                  "the running daemon's socket, if FILE does not name it");
-  command.flag("--json", arguments.json, "for status: print JSON");
+  command.flag("--json", arguments.json, "for status and peers: print JSON");
   command.flag("--connections", arguments.connections, "for status: list each connection");
   command.flag("--version", arguments.version, "show the version and the kernel in use");
   command.option(kUpgradeCheckOption, "QUESTION", arguments.upgrade_check, "");
@@ -113,7 +115,8 @@ Arguments parse_arguments(Words words) {
   if (arguments.version && !arguments.command.empty())
     throw command.usage_error("--version takes no command");
   const bool is_status = arguments.command == "status";
-  if (arguments.json && !is_status) throw command.usage_error("--json is for status");
+  if (arguments.json && !is_status && arguments.command != "peers")
+    throw command.usage_error("--json is for status and peers");
   if (arguments.connections && !is_status) throw command.usage_error("--connections is for status");
   const auto asks_daemon = [&](const Command& known) {
     return known.name == arguments.command && known.asks_daemon;

@@ -43,12 +43,7 @@ Limiter& limiter() {
   return *limiter;
 }
 
-std::string timestamp() {
-  const time_t now = time(nullptr);
-  tm parts{};
-  char stamp[32];
-  return {stamp, strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &parts))};
-}
+std::string timestamp() { return utc_text(time(nullptr)); }
 
 Json json_of(const Field& field) {
   return std::visit([](auto value) { return Json(value); }, field.value);
@@ -97,6 +92,13 @@ LogWriter& writer() {
 }
 
 }  // namespace
+
+std::string utc_text(time_t time) {
+  tm parts{};
+  char stamp[32];
+  gmtime_r(&time, &parts);
+  return {stamp, strftime(stamp, sizeof stamp, "%FT%TZ", &parts)};
+}
 
 void configure_log(Level level, LogFormat format) {
   current_level = level;

@@ -23,6 +23,9 @@ struct Field {
 };
 using Fields = std::vector<Field>;
 
+// As a line gives its time.
+std::string utc_text(time_t time);
+
 void configure_log(Level level, LogFormat format);
 LogFormat log_format();
 bool is_logged(Level level);

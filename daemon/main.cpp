@@ -42,9 +42,14 @@ void check(const ConfigSource& source) {
   print(source.name() + ": ok, " + counted(settings.tunnels.size(), "tunnel") + "\n");
 }
 
+std::optional<std::string> named_tunnel(const Arguments& arguments) {
+  return arguments.operands.empty() ? std::nullopt : std::optional(arguments.operands[0]);
+}
+
 Exit ask(const Arguments& arguments, Verb verb) {
-  const ControlReply reply = ask_daemon(locate_control(arguments.source, arguments.control),
-                                        {verb, arguments.json, arguments.connections}, print);
+  const ControlReply reply =
+      ask_daemon(locate_control(arguments.source, arguments.control),
+                 {verb, arguments.json, arguments.connections, named_tunnel(arguments)}, print);
   reply.code == Exit::kOk ? print(reply.text) : complain(reply.text);
   return reply.code;
 }
@@ -75,6 +80,7 @@ Exit run(const Words& words) {
   if (arguments.command == "reload") return ask(arguments, Verb::kReload);
   if (arguments.command == "upgrade") return ask(arguments, Verb::kUpgrade);
   if (arguments.command == "status") return ask(arguments, Verb::kStatus);
+  if (arguments.command == "peers") return ask(arguments, Verb::kPeers);
   const Words& operands = arguments.operands;
   // A bad GCMCRYPT_KERNEL must stop us now, and not at the first connection.
   const std::string kernel(cipher::active_kernel().name);
@@ -85,8 +91,7 @@ Exit run(const Words& words) {
   } else if (arguments.command == "check") {
     check(arguments.source);
   } else if (arguments.command == "probe") {
-    const auto tunnel = operands.empty() ? std::nullopt : std::optional(operands[0]);
-    return probe(load(arguments.source), tunnel, print) ? Exit::kOk : Exit::kSystem;
+    return probe(load(arguments.source), named_tunnel(arguments), print) ? Exit::kOk : Exit::kSystem;
   } else if (arguments.command == "init") {
     print(init_tunnel(operands[0], arguments.source));
   } else if (arguments.command == "admit") {

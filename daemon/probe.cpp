@@ -141,6 +141,9 @@ bool probe(const Settings& settings, const std::optional<std::string>& name,
     found = true;
     if (config.mode == TunnelMode::kRelay) print(printable(config.name) + ": a relay dials nothing\n");
     for (const auto& relay : config.relays) attempts.emplace_back(scheduler, tunnel, kRelay, relay, on_end);
+    for (const auto& [port, targets] : config.ports) {
+      for (const auto& target : targets) attempts.emplace_back(scheduler, tunnel, kTarget, target, on_end);
+    }
     for (const auto& endpoint : config.connect) {
       if (endpoint.is_udp) {
         print(printable(config.name) + ": target " + endpoint.text() +

@@ -48,20 +48,56 @@ std::string text_of(const std::vector<net::Endpoint>& endpoints) {
   return joined(endpoints, ", ", [](const net::Endpoint& endpoint) { return endpoint.text(); });
 }
 
+// The settings that differ. `keys` does when a file's content has changed, too.
+Lines changed_settings(const Tunnel& old, const Tunnel& now) {
+  Lines changed;
+  const auto add = [&](std::string_view key) {
+    if (std::ranges::count(changed, key) == 0) changed.emplace_back(key);
+  };
+  for (const auto& [one, other] : {std::pair(&now, &old), std::pair(&old, &now)}) {
+    for (const auto& setting : one->config.hashes) {
+      if (std::ranges::count(other->config.hashes, setting) == 0) add(setting.first);
+    }
+  }
+  const auto id = &tunnel::TunnelKey::id;
+  if (!std::ranges::equal(old.credentials->keys, now.credentials->keys, {}, id, id)) add("keys");
+  return changed;
+}
+
 }  // namespace
 
-Lines describe_peer_changes(const Tunnels& before, const std::vector<Tunnel>& after) {
-  const Peers none;
-  std::map<std::string, std::pair<const Peers*, const Peers*>> by_tunnel;
-  for (const auto& tunnel : before) by_tunnel[tunnel->config.name] = {&tunnel->peers, &none};
-  for (const Tunnel& tunnel : after)
-    by_tunnel.try_emplace(tunnel.config.name, &none, &none).first->second.second = &tunnel.peers;
+Lines describe_changes(const Tunnels& before, const std::vector<Tunnel>& after) {
+  std::map<std::string, std::pair<const Tunnel*, const Tunnel*>> by_name;
+  for (const auto& tunnel : before) by_name[tunnel->config.name].first = tunnel.get();
+  for (const Tunnel& tunnel : after) by_name[tunnel.config.name].second = &tunnel;
 
   Lines lines;
   Comparer comparer;
-  for (const auto& [tunnel, peers] : by_tunnel) {
-    comparer.name_those_only_in(*peers.second, *peers.first, printable(tunnel) + ": added", lines);
-    comparer.name_those_only_in(*peers.first, *peers.second, printable(tunnel) + ": removed", lines);
+  const Peers none;
+  for (const auto& [name, tunnels] : by_name) {
+    const auto [old, now] = tunnels;
+    const std::string subject = printable(name) + ": ";
+    if (old == nullptr || now == nullptr) {
+      lines.push_back(subject + (old == nullptr ? "added tunnel" : "removed tunnel"));
+    } else if (const Lines changed = changed_settings(*old, *now); !changed.empty()) {
+      lines.push_back(subject + "changed " + joined(changed, ", ", std::identity()));
+    }
+    const Peers& old_peers = old != nullptr ? old->peers : none;
+    const Peers& new_peers = now != nullptr ? now->peers : none;
+    comparer.name_those_only_in(new_peers, old_peers, subject + "added", lines);
+    comparer.name_those_only_in(old_peers, new_peers, subject + "removed", lines);
+  }
+  return lines;
+}
+
+Lines describe_cut_off(const Aborted& aborted) {
+  Lines lines;
+  for (const auto& [tunnel, peers] : aborted.revoked_peers) {
+    const std::string subject = printable(tunnel) + ": cut off ";
+    auto peer = peers.begin();
+    for (size_t named = 0; peer != peers.end() && named < kMostNamed; ++named)
+      lines.push_back(subject + printable(*peer++));
+    if (peer != peers.end()) lines.push_back(subject + counted(peers.size() - kMostNamed, "more peer"));
   }
   return lines;
 }
@@ -70,8 +106,12 @@ Lines describe_tunnel(const Tunnel& tunnel) {
   const TunnelConfig& config = tunnel.config;
   const std::string subject = printable(config.name) + ": ";
   Lines lines;
-  if (config.mode == TunnelMode::kAgent)
-    lines.push_back(subject + "publishing " + text_of(config.connect) + " at " + text_of(config.relays));
+  const auto publish = [&](const std::string& what) {
+    lines.push_back(subject + "publishing " + what + " at " + text_of(config.relays));
+  };
+  if (config.mode == TunnelMode::kAgent && !config.connect.empty()) publish(text_of(config.connect));
+  for (const auto& [port, targets] : config.ports)
+    publish(text_of(targets) + " as port " + std::to_string(port));
   for (const auto& listen : config.listen) {
     if (config.mode == TunnelMode::kRelay) {
       lines.push_back(subject + "accepting agents on " + listen.value.text());
@@ -82,6 +122,8 @@ Lines describe_tunnel(const Tunnel& tunnel) {
   }
   for (const auto& expose : config.expose)
     lines.push_back(subject + "exposing them on " + expose.value.text());
+  for (const auto& socks : config.socks)
+    lines.push_back(subject + "reaching them by name, with SOCKS5 on " + socks.value.text());
   if (config.proxy) lines.push_back(subject + "dialling through " + config.proxy->text());
   const auto& own = tunnel.credentials->keys;
   lines.push_back(subject + "service \"" + printable(config.service) +

@@ -67,6 +67,12 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   }
 }
 
+std::string text_of(const toml::node& value) {
+  std::ostringstream text;
+  text << toml::toml_formatter(value, toml::format_flags::allow_unicode_strings);
+  return text.str();
+}
+
 SecretBytes decode(ByteView content, const std::string& file) {
   if (content.size() > kMaxConfigSize) {
     throw Error(Failure::kUsage, file + ": too large for a configuration (the limit is 1 MiB)",
@@ -283,6 +289,10 @@ class Parser {
     if (config.mode == kAgent) config.relays = addresses_.destinations(table.require("relay"), {});
     parse_udp(table, config);
     parse_proxy(table, config);
+    for (const std::string_view key : kTunnelKeys) {
+      if (const auto value = table.find(key))
+        config.hashes.emplace_back(key, std::hash<std::string>()(text_of(value->node())));
+    }
   }
 
   void parse_ports(const Value& table, TunnelConfig& config) const {
@@ -390,12 +400,6 @@ std::pair<toml::table, toml::table> tables_of(const std::vector<Assignment>& ass
     (is_daemons ? daemon : tunnel).insert(key, value);
   }
   return {daemon, tunnel};
-}
-
-std::string text_of(const toml::node& value) {
-  std::ostringstream text;
-  text << toml::toml_formatter(value, toml::format_flags::allow_unicode_strings);
-  return text.str();
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ void PeerList::add(const std::vector<keys::NamedKey>& listed, const std::string&
     if (!is_new)
       warn(keys::to_text(key), " is listed twice" + (peer.name.empty() ? "" : ", also as " + peer.name));
     if (peer.name.empty()) peer.name = name;
+    if (!name.empty() && name != peer.name) aliases.emplace_back(name, key);
     const auto subject = [&] { return name.empty() ? keys::to_text(key) : name; };
     try {
       const Restriction& line = peer.lines.emplace_back(options);

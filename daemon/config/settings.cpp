@@ -44,6 +44,14 @@ class Loader {
     if (config.socket_group) tunnel.socket_group = find_group(*config.socket_group);
     check_keys_suit_peers(tunnel, credentials.keys);
     if (config.proxy) tunnel.proxy = proxy_of(config);
+    if (!config.socks.empty()) {
+      if (std::ranges::count(credentials.keys, Mode::kShared, &TunnelKey::mode) != 0) {
+        throw Error(Failure::kUsage,
+                    about(config) + "has socks and a shared key, whose holders have no names",
+                    "give each end a secret key from gcmcrypt keygen");
+      }
+      tunnel.devices = DeviceNames(config.name, tunnel.peers, config.where, warnings_);
+    }
     const bool has_shared_key = credentials.keys.front().mode() == Mode::kShared;
     if (config.mode == TunnelMode::kAgent && config.resume_timeout != tunnel::Duration() && has_shared_key) {
       throw Error(Failure::kUsage,

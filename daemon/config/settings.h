@@ -4,8 +4,8 @@
 #include <map>
 
 #include "daemon/config/config.h"
+#include "daemon/config/device_names.h"
 #include "daemon/config/files.h"
-#include "daemon/config/peer_list.h"
 #include "net/destination.h"
 
 namespace gcmcrypt::daemon {
@@ -33,6 +33,7 @@ struct Tunnel {
   std::shared_ptr<const tunnel::Credentials> credentials = {};
   std::map<tunnel::KeyId, std::string> key_names = {};
   Peers peers = {};
+  DeviceNames devices = {};                   // with `socks`
   std::vector<keys::PublicKey> servers = {};  // of a client or agent with a secret key, in the listed order
   std::optional<gid_t> socket_group = {};
   std::shared_ptr<const net::Proxy> proxy = {};  // with its credentials
@@ -40,6 +41,7 @@ struct Tunnel {
   // The daemon fills these in, and carries them over a reload.
   std::shared_ptr<net::Destination> destination = {};  // of `connect`
   std::shared_ptr<net::Destination> relays = {};
+  std::map<uint16_t, std::shared_ptr<net::Destination>> ports = {};
   std::shared_ptr<TunnelState> state = {};
 };
 

@@ -43,6 +43,8 @@ struct TunnelConfig {
   bool has_target() const { return mode == TunnelMode::kServer || mode == TunnelMode::kAgent; }
 
   std::string where;
+  std::vector<std::pair<std::string_view, size_t>>
+      hashes;  // of each key's value, to tell what a reload changes
   std::string name;
   TunnelMode mode = TunnelMode::kServer;
   bool is_udp = false;  // as all its plaintext addresses are, or none

@@ -23,17 +23,31 @@ bool is_blameless(const Outcome& outcome) {
 ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival,
                                              std::unique_ptr<net::PolledStream> application)
     : Connection(host, arrival) {
+  open(std::move(application));
+  take_place();
+}
+
+ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited)
+    : Connection(host, arrival) {
+  inherit(inherited);
+}
+
+void ApplicationConnection::open(std::unique_ptr<net::PolledStream> application, uint16_t port) {
   origin_ = net::origin_of(address_, net::Address::local_of(application->number()));
+  origin_.port = port;
   pump_.open(std::move(application), origin_);
+}
+
+void ApplicationConnection::take_place(const std::function<bool()>& make_room) {
   const Quota::Admission admission = state().quota->admit_application(limits_of(*tunnel_));
   application_place_ = admission.place;
-  if (!application_place_ && displace_waiting(nullptr))
+  if (!application_place_ && (make_room() || displace_waiting(nullptr)))
     application_place_ = state().quota->admit_application().place;
   if (!application_place_) refuse(admission.refusal);
 }
 
-ApplicationConnection::ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited)
-    : Connection(host, arrival), application_place_(state().quota->admit_application().place) {
+void ApplicationConnection::inherit(Inherited& inherited) {
+  application_place_ = state().quota->admit_application().place;
   restore(inherited);
   // Release 1.1.0 did not save where a relay's agent is.
   far_end_ = inherited.saved.server.size() != 0 ? inherited.saved.server

@@ -26,6 +26,12 @@ class ApplicationConnection : public Connection {
 
   ApplicationConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application);
   ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited);
+  // The steps of those two, for a kind that has more to do in between.
+  ApplicationConnection(Host& host, Arrival& arrival) : Connection(host, arrival) {}
+  void open(std::unique_ptr<net::PolledStream> application, uint16_t port = 0);
+  // If the tunnel is full, `make_room` may have another connection give way.
+  void take_place(const std::function<bool()>& make_room = [] { return false; });
+  void inherit(Inherited& inherited);
 
   // The source of links. seek() leads to await_spare(), use_link() or note_failure(), or drops the flow.
   virtual void seek() = 0;

@@ -38,6 +38,7 @@ bool Connection::review() {
   follow();
   follow_carrier();
   follow_wire();
+  follow_presence();
   count_traffic();
   if (flow().has_failed() && !std::exchange(is_reported_, true)) report(flow().outcome());
   if (!flow().is_finished()) return true;
@@ -81,6 +82,28 @@ void Connection::follow_wire() {
   post_to_each(state().peer_watch.note_failure(peer(), loop().now()), &Connection::doubt);
   log_limited(Level::kInfo, config().name + ": waiting",
               subject() + "waiting to resume: " + describe(flow().link()->outcome()));
+}
+
+void Connection::follow_presence() {
+  const tunnel::Link* link = flow().link();
+  const bool is_working = link != nullptr && !link->is_closed() && !link->has_failed() &&
+                          !link->is_in_doubt() && !flow().has_failed() &&
+                          (flow().is_spare() || is_admitted());
+  if (is_working == present_.has_value()) return;
+  if (!is_working) {
+    if (link != nullptr && (link->has_failed() || link->is_in_doubt())) {
+      const Cause cause = link->outcome().cause;
+      present_->note_end(loop().now() - link->last_heard(),
+                         cause == Cause::kWireLost || cause == Cause::kSilence || is_revoked());
+    }
+    return present_.reset();
+  }
+  const bool is_relay = config().mode == TunnelMode::kRelay;
+  if (!link->parties().peer && !is_relay) return;
+  const Sighting sighting{
+      .name = tunnel_->peer_name(link->parties()), .address = far_end(), .is_online = true};
+  present_.emplace(state().presence, PeerId::of_caller(link->parties().peer, far_end()), sighting);
+  if (is_relay && present_->brought_peer_online()) log_presence(config().name, sighting);
 }
 
 void Connection::post_to_each(const ConnectionIds& ids, void (Connection::*method)()) {
@@ -235,6 +258,14 @@ ConnectionRecord Connection::record() const {
       .outcome = std::string(flow().is_finished() ? label_of(flow().outcome()) : ""),
       .post_quantum = known != nullptr && flow().link()->features().hybrid,
       .resumes = flow().resumes()};
+}
+
+std::optional<WireRecord> Connection::wire_record() const {
+  const tunnel::Parties* known = parties();
+  if (known == nullptr || !known->peer || flow().has_failed() || !(is_admitted() || flow().is_spare()))
+    return std::nullopt;
+  return WireRecord{&state(), *known->peer, known->key, is_admitted(),
+                    flow().is_spare() && !flow().is_in_doubt()};
 }
 
 std::optional<SavedConnection> Connection::save() {

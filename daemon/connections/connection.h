@@ -17,6 +17,7 @@ struct Arrival {
   Tally load;  // on its worker, unless it is to be a spare
   net::Address address;
   std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+  bool is_socks = false;
 };
 
 // What the program before an upgrade has left of a connection.
@@ -68,7 +69,9 @@ class Connection : public net::Disposable {
   const Tunnel& tunnel() const { return *tunnel_; }
   // Whether it counts as one of the tunnel's connections: it has opened, and has not been refused.
   bool is_admitted() const { return static_cast<bool>(active_); }
+  bool is_revoked() const { return flow().outcome().reason == tunnel::AbortReason::kKeyRevoked; }
   ConnectionRecord record() const;
+  std::optional<WireRecord> wire_record() const;
 
  protected:
   Connection(Host& host, Arrival& arrival);
@@ -126,6 +129,7 @@ class Connection : public net::Disposable {
   const Carrier* carrier() const;
   void follow_carrier();
   void follow_wire();
+  void follow_presence();
   void count_traffic();
   void activate();
   void find_peer_counters();
@@ -134,6 +138,7 @@ class Connection : public net::Disposable {
   Counters::PeerCounters* peer_counters_ = nullptr;
   tunnel::Traffic traffic_;
   Entry waiting_;
+  std::optional<Presence::Wire> present_;
   uint64_t resumes_ = 0;  // that are counted
   bool is_reported_ = false;
 };

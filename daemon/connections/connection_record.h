@@ -1,11 +1,15 @@
-// What the connection log and `status --connections` say of one connection.
+// What the connection log, `status --connections` and `peers` say of one connection.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <string>
 
+#include "tunnel/terms.h"
+
 namespace gcmcrypt::daemon {
+
+class TunnelState;
 
 struct ConnectionRecord {
   uint64_t id = 0;  // lasts across an upgrade
@@ -19,6 +23,15 @@ struct ConnectionRecord {
   std::string outcome = {};  // "clean", or a failure's label in the metrics; empty while it is open
   bool post_quantum = false;
   uint64_t resumes = 0;
+};
+
+// A spare or an open connection, with a peer that has a public key.
+struct WireRecord {
+  const TunnelState* tunnel;
+  keys::PublicKey peer;
+  tunnel::KeyId key;  // of ours
+  bool is_connection;
+  bool is_spare;  // and not in doubt
 };
 
 }  // namespace gcmcrypt::daemon

@@ -43,6 +43,10 @@ void DialledSpare::follow() {
     state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
     far_ends(*tunnel_)->note_success(address_, Stage::kHandshake);
     tell_keeper(SpareEvent::Kind::kAgreed);
+    if (!config().ports.empty() && !flow().link()->features().ports &&
+        !state().has_missed_ports.exchange(true))
+      log(Level::kWarning,
+          subject() + "the relay is too old to ask for a port, so ports has no effect there");
     // Only a relay can resume an agent's flows.
     if (config().mode == TunnelMode::kAgent)
       post_to_each(state().resume_table.waiting_in_vain(peer(), flow().link()->parties().instance),

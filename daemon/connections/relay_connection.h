@@ -6,7 +6,7 @@
 
 namespace gcmcrypt::daemon {
 
-class RelayConnection final : public ApplicationConnection {
+class RelayConnection : public ApplicationConnection {
  public:
   RelayConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application)
       : ApplicationConnection(host, arrival, std::move(application)) {}
@@ -15,8 +15,12 @@ class RelayConnection final : public ApplicationConnection {
 
   void take_link(net::Pump* holder, const Spare& spare) override;
 
- private:
+ protected:
+  RelayConnection(Host& host, Arrival& arrival) : ApplicationConnection(host, arrival) {}
+
   void follow() override;
+
+ private:
   void seek() override;
   void on_no_spare() override;
   void note_ready() override;

@@ -84,8 +84,12 @@ void WireConnection::dial_target() {
     const CarrierState state = Carrier::answering(flow().link()->parties(), peer());
     return pump_.answer(std::make_unique<Carrier>(loop(), *tunnel_, state));
   }
+  const std::shared_ptr<net::Destination> targets = targets_of(*tunnel_, flow().origin().port);
+  if (!targets && !flow().link()->features().ports)
+    return pump_.abort(AbortReason::kTargetUnreachable, "the relay names no port, and there is no connect");
+  if (!targets) return pump_.abort(AbortReason::kPortRefused, "port " + std::to_string(flow().origin().port));
   target_dialer_ = std::make_unique<net::Dialer>(
-      host_.transport(), tunnel_->destination, net::Carries::kPlaintext, config().timeouts.connect,
+      host_.transport(), targets, net::Carries::kPlaintext, config().timeouts.connect,
       [this](std::unique_ptr<net::PolledStream> target, std::string error) {
         act([&] {
           target_dialer_.reset();

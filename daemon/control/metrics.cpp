@@ -2,7 +2,7 @@
 #include "cipher/active_kernel.h"
 #include "daemon/control/reports.h"
 #include "daemon/datagrams/sources.h"
-#include "daemon/peers/tunnel_state.h"
+#include "daemon/peers/roster.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -76,7 +76,8 @@ void write_histogram(MetricWriter& out, const Histogram& histogram) {
 
 void write_addresses(MetricWriter& out, const Tunnel& tunnel) {
   std::map<std::string, bool> addresses;  // two names may have one address
-  for (const auto& destination : {tunnel.destination, tunnel.relays}) {
+  for (const auto& destination : destinations_of(tunnel)) {
+    if (tunnel.proxy && destination == tunnel.proxy->destination) continue;
     for (const auto& [address, up] : destination->health()) addresses.emplace(address, up);
   }
   for (const auto& [address, up] : addresses) out.sample(up ? 1 : 0, label_pair("address", address));
@@ -100,7 +101,19 @@ void write_datagrams(MetricWriter& out) {
                   });
 }
 
+void write_agents(MetricWriter& out, const Tunnel& tunnel) {
+  if (tunnel.config.mode != TunnelMode::kRelay) return;
+  std::map<std::string, bool> online;  // two keys may have one name
+  for (const PeerList* list : tunnel.peers.lists()) {
+    for (const keys::PublicKey& key : list->order)
+      online[tunnel.peer_name({.peer = key})] |= tunnel.state->presence.is_online(PeerId::of_caller(key, {}));
+  }
+  for (const auto& [name, is_online] : online) out.sample(is_online ? 1 : 0, label_pair("peer", name));
+}
+
 void write_peers(MetricWriter& out) {
+  out.for_tunnels("peer_online", "gauge", "1 for a relay's listed agent that is online, else 0.",
+                  [&](const Tunnel& tunnel) { write_agents(out, tunnel); });
   out.for_tunnels("peer_connections_total", "counter", "Connections opened with each peer.",
                   [&](const Tunnel& tunnel) {
                     for (const auto& [peer, totals] : tunnel.state->peer_totals())
@@ -165,6 +178,9 @@ std::string format_metrics(const Report& report) {
                   [&](const Tunnel& tunnel) { out.sample(tunnel.state->post_quantum_total); });
   out.for_tunnels("spares", "gauge", "Connections that wait for an application.",
                   [&](const Tunnel& tunnel) { out.sample(tunnel.state->spares()); });
+  out.for_tunnels("peers_online", "gauge", "A relay's agents that are online.", [&](const Tunnel& tunnel) {
+    if (tunnel.config.mode == TunnelMode::kRelay) out.sample(tunnel.state->presence.online());
+  });
   out.for_tunnels("resumes_total", "counter", "Times that a connection went on over a new wire.",
                   [&](const Tunnel& tunnel) { out.sample(tunnel.state->resumes); });
   out.for_tunnels("connections_waiting", "gauge",

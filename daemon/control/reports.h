@@ -24,5 +24,11 @@ struct Report {
 std::string format_metrics(const Report& report);
 // The whole reply on the control socket.
 Pieces status_reply(const Report& report, bool as_json);
+ControlReply peers_reply(const Tunnels& tunnels, const std::vector<WireRecord>& wires,
+                         const ControlRequest& request);
+
+// In aligned columns.
+using Row = std::vector<std::string>;
+std::string format_rows(const std::vector<Row>& rows);
 
 }  // namespace gcmcrypt::daemon

@@ -9,13 +9,17 @@ namespace gcmcrypt::daemon {
 namespace {
 
 constexpr size_t kAbsent = std::string_view::npos;
-constexpr auto kVerbs = std::to_array<std::string_view>({"", "reload", "upgrade", "status"});
-constexpr ControlRequest kRequests[] = {{Verb::kReload},
-                                        {Verb::kUpgrade},
-                                        {Verb::kStatus},
-                                        {Verb::kStatus, true, false},
-                                        {Verb::kStatus, false, true},
-                                        {Verb::kStatus, true, true}};
+constexpr auto kVerbs = std::to_array<std::string_view>({"", "reload", "upgrade", "status", "peers"});
+// In hex, since a tunnel's name may be any text.
+constexpr std::string_view kTunnelOption = " --tunnel=";
+const ControlRequest kRequests[] = {{Verb::kReload},
+                                    {Verb::kUpgrade},
+                                    {Verb::kStatus},
+                                    {Verb::kStatus, true, false},
+                                    {Verb::kStatus, false, true},
+                                    {Verb::kStatus, true, true},
+                                    {Verb::kPeers},
+                                    {Verb::kPeers, true}};
 
 std::string_view reason_phrase(HttpStatus status) {
   switch (status) {
@@ -55,15 +59,23 @@ HttpRequest parse_request_line(std::string_view line) {
 
 std::string format_control_request(const ControlRequest& request) {
   return std::string(kVerbs[static_cast<size_t>(request.verb)]) + (request.json ? " --json" : "") +
-         (request.connections ? " --connections" : "") + "\n";
+         (request.connections ? " --connections" : "") +
+         (request.tunnel ? std::string(kTunnelOption) + to_hex(as_bytes(*request.tunnel)) : "") + "\n";
 }
 
 std::optional<ControlRequest> parse_control_request(std::string_view received) {
   const size_t end = received.find('\n');
   if (end == kAbsent && received.size() < kMaxRequestSize) return std::nullopt;
   const std::string line = std::string(trim(received.substr(0, end))) + "\n";
-  const auto* known = std::ranges::find(kRequests, line, format_control_request);
-  return known != std::end(kRequests) ? *known : ControlRequest();
+  const size_t option = line.find(kTunnelOption);
+  const auto tunnel = option == kAbsent
+                          ? std::nullopt
+                          : from_hex(trim(std::string_view(line).substr(option + kTunnelOption.size())));
+  for (ControlRequest known : kRequests) {
+    if (tunnel && known.verb == Verb::kPeers) known.tunnel = as_text(*tunnel);
+    if (format_control_request(known) == line) return known;
+  }
+  return ControlRequest();
 }
 
 std::string format_control_reply(const ControlReply& reply) {

@@ -17,14 +17,15 @@ inline constexpr size_t kMaxRequestSize = 8192;
 using Pieces = std::vector<std::shared_ptr<const std::string>>;
 
 // The control socket: a request is one line, and a reply is an exit code, a newline, and text.
-enum class Verb { kUnknown, kReload, kUpgrade, kStatus };
+enum class Verb { kUnknown, kReload, kUpgrade, kStatus, kPeers };
 
 struct ControlRequest {
   bool operator==(const ControlRequest&) const = default;
 
   Verb verb = Verb::kUnknown;
-  bool json = false;  // these two are for kStatus
-  bool connections = false;
+  bool json = false;
+  bool connections = false;                // for kStatus
+  std::optional<std::string> tunnel = {};  // for kPeers
 };
 
 struct ControlReply {

@@ -13,7 +13,6 @@ namespace gcmcrypt::daemon {
 namespace {
 
 using std::to_string;
-using Row = std::vector<std::string>;
 
 // One tunnel's open connections.
 struct Usage {
@@ -66,6 +65,8 @@ Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
                {"connect_list", texts_of(config.connect)},
                {"relay", texts_of(config.relays)},
                {"expose", texts_of(config.expose)},
+               {"socks", texts_of(config.socks)},
+               {"ports", Json::object()},
                {"service", config.service},
                {"connections", tunnel.state->active.load()},
                {"post_quantum_connections", usage.post_quantum},
@@ -77,40 +78,30 @@ Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {
                {"bytes_sent", traffic.sent},
                {"bytes_received", traffic.received},
                {"peers", usage.by_peer}};
+  for (const auto& [port, targets] : config.ports) json["ports"][to_string(port)] = texts_of(targets);
   if (!lists_connections) return json;
   Json& list = json["connection_list"] = Json::array();
   for (const ConnectionRecord* record : usage.connections) list.push_back(json_of(*record));
   return json;
 }
 
-std::string table(const std::vector<Row>& rows) {
-  const auto width_of = [](const std::string& cell) {
-    return static_cast<size_t>(std::ranges::count_if(cell, [](char c) { return (c & 0xc0) != 0x80; }));
-  };
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i)
-      text.append(row[i]).append(widths[i] - width_of(row[i]) + 2, ' ');
-    text.append(row.back()).append("\n");
-  }
-  return text;
-}
-
 // An agent's relays stand where others listen, and a relay's applications where others connect.
 Row row_of(const Tunnel& tunnel) {
   const TunnelConfig& config = tunnel.config;
   const auto cell = [](const auto& endpoints) { return joined(texts_of(endpoints), ",", std::identity()); };
+  Row targets;
+  if (!config.connect.empty()) targets.push_back(cell(config.connect));
+  if (!config.expose.empty()) targets.push_back("expose=" + cell(config.expose));
+  if (!config.socks.empty()) targets.push_back("socks=" + cell(config.socks));
+  for (const auto& [port, endpoints] : config.ports)
+    targets.push_back(to_string(port) + "=" + cell(endpoints));
   return {printable(config.name),
           mode_name(config.mode),
           to_string(tunnel.state->active),
           to_string(config.max_connections),
           to_string(tunnel.state->handshakes.size()),
           config.relays.empty() ? cell(config.listen) : "relay=" + cell(config.relays),
-          config.expose.empty() ? cell(config.connect) : "expose=" + cell(config.expose)};
+          joined(targets, " ", std::identity())};
 }
 
 Row row_of(const ConnectionRecord& record) {
@@ -214,13 +205,30 @@ std::string format_table(const Report& report) {
     remarks += "The last reload was rejected: the configuration before it is in use.\n";
   if (report.draining) remarks += "Draining: no new connections are accepted.\n";
 
-  std::string text = table(tunnels);
-  if (peers.size() > 1) text += "\n" + table(peers);
-  if (report.lists_connections) text += "\n" + table(connections);
+  std::string text = format_rows(tunnels);
+  if (peers.size() > 1) text += "\n" + format_rows(peers);
+  if (report.lists_connections) text += "\n" + format_rows(connections);
   return remarks.empty() ? text : text + "\n" + remarks;
 }
 
 }  // namespace
+
+std::string format_rows(const std::vector<Row>& rows) {
+  const auto width_of = [](const std::string& cell) {
+    return static_cast<size_t>(std::ranges::count_if(cell, [](char c) { return (c & 0xc0) != 0x80; }));
+  };
+  std::vector<size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (size_t i = 0; i + 1 < row.size(); ++i)
+      text.append(row[i]).append(widths[i] - width_of(row[i]) + 2, ' ');
+    text.append(row.back()).append("\n");
+  }
+  return text;
+}
 
 Pieces status_reply(const Report& report, bool as_json) {
   Pieces pieces = {std::make_shared<const std::string>(

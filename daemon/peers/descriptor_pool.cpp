@@ -35,6 +35,7 @@ Capacity fit_to_descriptors(Settings& settings, size_t descriptors, size_t threa
     // Tunnels that share a port share its handshakes.
     if (!config.initiates() && listeners.size() != before) handshakes += config.max_handshakes;
     for (const auto& endpoint : config.expose) listeners.insert(endpoint.value.text());
+    for (const auto& endpoint : config.socks) listeners.insert(endpoint.value.text());
     connections += config.max_connections;
   }
   // Files, loops, requests for metrics, and connections on their way to a loop.

@@ -42,6 +42,7 @@ tunnel::Terms terms_of(const Tunnel& tunnel) {
           .echo = true,
           .resume_timeout = config.resume_timeout,
           .instance = daemon_instance(),
+          .ports = true,
           .datagrams = config.is_udp};
 }
 
@@ -49,8 +50,15 @@ const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel) {
   return tunnel.config.mode == TunnelMode::kAgent ? tunnel.relays : tunnel.destination;
 }
 
+std::shared_ptr<net::Destination> targets_of(const Tunnel& tunnel, uint16_t port) {
+  if (port == 0 || tunnel.ports.empty()) return tunnel.config.connect.empty() ? nullptr : tunnel.destination;
+  const auto found = tunnel.ports.find(port);
+  return found != tunnel.ports.end() ? found->second : nullptr;
+}
+
 std::vector<std::shared_ptr<net::Destination>> destinations_of(const Tunnel& tunnel) {
   std::vector all = {tunnel.destination, tunnel.relays};
+  for (const auto& [port, targets] : tunnel.ports) all.push_back(targets);
   if (tunnel.proxy) all.push_back(tunnel.proxy->destination);
   return all;
 }

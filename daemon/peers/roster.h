@@ -27,6 +27,8 @@ tunnel::Terms terms_of(const Tunnel& tunnel);
 // Where a client's or an agent's wires go, and how it gets a link there.
 const std::shared_ptr<net::Destination>& far_ends(const Tunnel& tunnel);
 net::Connector::Plan plan_of(const Tunnel& tunnel);
+// Where a server or agent takes a connection that asks for this port, or with 0 for none. Null is nowhere.
+std::shared_ptr<net::Destination> targets_of(const Tunnel& tunnel, uint16_t port);
 // All whose names it looks up.
 std::vector<std::shared_ptr<net::Destination>> destinations_of(const Tunnel& tunnel);
 Quota::Limits limits_of(const Tunnel& tunnel);

@@ -63,12 +63,13 @@ Place SparePool::remove(uint64_t serial) {
   return entries_.contains(serial) ? take(serial).place : nullptr;
 }
 
-std::optional<Spare> SparePool::claim(const PeerId& peer, std::optional<ConnectionId> waiter) {
+std::optional<Spare> SparePool::claim(const PeerId& peer, std::optional<ConnectionId> waiter,
+                                      bool is_new_flow) {
   const std::lock_guard lock(mutex_);
   const auto found = shelves_.find(peer);
   if (found != shelves_.end() && !found->second.spares.empty() && !found->second.is_suspect)
     return take(found->second.spares.rbegin()->second);
-  if (waiter) waiters_.add(*waiter, peer);
+  if (waiter) waiters_.add(*waiter, peer, is_new_flow);
   return std::nullopt;
 }
 
@@ -99,7 +100,7 @@ bool SparePool::stop_waiting(uint64_t serial) {
 
 bool SparePool::is_awaited(const PeerId& peer) const {
   const std::lock_guard lock(mutex_);
-  return waiters_.has_one_for(peer);
+  return waiters_.has_one_to_resume(peer);
 }
 
 void SparePool::note_unanswered(const PeerId& peer, tunnel::Time since) {

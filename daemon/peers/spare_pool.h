@@ -43,11 +43,13 @@ class SparePool {
 
   // These two pick the spare of a peer that was heard from last. If there is none, any `waiter` waits for
   // list().
-  std::optional<Spare> claim(const PeerId& peer, std::optional<ConnectionId> waiter = {});
+  std::optional<Spare> claim(const PeerId& peer, std::optional<ConnectionId> waiter = {},
+                             bool is_new_flow = false);
   // Peers take turns, and the unhealthy come last.
   std::optional<Spare> claim_in_turn(ConnectionId waiter, const PeerIds& avoided, PeerHealth& health);
   // Returns whether it was waiting.
   bool stop_waiting(uint64_t serial);
+  // By a flow that is to resume, and so has its place already.
   bool is_awaited(const PeerId& peer) const;
 
   // An OPEN that was sent to this peer at `since` is still unanswered. Unless the peer has been heard from

@@ -3,6 +3,7 @@
 
 #include "daemon/peers/counters.h"
 #include "daemon/peers/peer_watch.h"
+#include "daemon/peers/presence.h"
 #include "daemon/peers/resume_table.h"
 #include "daemon/peers/search_queue.h"
 #include "daemon/peers/spare_pool.h"
@@ -34,14 +35,17 @@ class TunnelState : public Counters {
   size_t spares() const { return spare_pool.census().spares; }
 
   Handshakes handshakes;
+  Handshakes socks_requests;  // that are not yet whole
   const std::shared_ptr<Quota> quota;
   SparePool spare_pool;
   PeerHealth agent_health;
   PeerWatch peer_watch;
+  Presence presence;
   ResumeTable resume_table;
   SearchQueue searches;
   std::shared_ptr<Sources> sources;             // of a UDP tunnel, from before it is shared
   std::atomic<bool> has_missed_resume = false;  // and said so
+  std::atomic<bool> has_missed_ports = false;
   const std::shared_ptr<net::RefusedKeys> refused_keys = std::make_shared<net::RefusedKeys>();
 };
 

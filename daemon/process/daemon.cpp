@@ -62,8 +62,8 @@ class Daemon {
  private:
   enum class Phase { kServing, kDraining, kAborting };
 
-  // Returns how many connections it aborted. If it cannot listen, it throws and nothing has changed.
-  size_t apply(Settings& settings) {
+  // If it cannot listen, it throws and nothing has changed.
+  Aborted apply(Settings& settings) {
     if (settings.daemon.threads != threads_)
       settings.warnings.push_back(source_.name() + ": threads will change at the next upgrade or restart");
     Tunnels tunnels = dispatcher_.prepare(settings);
@@ -81,7 +81,7 @@ class Daemon {
 
     config_ = settings.daemon;
     configure_log(config_.log_level, config_.log_format);
-    const size_t aborted = dispatcher_.apply(std::move(tunnels), config_);
+    Aborted aborted = dispatcher_.apply(std::move(tunnels), config_);
     for (const std::string& name : listeners_.unused_activated())
       settings.warnings.push_back("nothing listens on systemd:" + printable(name));
     for (const std::string& warning : settings.warnings) log(Level::kWarning, warning);
@@ -165,6 +165,10 @@ class Daemon {
       background_.run(
           [status = std::move(status), json = request->json] { return status_reply(status, json); },
           [caller](std::future<Pieces> reply) { caller.answer(reply.get()); });
+    } else if (request->verb == Verb::kPeers) {
+      background_.run([tunnels = dispatcher_.tunnels(), wires = dispatcher_.list_wires(),
+                       asked = *request] { return format_control_reply(peers_reply(tunnels, wires, asked)); },
+                      [caller](std::future<std::string> reply) { caller.answer(reply.get()); });
     } else {
       caller.answer(format_control_reply({Exit::kUsage, "the daemon does not know that command\n"}));
     }

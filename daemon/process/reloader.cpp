@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "daemon/config/changes.h"
 
 namespace gcmcrypt::daemon {
 
 struct Reloader::Loaded {
   std::optional<Error> error;
   Settings settings;
-  std::vector<std::string> peer_changes;
+  std::vector<std::string> changes;
   FileVersions versions;
   bool is_premature = false;  // the watcher has not seen all of these versions at rest
 };
@@ -36,7 +35,7 @@ void Reloader::begin() {
     Files files(Files::Kinds::kRegular);
     try {
       loaded.settings = load_settings(source, files);
-      loaded.peer_changes = describe_peer_changes(before, loaded.settings.tunnels);
+      loaded.changes = describe_changes(before, loaded.settings.tunnels);
     } catch (const Error& error) {
       loaded.error = error;
     }
@@ -68,13 +67,14 @@ std::string Reloader::conclude(Loaded loaded) {
   watcher_.watch_too(loaded.versions, loaded.is_premature);
   if (loaded.is_premature) return {};
   if (loaded.error) throw Error(*loaded.error);
-  const size_t aborted = apply_(loaded.settings);
+  const Aborted aborted = apply_(loaded.settings);
   watcher_.watch(loaded.settings.daemon.watch ? loaded.versions : FileVersions());
   last_succeeded_ = true;
 
   std::string text = text_of_warnings(loaded.settings);
-  loaded.peer_changes.push_back("reloaded; aborted " + counted(aborted, "connection"));
-  for (const std::string& line : loaded.peer_changes) {
+  std::ranges::move(describe_cut_off(aborted), std::back_inserter(loaded.changes));
+  loaded.changes.push_back("reloaded; aborted " + counted(aborted.count, "connection"));
+  for (const std::string& line : loaded.changes) {
     log(Level::kInfo, line);
     text += line + "\n";
   }

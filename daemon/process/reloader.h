@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "daemon/config/settings.h"
+#include "daemon/config/changes.h"
 #include "daemon/process/change_queue.h"
 #include "daemon/process/file_watcher.h"
 
@@ -11,8 +11,8 @@ namespace gcmcrypt::daemon {
 
 class Reloader final : public Change {
  public:
-  // Puts settings to use and returns how many connections that aborted, or throws and changes nothing.
-  using Apply = std::function<size_t(Settings&)>;
+  // Puts settings to use and returns what that aborted, or throws and changes nothing.
+  using Apply = std::function<Aborted(Settings&)>;
 
   // `source` and `tunnels`, which are those in use, must outlive it.
   Reloader(net::Loop& loop, Background& background, ChangeQueue& changes, const ConfigSource& source,

@@ -119,7 +119,10 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
   const std::string subject = printable(tunnel) + ": ";
   bool is_listed = false;
   for (const keys::NamedKey& other : file.listed) {
-    if (other.key != peer.key && !goes_by(other, name)) continue;
+    // To a SOCKS client, a name is also itself with the tunnel's name after it.
+    const bool is_same_host = !own.socks.empty() && (goes_by(other, name + "." + tunnel) ||
+                                                     goes_by({other.key, other.name + "." + tunnel}, name));
+    if (other.key != peer.key && !goes_by(other, name) && !is_same_host) continue;
     is_listed = other.key == peer.key && other.name == name && other.options == peer.options;
     if (is_listed) break;
     const std::string known = other.name.empty() ? keys::to_text(other.key) : printable(other.name);

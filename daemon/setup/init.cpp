@@ -56,12 +56,15 @@ std::string command_for_other_end(const TunnelConfig& config, const std::string&
   const std::string here = for_shell(
       is_named ? host_name() + ":" + std::to_string(listen.port != 0 ? listen.port : 7000) : listen.text());
   const bool is_relay = config.mode == TunnelMode::kRelay;
-  unsigned port = is_relay ? config.expose.front().value.port : config.connect.front().port;
+  unsigned port = config.connect.empty() ? 0 : config.connect.front().port;
+  if (!config.expose.empty()) port = config.expose.front().value.port;
   // The service may not listen on a low port.
   if (port == 0 || (!is_relay && port < 1024)) port += 10000;
   const std::string there = (config.is_udp ? "udp:127.0.0.1:" : "127.0.0.1:") + std::to_string(port);
+  const std::string published = (config.expose.empty() ? "" : " --connect " + there) +
+                                (config.socks.empty() ? "" : " --set 'ports={22=\"127.0.0.1:22\"}'");
   return "gcmcryptd init " + config.name +
-         (is_relay ? " --mode agent --relay " + here + " --connect " + there
+         (is_relay ? " --mode agent --relay " + here + published
                    : " --mode client --listen " + there + " --connect " + here) +
          (config.service.empty() ? "" : " --set " + for_shell("service=" + toml_string(config.service))) +
          (key.empty() ? " --key " + for_shell(name_of(config.keys.front().value))

@@ -44,6 +44,7 @@ void save_connections(Dispatcher& dispatcher, SavedState& state) {
   };
   for (const auto& tunnel : dispatcher.tunnels()) {
     const size_t index = index_of(*tunnel);
+    state.tunnels[index].sightings = tunnel->state->presence.sightings();
     tunnel->state->resume_table.with_finished(
         [&](const auto& flows) { state.tunnels[index].finished_flows = flows.all(); });
     for (const auto& destination : destinations_of(*tunnel)) destination->add_answers_to(state.answers);
@@ -81,6 +82,7 @@ Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
       tunnel = std::move(stand_in);
     }
     tunnel->state->add(saved.totals);
+    tunnel->state->presence.restore(saved.sightings);
     if (saved.sources) tunnel->state->sources->restore(*saved.sources);
     tunnel->state->resume_table.with_finished([&](tunnel::FinishedFlows& flows) {
       for (const tunnel::FinishedFlow& flow : saved.finished_flows) flows.remember(flow, {});
@@ -152,6 +154,7 @@ size_t restore_connections(SavedState& state, Dispatcher& dispatcher) {
         saved.kind == SavedConnection::Kind::kApplication && !saved.is_admitted && tunnel->config.initiates();
     Arrival arrival = dispatcher.arrival_of(id, tunnel, port, saved.address, port || is_dialling);
     arrival.time -= saved.age;
+    arrival.is_socks = saved.kind == SavedConnection::Kind::kSocks;
     shares[id.worker].emplace_back(std::move(arrival), Inherited{std::move(saved), std::move(pump)});
   }
   std::atomic<size_t> revoked = 0;

@@ -56,6 +56,7 @@ Json listeners_of(const Settings& settings) {
     };
     add(config.listen, config.mode == TunnelMode::kClient);
     add(config.expose, true);
+    add(config.socks, true);
   }
   return listeners;
 }

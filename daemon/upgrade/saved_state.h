@@ -5,6 +5,7 @@
 #include "daemon/config/config.h"
 #include "daemon/datagrams/saved.h"
 #include "daemon/peers/counters.h"
+#include "daemon/peers/presence.h"
 #include "net/destination.h"
 
 namespace gcmcrypt::daemon {
@@ -32,6 +33,7 @@ struct SavedTunnel {
   Totals totals = {};
   std::vector<tunnel::FinishedFlow> finished_flows = {};
   std::optional<SavedSources> sources = {};  // of a UDP tunnel
+  Sightings sightings = {};
 };
 
 struct SavedConnection {
@@ -39,6 +41,7 @@ struct SavedConnection {
     kApplication,
     kWire,
     kProxiedWire,  // its PROXY header has yet to end, and `state` is what has come of it
+    kSocks,        // an application that names its agent
   };
 
   Kind kind = Kind::kApplication;
@@ -59,6 +62,7 @@ struct SavedConnection {
   int application = -1;
   std::string endpoint = {};                 // that a client dialled, if it can resume
   std::optional<CarrierState> carrier = {};  // in place of `application`
+  Bytes socks_request = {};                  // or what has come of it
 };
 
 struct SavedState {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/upgrade/version_1.h"
+#include "net/socks_request.h"
 
 namespace gcmcrypt::net {
 
@@ -61,6 +62,13 @@ static void fields(Archive& field, CarrierState& carrier) {
   field("has_ended", carrier.has_ended);
 }
 
+static void fields(Archive& field, Sighting& sighting) {
+  field("name", sighting.name);
+  field("address", sighting.address);
+  field("time", sighting.time);
+  field("is_online", sighting.is_online);
+}
+
 static void fields(Archive& field, SavedTunnel& tunnel) {
   field("name", tunnel.name);
   field("mode", tunnel.mode, TunnelMode::kRelay);
@@ -68,10 +76,11 @@ static void fields(Archive& field, SavedTunnel& tunnel) {
   field("peers", tunnel.totals.peers);
   field("finished_flows", tunnel.finished_flows);
   field("sources", tunnel.sources);
+  field("sightings", tunnel.sightings);
 }
 
 static void fields(Archive& field, SavedConnection& connection) {
-  field("kind", connection.kind, SavedConnection::Kind::kProxiedWire);
+  field("kind", connection.kind, SavedConnection::Kind::kSocks);
   field("serial", connection.serial);
   field("tunnel", connection.tunnel);
   field("port", connection.port);
@@ -89,6 +98,7 @@ static void fields(Archive& field, SavedConnection& connection) {
   field("application", connection.application);
   field("endpoint", connection.endpoint);
   field("carrier", connection.carrier);
+  field("socks_request", connection.socks_request);
 }
 
 static void fields(Archive& field, SavedState& state) {
@@ -115,6 +125,11 @@ bool are_distinct(std::vector<T> values) {
 
 bool fits_mode(const SavedConnection& connection, TunnelMode mode) {
   if (connection.kind == SavedConnection::Kind::kWire) return true;
+  if (connection.kind == SavedConnection::Kind::kSocks) {
+    const net::SocksRequest request = net::parse_socks_request(connection.socks_request);
+    return mode == TunnelMode::kRelay &&
+           (request.is_whole() || (request.wanted != 0 && connection.application >= 0));
+  }
   if (connection.kind == SavedConnection::Kind::kApplication)
     return mode == TunnelMode::kClient || mode == TunnelMode::kRelay;
   return connection.wire >= 0 && (mode == TunnelMode::kServer || mode == TunnelMode::kRelay);

@@ -21,31 +21,32 @@ constexpr net::Duration kHandshakePatience = 50ms;
 class Destinations {
  public:
   void remember(const Tunnel& tunnel) {
-    const auto [connect, relays] = keys_of(tunnel.config);
-    known_[connect] = tunnel.destination;
-    known_[relays] = tunnel.relays;
+    const TunnelConfig& config = tunnel.config;
+    known_[key_of(config, config.connect, config.has_target())] = tunnel.destination;
+    known_[key_of(config, config.relays, false)] = tunnel.relays;
+    for (const auto& [port, targets] : config.ports)
+      known_[key_of(config, targets, true)] = tunnel.ports.at(port);
     for (const auto& destination : destinations_of(tunnel)) destination->add_answers_to(answers_);
   }
 
   void give_to(Tunnel& tunnel) {
-    const auto [connect, relays] = keys_of(tunnel.config);
-    tunnel.destination = find(connect, tunnel.config.connect);
-    tunnel.relays = find(relays, tunnel.config.relays);
+    const TunnelConfig& config = tunnel.config;
+    tunnel.destination = find(config, config.connect, config.has_target());
+    tunnel.relays = find(config, config.relays, false);
+    for (const auto& [port, targets] : config.ports) tunnel.ports[port] = find(config, targets, true);
     if (tunnel.proxy) tunnel.proxy->destination->take_answers(answers_);
   }
 
  private:
-  static std::pair<std::string, std::string> keys_of(const TunnelConfig& config) {
-    const auto key = [&](const std::vector<net::Endpoint>& endpoints, bool is_target) {
-      return mode_name(config.mode) + "\n" + joined(endpoints, " ", std::mem_fn(&net::Endpoint::text)) +
-             (is_target ? "" : "\n" + (config.proxy ? config.proxy->text() : "") + "\n" + config.service);
-    };
-    return {key(config.connect, config.has_target()), key(config.relays, false)};
+  static std::string key_of(const TunnelConfig& config, const std::vector<net::Endpoint>& endpoints,
+                            bool is_target) {
+    return mode_name(config.mode) + "\n" + joined(endpoints, " ", std::mem_fn(&net::Endpoint::text)) +
+           (is_target ? "" : "\n" + (config.proxy ? config.proxy->text() : "") + "\n" + config.service);
   }
 
-  std::shared_ptr<net::Destination> find(const std::string& key,
-                                         const std::vector<net::Endpoint>& endpoints) {
-    auto& destination = known_[key];
+  std::shared_ptr<net::Destination> find(const TunnelConfig& config,
+                                         const std::vector<net::Endpoint>& endpoints, bool is_target) {
+    auto& destination = known_[key_of(config, endpoints, is_target)];
     if (destination) return destination;
     destination = std::make_shared<net::Destination>(endpoints, [](Event event, const std::string& line) {
       log_limited(event == Event::kRecovered ? Level::kInfo : Level::kWarning,
@@ -79,9 +80,18 @@ Dispatcher::Dispatcher(net::Loop& loop, size_t threads)
             });
           },
           &network_),
-      lookup_timer_(loop, [this] { refresh_names(net::kLookupInterval); }),
+      each_second_(loop, [this] { on_second(); }),
       quiet_timer_(loop, [this] { check_quiet(); }) {
-  lookup_timer_.fire_every(1s);
+  each_second_.fire_every(1s);
+}
+
+void Dispatcher::on_second() {
+  refresh_names(net::kLookupInterval);
+  for (const auto& tunnel : tunnels_) {
+    for (const Sighting& leaver : tunnel->state->presence.take_leavers()) {
+      if (tunnel->config.mode == TunnelMode::kRelay) log_presence(tunnel->config.name, leaver);
+    }
+  }
 }
 
 void Dispatcher::give_new_state(Tunnel& tunnel) const {
@@ -110,12 +120,13 @@ Tunnels Dispatcher::prepare(Settings& settings) {
 std::vector<ListenerSpec> Dispatcher::listeners_for(const Tunnels& tunnels) {
   std::vector<ListenerSpec> specs;
   const auto add = [&](const Located<net::Endpoint>& endpoint, const std::shared_ptr<const Tunnel>& tunnel,
-                       const std::shared_ptr<const Port>& port) {
+                       const std::shared_ptr<const Port>& port, bool is_socks = false) {
     specs.push_back({
         .endpoint = endpoint,
-        .on_accept = [this, tunnel, port](
-                         Descriptor socket,
-                         const net::Address& from) { accept(tunnel, port, std::move(socket), from); },
+        .on_accept =
+            [this, tunnel, port, is_socks](Descriptor socket, const net::Address& from) {
+              accept(tunnel, port, is_socks, std::move(socket), from);
+            },
         .has_room = [this] { return workers_keep_up(); },
         .carries = port ? net::Carries::kRecords : net::Carries::kPlaintext,
         .local_only = !port && !tunnel->config.allow_remote_plaintext,
@@ -132,20 +143,27 @@ std::vector<ListenerSpec> Dispatcher::listeners_for(const Tunnels& tunnels) {
     const TunnelConfig& config = tunnel->config;
     for (const auto& endpoint : config.mode == TunnelMode::kClient ? config.listen : config.expose)
       add(endpoint, tunnel, nullptr);
+    for (const auto& endpoint : config.socks) add(endpoint, tunnel, nullptr, true);
   }
   return specs;
 }
 
-size_t Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
+Aborted Dispatcher::apply(Tunnels tunnels, const DaemonConfig& config) {
   tunnels_ = std::move(tunnels);
   capacity_ = prepared_capacity_;
   descriptors_->resize(capacity_.connections, tunnels_.size());
   const auto roster = std::make_shared<const Roster>(tunnels_, config);
-  std::atomic<size_t> aborted = 0;
+  Aborted aborted;
+  std::mutex aborted_mutex;
   workers_.run_on_each([&](Worker& worker, size_t) {
     worker.set_roster(roster);
     worker.for_each([&](Connection& connection) {
-      if (connection.reconfigure()) ++aborted;
+      if (!connection.reconfigure()) return;
+      const std::lock_guard lock(aborted_mutex);
+      ++aborted.count;
+      const ConnectionRecord record = connection.record();
+      if (connection.is_revoked() && !record.peer.empty())
+        aborted.revoked_peers[record.tunnel].insert(record.peer);
     });
   });
 
@@ -193,9 +211,10 @@ Arrival Dispatcher::arrival_of(ConnectionId id, std::shared_ptr<const Tunnel> tu
 }
 
 void Dispatcher::accept(const std::shared_ptr<const Tunnel>& tunnel, const std::shared_ptr<const Port>& port,
-                        Descriptor socket, const net::Address& from) {
+                        bool is_socks, Descriptor socket, const net::Address& from) {
   // A relay's handshakes are its agents' alone, so that no flood can evict an application.
   Arrival arrival = arrival_of(workers_.new_id(), tunnel, port, from, port || tunnel->config.initiates());
+  arrival.is_socks = is_socks;
   bool has_evicted = false;
   while (evict_oldest(*tunnel, tunnel->config.max_handshakes)) has_evicted = true;
   if (port && !has_evicted && handshakes_ > capacity_.handshakes) free_descriptor();
@@ -274,6 +293,18 @@ std::vector<ConnectionRecord> Dispatcher::list_connections() {
   std::vector<ConnectionRecord> all;
   for (auto& list : lists) std::move(list.begin(), list.end(), std::back_inserter(all));
   std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.id < b.id; });
+  return all;
+}
+
+std::vector<WireRecord> Dispatcher::list_wires() {
+  std::vector<WireRecord> all;
+  std::mutex mutex;
+  workers_.run_on_each([&](const Worker& worker, size_t) {
+    const std::lock_guard lock(mutex);
+    worker.inspect([&](const Connection& connection) {
+      if (const auto wire = connection.wire_record()) all.push_back(*wire);
+    });
+  });
   return all;
 }
 

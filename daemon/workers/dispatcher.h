@@ -2,6 +2,7 @@
 // keeps spares and names up to date. Only the main thread calls it.
 #pragma once
 
+#include "daemon/config/changes.h"
 #include "daemon/process/listeners.h"
 #include "daemon/workers/datagram_keeper.h"
 #include "daemon/workers/spare_keeper.h"
@@ -18,8 +19,7 @@ class Dispatcher {
   // Nothing changes until apply().
   Tunnels prepare(Settings& settings);
   std::vector<ListenerSpec> listeners_for(const Tunnels& tunnels);
-  // Returns how many connections and spares it aborted.
-  size_t apply(Tunnels tunnels, const DaemonConfig& config);
+  Aborted apply(Tunnels tunnels, const DaemonConfig& config);
 
   // Drops the oldest handshake of the port that has the most, if it has several.
   void free_descriptor();
@@ -33,6 +33,7 @@ class Dispatcher {
   std::vector<size_t> connections_by_thread() const;
   // Those that are open, the oldest first.
   std::vector<ConnectionRecord> list_connections();
+  std::vector<WireRecord> list_wires();
   // `all_answered` runs once every worker has. If memory runs out it may not, so ping again regardless.
   void ping_workers(const net::Task& all_answered);
 
@@ -50,12 +51,13 @@ class Dispatcher {
 
  private:
   void accept(const std::shared_ptr<const Tunnel>& tunnel, const std::shared_ptr<const Port>& port,
-              Descriptor socket, const net::Address& from);
+              bool is_socks, Descriptor socket, const net::Address& from);
   bool workers_keep_up() const;
   bool evict_oldest(const Tunnel& tunnel, size_t limit);
   void refresh_names(net::Duration age) const;
   void follow_network_change();
   void check_quiet();
+  void on_second();
 
   net::Loop& loop_;
   net::Mailbox mailbox_;
@@ -68,7 +70,7 @@ class Dispatcher {
   Tunnels tunnels_;
   std::map<const TunnelState*, SpareKeeper> keepers_;
   std::map<const TunnelState*, DatagramKeeper> datagram_keepers_;
-  net::Timer lookup_timer_;
+  net::Timer each_second_;
   net::Timer quiet_timer_;
   net::Time quiet_deadline_{};
   net::Task on_quiet_;

@@ -5,7 +5,7 @@
 #include "daemon/connections/accepted_wire.h"
 #include "daemon/connections/client_connection.h"
 #include "daemon/connections/dialled_spare.h"
-#include "daemon/connections/relay_connection.h"
+#include "daemon/connections/socks_connection.h"
 #include "daemon/datagrams/carrier.h"
 
 namespace gcmcrypt::daemon {
@@ -15,6 +15,7 @@ namespace {
 template <class Start>
 std::unique_ptr<Connection> make_accepted(Host& host, Arrival& arrival, bool is_wire, Start&& start) {
   if (is_wire) return std::make_unique<AcceptedWire>(host, arrival, std::forward<Start>(start));
+  if (arrival.is_socks) return std::make_unique<SocksConnection>(host, arrival, std::forward<Start>(start));
   if (arrival.tunnel->config.mode == TunnelMode::kRelay)
     return std::make_unique<RelayConnection>(host, arrival, std::forward<Start>(start));
   return std::make_unique<ClientConnection>(host, arrival, std::forward<Start>(start));
@@ -92,7 +93,7 @@ void Worker::adopt_carrier(Arrival& arrival) {
 bool Worker::adopt(Arrival& arrival, Inherited& inherited) {
   Host& host = *this;
   Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
-    const bool is_wire = inherited.saved.kind != SavedConnection::Kind::kApplication;
+    const bool is_wire = inherited.saved.kind != SavedConnection::Kind::kApplication && !arrival.is_socks;
     if (is_wire && arrival.tunnel->config.initiates())
       return std::make_unique<DialledSpare>(host, arrival, inherited);
     return make_accepted(host, arrival, is_wire, inherited);

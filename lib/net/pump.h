@@ -36,6 +36,7 @@ class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
 
   // tunnel::Flow has the contracts. These do not throw: they drop the flow with Cause::kInternalError.
   void open(std::unique_ptr<PolledStream> application, const tunnel::Origin& origin);
+  void on_verdict(tunnel::Flow::Verdict verdict) { flow_.on_verdict(std::move(verdict)); }
   void answer(std::unique_ptr<PolledStream> target, ByteView greeting = {});
   // `received` is what has been read from `wire` already, such as what followed a PROXY header.
   void accept(std::unique_ptr<PolledStream> wire, tunnel::Services services, ByteView received = {});

@@ -46,6 +46,7 @@ constexpr std::array<Words, kCauses> kCauseWords = {{
     {"not_a_relay", "incompatible modes: this end is an agent, and the peer is not a relay"},
     {"not_udp",
      "incompatible tunnels: this end carries UDP, and the peer carries streams or is too old for UDP"},
+    {"socks_refused", "SOCKS request refused"},
     {"evicted", "handshake dropped to make room for a newer one"},
     {"aborted_here", "aborted"},
     {"aborted_by_peer", "aborted by the peer"},

@@ -47,6 +47,7 @@ enum class Cause : uint8_t {
   kNoStandby,       // a spare's server does not agree to STANDBY
   kNotARelay,       // an agent's server does not agree to REVERSE
   kNotUdp,          // a UDP tunnel's server does not agree to DATAGRAMS
+  kSocksRefused,    // a relay cannot serve what an application asks for
   kEvicted,
 
   // The connection aborted.
