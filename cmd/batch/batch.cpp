@@ -209,7 +209,7 @@ Exit Batch::run_workers(const Verb& verb, const std::function<void()>& work) {
     if (!retries_.empty()) work();
     if (path_failure) summary_.count_failure(*path_failure);
   }
-  for (const std::string& glob : jobs_.unmatched_exclusions())
+  for (const std::string& glob : jobs_.exclusions().unmatched())
     warn("--exclude " + printable(glob) + " matched nothing");
   summary_.print_totals(verb);
   return summary_.exit();

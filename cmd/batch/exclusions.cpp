@@ -135,4 +135,14 @@ std::vector<std::string> Exclusions::unmatched() const {
   return texts;
 }
 
+std::optional<std::string> Exclusions::unmatched_name() const {
+  for (const Pattern& pattern : patterns_) {
+    const auto last = std::find_if(pattern.names.rbegin(), pattern.names.rend(),
+                                   [](const std::string& name) { return name != "*"; });
+    const bool has_wildcard = last != pattern.names.rend() && last->find_first_of("*?[") != std::string::npos;
+    if (!pattern.has_matched && !has_wildcard) return pattern.text;
+  }
+  return std::nullopt;
+}
+
 }  // namespace gcmcrypt::cmd

@@ -1,6 +1,7 @@
 // --exclude. docs/cli.md lists the forms that a pattern can take.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ class Exclusions {
 
   // The patterns that have matched nothing so far.
   std::vector<std::string> unmatched() const;
+  // The first of those that spells out a name, as `cache` and `**/cache/*` do, and `*.part` does not.
+  std::optional<std::string> unmatched_name() const;
 
  private:
   using Parts = std::vector<std::string>;  // a path, split at its slashes

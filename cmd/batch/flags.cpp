@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cmd/batch/job_list.h"
 #include "cmd/batch/permissions.h"
 #include "cmd/console.h"
@@ -81,6 +82,11 @@ JobPlan plan_jobs(const CommandLine& command, Words operands, Naming naming, con
   JobPlan plan{std::move(operands), std::move(naming), options.recursive, options.excluded, path,
                output.directory};
   refuse_if(excludes_every_operand(plan), "--exclude leaves out every operand");
+  if (const auto glob = output.remove && !plan.excluded.empty() ? misspelt_exclusion(plan) : std::nullopt) {
+    throw Error(Failure::kUsage,
+                "--exclude " + printable(*glob) + " matches nothing, so --remove could take what should stay",
+                "correct it; if that name may be absent, write it with a wildcard, as in 'NAME*'");
+  }
   require_permissions(plan, output);
   return plan;
 }

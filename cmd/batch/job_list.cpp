@@ -267,4 +267,15 @@ bool excludes_every_operand(const JobPlan& plan) {
   });
 }
 
+std::optional<std::string> misspelt_exclusion(const JobPlan& plan) {
+  JobList jobs(plan, [](Omission, const std::string&) {});
+  for (bool has_more = true; has_more && jobs.exclusions().unmatched_name();) {
+    try {
+      has_more = jobs.next().has_value();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the real walk reports it
+    }
+  }
+  return jobs.exclusions().unmatched_name();
+}
+
 }  // namespace gcmcrypt::cmd

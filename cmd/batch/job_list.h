@@ -24,8 +24,7 @@ class JobList {
   // Leaves out all that is under the directory that next() has just returned.
   void skip_directory() { levels_.pop_back(); }
 
-  // For after the walk.
-  std::vector<std::string> unmatched_exclusions() const { return exclusions_.unmatched(); }
+  const Exclusions& exclusions() const { return exclusions_; }
 
  private:
   struct Directory {
@@ -74,5 +73,8 @@ class JobList {
 
 // Whether --exclude leaves out all that the plan names.
 bool excludes_every_operand(const JobPlan& plan);
+
+// An --exclude that spells out a name which the plan does not come upon. It walks until each has matched.
+std::optional<std::string> misspelt_exclusion(const JobPlan& plan);
 
 }  // namespace gcmcrypt::cmd

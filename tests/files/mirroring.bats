@@ -139,6 +139,22 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
 gcmcrypt: warning: --exclude b/ matched nothing"
 }
 
+@test "--remove takes nothing while an --exclude spells a name that is not there" {
+  mkdir -p tree/z/cache
+  touch tree/a tree/z/cache/file
+  gcmcrypt encrypt -k key -o tree/b.gcm tree/a
+  for command in "encrypt -qf -k key" "encrypt -k key --dry-run" "encrypt -k key --output-dir new" "decrypt -f -k key" \
+    "cbc encrypt --passphrase-file pass"; do
+    read -ra words <<<"$command"
+    for glob in cahce tree/cache '**/cahce/**' a/; do
+      refuses 2 "--exclude $glob matches nothing" gcmcrypt "${words[@]}" --recursive --remove --exclude file --exclude "$glob" tree
+    done
+  done
+  run -0 gcmcrypt encrypt -k key --recursive --remove --exclude cache --exclude '*.part' --exclude 'z/lock*' tree
+  assert_line "gcmcrypt: warning: --exclude *.part matched nothing"
+  assert_equal "$(find tree -type f | sort | xargs)" "tree/a.gcm tree/b.gcm tree/z/cache/file"
+}
+
 @test "--dry-run changes nothing, and lists what -v then does" {
   mkdir -p tree/sub
   echo text | tee tree/{a,sub/b} $'tree/new\nline' >/dev/null
