@@ -78,6 +78,9 @@ GCMCRYPT_API gcmcrypt_status gcmcrypt_keys_add(gcmcrypt_keys* keys, const void* 
 GCMCRYPT_API gcmcrypt_status gcmcrypt_keys_add_locked(gcmcrypt_keys* keys, const void* text, size_t size,
                                                       const char* passphrase, size_t passphrase_size,
                                                       gcmcrypt_error* error);
+/* A line for each key that was passed over in the last file added, or "". Show them, since those keys' owners
+ * cannot read what is written. The text lasts until the set is changed or freed. */
+GCMCRYPT_API const char* gcmcrypt_keys_passed_over(const gcmcrypt_keys* keys);
 /* UTF-8, taken whole: a line ending would be part of it. A set has at most one. */
 GCMCRYPT_API gcmcrypt_status gcmcrypt_keys_add_passphrase(gcmcrypt_keys* keys, const char* passphrase,
                                                           size_t size, gcmcrypt_error* error);

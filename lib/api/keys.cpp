@@ -54,14 +54,18 @@ void add_key_file(gcmcrypt_keys& set, ByteView content) {
   if (form == keys::KeyFileForm::kLockedSsh)
     refuse(file.name + ": the library cannot unlock an SSH key that has a passphrase");
 
+  keys::ParsedKeys parsed = keys::parse_keys(file, keys::Wanted::kAny);
+  std::string passed_over;
+  for (const std::string& line : parsed.passed_over) passed_over += line + "\n";
   std::vector<keys::AnyKey> found;
-  for (auto& entry : keys::parse_keys(file, keys::Wanted::kAny).entries) {
+  for (auto& entry : parsed.entries) {
     if (entry.key.is(keys::kPluginKey))
       refuse(file.name + ": it has an age plugin's key, and the library runs no plugin");
     found.push_back(std::move(entry.key));
   }
   set.keys.insert(set.keys.end(), std::make_move_iterator(found.begin()),
                   std::make_move_iterator(found.end()));
+  set.passed_over = std::move(passed_over);
 }
 
 }  // namespace
@@ -96,6 +100,10 @@ gcmcrypt_status gcmcrypt_keys_add_locked(gcmcrypt_keys* keys, const void* text, 
     decryptor.finish();
     add_key_file(set, unlocked.content);
   });
+}
+
+const char* gcmcrypt_keys_passed_over(const gcmcrypt_keys* keys) {
+  return keys == nullptr ? "" : keys->passed_over.c_str();
 }
 
 gcmcrypt_status gcmcrypt_keys_add_passphrase(gcmcrypt_keys* keys, const char* passphrase, size_t size,

@@ -9,6 +9,7 @@ struct gcmcrypt_keys {
   std::vector<gcmcrypt::keys::AnyKey> keys;
   // Shared with streams and readers, so that the files of one run of a writer cost one Argon2.
   std::shared_ptr<gcmcrypt::keys::Passphrase> passphrase;
+  std::string passed_over{};  // in the last file that was added
 };
 
 struct gcmcrypt_options {

@@ -135,7 +135,7 @@ PyObject* add_keys(PyObject*, PyObject* arguments) {
                                     error);
   });
   PyBuffer_Release(&text);
-  return keep_if(added, Py_NewRef(Py_None));
+  return added ? PyUnicode_DecodeFSDefault(gcmcrypt_keys_passed_over(keys)) : nullptr;
 }
 
 PyObject* add_passphrase(PyObject*, PyObject* arguments) {

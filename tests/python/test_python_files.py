@@ -12,11 +12,13 @@ import traceback
 import tracemalloc
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import gcmcrypt
 import pytest
 from gcmcrypt import DamagedError, Keys, SenderError, UsageError, WrongKeyError
+from gcmcrypt.fsspec import GcmFileSystem
 from python_support import (
     CHEAP,
     CHUNK,
@@ -267,6 +269,39 @@ def test_passphrases_and_locked_keys():
         Keys("locked.key")
     with pytest.raises(WrongKeyError, match="locked.key"):
         Keys("locked.key", unlock="other")
+
+
+def test_a_reader_who_is_passed_over_draws_a_warning():
+    Path("mixed.pub").write_text(Path("team.pub").read_text() + "ssh-rsa AAAAB3NzaC1yc2EAAAADAQAB bob\n")
+    with pytest.warns(RuntimeWarning, match=r"^mixed\.pub: line 2: .*ssh-rsa") as warned:
+        sealed = gcmcrypt.encrypt(b"data", keys=["mixed.pub", "team.pub"])
+    assert len(warned) == 1
+    assert gcmcrypt.decrypt(sealed, keys="my.key") == b"data"
+
+
+def test_a_writer_never_replaces_its_own_key_file():
+    key = Path("my.key").read_bytes()
+    os.symlink("my.key", "link")
+    for options in {"keys": "my.key"}, {"keys": Keys("link")}, {"keys": "team.pub", "sender": "my.key"}:
+        for opener in partial(gcmcrypt.open, **options), GcmFileSystem(**options).open:
+            for path in "./my.key", "link":
+                with pytest.raises(UsageError, match="never replaced"), opener(path, "wb"):
+                    pass
+    assert Path("my.key").read_bytes() == key
+
+
+def test_the_command_passes_over_what_a_killed_writer_left():
+    os.mkdir("tree")
+    Path("tree/data").touch()
+    run_python("""
+import os, gcmcrypt
+os.O_TMPFILE = 0  # as on a file system that has no unnamed files
+file = gcmcrypt.open("tree/half.gcm", "wb", keys="my.key")
+os._exit(0)
+""")
+    assert len(os.listdir("tree")) == 2
+    command("encrypt", "-k", "my.key", "--recursive", "tree", "--output-dir", "mirror")
+    assert os.listdir("mirror") == ["data.gcm"]
 
 
 def test_hidden_recipients_are_not_listed():

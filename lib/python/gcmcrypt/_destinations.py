@@ -77,7 +77,7 @@ class NewFile(OpenedFile):
         self._exclusive = exclusive
         self._durable = durable
         self._directory = os.path.dirname(self._path)
-        self._temporary = os.path.join(self._directory, f".gcmcrypt-{secrets.token_hex(8)}")
+        self._temporary = os.path.join(self._directory, temporary_name())
         try:
             self._create(permissions)
         except OSError as failure:
@@ -146,6 +146,11 @@ class NewFile(OpenedFile):
         super().discard()
         with suppress(OSError):
             os.unlink(self._temporary)
+
+
+def temporary_name() -> str:
+    """As the command's, so that its walks pass over one that a killed process left."""
+    return f".gcmcrypt-{secrets.token_hex(8)}.tmp"
 
 
 def destination_at(path: str, *, exclusive: bool) -> Destination:

@@ -3,12 +3,13 @@
 import mmap
 import os
 import re
+import warnings
 from collections.abc import Iterable
 from typing import Literal, NoReturn, TypeAlias
 
 from . import _native
 from ._destinations import NewFile
-from ._errors import UsageError
+from ._errors import UsageError, shown
 from ._signals import interruptibly
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -39,12 +40,14 @@ class Keys:
             raise UsageError("no key was given")
         self._handle = _native.new_keys()
         self._has_passphrase = passphrase is not None
+        paths = [checked_path(file) for file in files]
+        self._real_paths = {os.path.realpath(path) for path in paths}
 
         def fill() -> None:
-            for file in files:
-                self._add_file(checked_path(file), unlock)
+            for path in paths:
+                self._add_file(path, unlock)
             if text is not None:
-                _native.add_keys("the key's text", self._handle, text, unlock)
+                self._add("the key's text", text, unlock)
             if passphrase is not None:
                 _native.add_passphrase(self._handle, passphrase)
 
@@ -55,7 +58,11 @@ class Keys:
         with open(path, "rb") as file, mmap.mmap(-1, _MOST_READ, mmap.MAP_PRIVATE) as memory:
             size = file.readinto(memory)
             with memoryview(memory)[:size] as text:
-                _native.add_keys(path, self._handle, text, unlock)
+                self._add(path, text, unlock)
+
+    def _add(self, name: str, text: str | bytes | memoryview, unlock: str | bytes | None) -> None:
+        for line in _native.add_keys(name, self._handle, text, unlock).splitlines():
+            warnings.warn(shown(name) + line.removeprefix("the key file"), RuntimeWarning, stacklevel=1)
 
     def public(self) -> str:
         """A recipients file, with a line for each key that is, or has, a public key."""

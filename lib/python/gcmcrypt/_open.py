@@ -112,6 +112,7 @@ def _open_reader(file: Any, settings: Settings) -> Reader:
 def _open_writer(file: Any, settings: Settings, exclusive: bool) -> Writer:
     if isinstance(file, str | bytes | os.PathLike):
         path = os.fsdecode(file)
+        settings.refuse_key_file(path)
         return Writer(path, settings, lambda: destination_at(path, exclusive=exclusive))
     return Writer(_name_of(file, "write"), settings, lambda: Destination(file))
 

@@ -1,11 +1,12 @@
 """The keywords that open(), encrypt(), decrypt() and the fsspec protocol share."""
 
 import math
+import os
 from datetime import timedelta
 from typing import TypedDict
 
 from . import _native
-from ._errors import UsageError
+from ._errors import UsageError, shown
 from ._keys import AnyKeys, as_keys
 
 
@@ -47,16 +48,24 @@ class Settings:
                 raise UsageError(f"{keyword} needs require_sender")
 
         loaded = as_keys(keys)
+        sender = None if (given := options.get("sender")) is None else as_keys(given)
+        self._key_files = loaded._real_paths | (sender._real_paths if sender else set())
         self.keys = loaded._handle
         self.may_run_argon2 = loaded._has_passphrase
         self.options = _native.new_options(
             sum(flag for keyword, flag in _FLAGS.items() if options.get(keyword)),
             _argon2_cost(options.get("argon2_cost")),
-            _handle(options.get("sender")),
+            _handle(sender),
             _handle(options.get("require_sender")),
             _handle(options.get("trusted_readers")),
             _seconds(options.get("max_age")),
         )
+
+    def refuse_key_file(self, output: str) -> None:
+        if os.path.realpath(output) in self._key_files:
+            raise UsageError(
+                f"{shown(output)}: the output is also one of its key files, and is never replaced"
+            )
 
 
 def _handle(keys: AnyKeys | None) -> "_native.Keys | None":

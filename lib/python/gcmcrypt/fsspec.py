@@ -3,7 +3,6 @@
 import errno
 import os
 import posixpath
-import secrets
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,7 +13,7 @@ from fsspec.implementations.chained import ChainedFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from . import _native
-from ._destinations import Destination, destination_at
+from ._destinations import Destination, destination_at, temporary_name
 from ._errors import DamagedError, UsageError
 from ._fetcher import Fetcher
 from ._keys import AnyKeys, Keys, paths_in
@@ -99,9 +98,12 @@ class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
             raise UsageError("gcm has no transactions; each file is committed when it is finished")
         options = {name: value for name, value in self._options.items() if name in keywords_for(writes)}
         settings = Settings(self._keys, cast(Options, options), writes=writes)
+        is_local = isinstance(self.fs, LocalFileSystem)
+        if writes and is_local:
+            settings.refuse_key_file(path)
         if writes:
             return Writer(path, settings, lambda: self._destination(path, mode, block_size, keywords))
-        if isinstance(self.fs, LocalFileSystem):
+        if is_local:
             return read_path(path, settings)
         # The reader has its own cache, and a store's may read 50 MB ahead.
         return read_file(path, settings, self.fs.open(path, "rb", cache_type="none"), is_owned=True)
@@ -198,7 +200,7 @@ class _RenamedUpload(_Upload):
     """Other stores may write in place even if told not to commit, so it has another name at first."""
 
     def __init__(self, store: Any, path: str, mode: str, **keywords: Any) -> None:
-        self._temporary = posixpath.join(posixpath.dirname(path), f".gcmcrypt-{secrets.token_hex(8)}")
+        self._temporary = posixpath.join(posixpath.dirname(path), temporary_name())
         super().__init__(store.open(self._temporary, "wb", **keywords))
         self._store, self._path, self._mode = store, path, mode
 
