@@ -18,6 +18,7 @@ import hmac
 import io
 import itertools
 import operator
+import os
 import re
 import struct
 import sys
@@ -406,6 +407,8 @@ def plain_ml_kem_decapsulate(seed: bytes, ciphertext: bytes) -> bytes:
 @contextlib.contextmanager
 def naming(name: str, unreadable: int) -> Iterator[None]:
     """Puts the name in front of a failure, and gives a failed system call this exit code."""
+    if re.search(r"-KEY-(PQ-)?1\w{20}|-----BEGIN ", name, re.IGNORECASE) and not os.path.exists(name):
+        raise Failure(USAGE, "a key was given in place of a file's name; save it in a file")
     try:
         yield
     except Failure as failure:

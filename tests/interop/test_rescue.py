@@ -250,6 +250,12 @@ def test_a_key_typed_from_paper_opens_and_a_mistyped_one_is_not_shown():
     assert rescue("-k", "typed", "-", given=content, code=2).endswith("'typed': a key is mistyped")
 
 
+def test_a_key_in_place_of_a_name_is_not_shown():
+    content = run("encrypt -R alice.pub", b"text").stdout
+    line = rescue("-k", ALICE.secret_text, "-", given=content, code=2)
+    assert "in place of a file's name" in line and ALICE.secret_text[-20:] not in line
+
+
 def test_a_locked_ssh_key_opens_or_says_how_to_unlock_it(python):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", "words", "-f", "ssh"], check=True)
     Path("in.gcm").write_bytes(run("encrypt -R ssh.pub", b"text").stdout)
