@@ -84,7 +84,7 @@ EOF
   ln -s ..1 secret/..data
   ln -s ..data/{server.key,clients.pub} secret
   sed -i "s|/run/secrets/db|$PWD/secret|g; s|^/entrypoint|$PWD/entrypoint|" "$GUIDE"
-  guide_block "In a container" 1 >entrypoint
+  guide_block "In an image of your own" 1 >entrypoint
   chmod +x entrypoint
   # The shell leaves it a child, which it did not start and must reap.
   # LeakSanitizer cannot find the threads of a process 1 in our /proc.
@@ -94,7 +94,7 @@ EOF
   daemon=$(xargs <"/proc/${PIDS[container]}/task/${PIDS[container]}/children")
   grep -P '^NSpid:.*\t1$' "/proc/$daemon/status"
 
-  follow "In a container" 2
+  follow "In an image of your own" 2
   hold web gcmcrypt connect -k web.key --peer "$(gcmcrypt pubkey server.key)" "$SERVER"
   kill -USR2 "$daemon"
   await_log container 'upgraded; '
@@ -105,7 +105,7 @@ EOF
   exits 3 wait "${held[web]}"
 
   kill_now target
-  exits 1 follow "In a container" 2
+  exits 1 follow "In an image of your own" 2
   kill -TERM "$daemon"
   finish container
   run -0 jq -r 'select(.message == "connection") | "\(.peer) \(.outcome)"' container.log

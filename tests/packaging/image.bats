@@ -5,11 +5,13 @@ load ../helpers/common
 load ../helpers/tunnel
 load ../helpers/hosts
 load ../helpers/static
+load ../helpers/guide
 
 setup() {
   ((EUID == 0)) || skip "running as another user takes root"
   needs_static_programs
   enter_scratch
+  export GUIDE=$PROJECT/docs/deployment.md
   export CONTAINERS_STORAGE_CONF=$PWD/storage.conf BUILDAH_ISOLATION=chroot
   printf '[storage]\ndriver = "vfs"\ngraphroot = "%s/graph"\nrunroot = "%s/run"\n' "$PWD" "$PWD" >storage.conf
 }
@@ -26,7 +28,7 @@ image_has() { buildah inspect --type image gcmcrypt | jq -r ".Docker.config.$1";
   mkdir -p build/static
   ln -s "$STATIC" build/static/x86_64
   ln -s "$PROJECT/packaging" .
-  bash -ec "$(grep -o 'buildah build .*' packaging/Containerfile)"
+  follow "In a container" 2
   container=$(buildah from --pull-never --dns 127.0.0.1 gcmcrypt)
   assert_equal "$(find "$(buildah mount "$container")" -type f -printf '%P\n' | sort | xargs)" \
     "usr/bin/gcmcrypt usr/bin/gcmcryptd"
@@ -40,12 +42,11 @@ image_has() { buildah inspect --type image gcmcrypt | jq -r ".Docker.config.$1";
   mkdir config
   make_shared_key config/shared
   tunnel db server 127.0.0.1:7000 db.test:5432 >config/gcmcryptd.toml
-  chown -R 65532 config
   inside=(./on-machine buildah run --network host -v "$PWD/config:/etc/gcmcrypt:ro" "$container" --)
-  mapfile -t entry_point < <(image_has 'Entrypoint[]')
+  assert_equal "$(image_has 'Entrypoint[]')" gcmcryptd
   mapfile -t health_check < <(image_has 'Healthcheck.Test[1:][]')
 
-  spawn server "${inside[@]}" "${entry_point[@]}"
+  spawn server ./on-machine bash -ec "$(guide_block "In a container" 3 | sed "s/\$(buildah from gcmcrypt)/$container/")"
   await_log server 'ready: '
   DAEMON=$(./on-machine ss -Hltnp 'sport = 7000' | grep -oP 'pid=\K\d+')
   grep -P '^Uid:\t65532\t65532\t65532\t' "/proc/$DAEMON/status"
