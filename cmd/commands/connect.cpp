@@ -111,10 +111,17 @@ class Client {
     pump_.open(std::move(stream), {});
   }
 
-  void prepare_to_resume(const net::Connector::Plan& plan) {
+  void prepare_to_resume(net::Connector::Plan plan) {
     resumer_.emplace(
-        scheduler_, transport_, pump_, [plan] { return plan; },
-        [this](const net::Address*) { on_progress(); });
+        scheduler_, transport_, pump_,
+        [this, plan]() mutable {
+          plan.first = server_address_;
+          return plan;
+        },
+        [this](const net::Address* answered) {
+          if (answered != nullptr && !pump_.flow().wants_new_link()) server_address_ = *answered;
+          on_progress();
+        });
     network_.emplace(loop_, [this] {
       pump_.doubt();
       resumer_->hurry();
@@ -124,6 +131,7 @@ class Client {
   }
 
   void on_connected(net::Pump* holder, const tunnel::Outcome& failure) {
+    server_address_ = connector_->address();
     holder != nullptr ? pump_.take_link(*holder, tunnel::Retry::kNo) : pump_.drop(failure);
     if (resumer_ && pump_.flow().is_open() && !pump_.flow().link()->features().resume)
       warn(server_ + " does not agree to resume, so the connection will end with its wire");
@@ -166,6 +174,7 @@ class Client {
   }
 
   std::string server_;
+  net::Address server_address_;
   bool probe_;
   std::optional<File> probe_output_;
   net::Loop loop_;
@@ -232,8 +241,10 @@ Exit connect(CommandLine& command) {
                                         : tunnel::TunnelKey(found.shared.front()));
   }
   const auto through = proxy ? std::make_shared<net::Proxy>(net::parse_proxy(*proxy)) : nullptr;
-  if (proxy_credentials)
+  if (proxy_credentials) {
+    net::refuse_password_as_name(*proxy_credentials);
     through->credentials = net::parse_proxy_credentials(loader.sources().read(*proxy_credentials).content);
+  }
   if (!probe && loader.sources().has_drained(File::duplicate(STDIN_FILENO, "standard input").status())) {
     throw command.usage_error("standard input cannot carry both a key or passphrase and the data");
   }

@@ -318,6 +318,7 @@ class Parser {
     if (const auto value = table.find("proxy_credentials")) {
       if (!config.proxy) value->refuse("needs a proxy");
       if (!config.proxy->credentials.empty()) value->refuse("is given in the proxy's URL too");
+      at(value->where(), [&] { net::refuse_password_as_name(value->text()); });
       config.proxy_credentials = file_name(*value);
     }
   }

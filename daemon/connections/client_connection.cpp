@@ -1,6 +1,7 @@
 #include "daemon/connections/client_connection.h"
 
 #include "base/text.h"
+#include "net/network_watch.h"
 
 namespace gcmcrypt::daemon {
 
@@ -10,7 +11,20 @@ using Stage = net::Destination::Stage;
 void ClientConnection::follow() {
   ApplicationConnection::follow();
   if (flow().has_failed()) connector_.reset();
+  if (endpoint_.empty() && flow().ticket() != nullptr) {
+    endpoint_ = tunnel_->destination->endpoint_of(far_end_);
+    if (endpoint_.empty()) endpoint_ = far_end_.text();
+  }
   follow_search_for_server();
+}
+
+// Applications reconnect just when the network changes, sooner than the watch on it looks again.
+void ClientConnection::take_link(net::Pump* holder, const Spare& spare) {
+  constexpr tunnel::Duration kJustNow{20};
+  const bool is_stranded = holder != nullptr && holder->flow().is_spare() &&
+                           loop().now() > holder->flow().link()->last_heard() + kJustNow &&
+                           net::has_moved_since(holder->wire_number());
+  ApplicationConnection::take_link(is_stranded ? nullptr : holder, spare);
 }
 
 void ClientConnection::seek() {
@@ -51,22 +65,18 @@ void ClientConnection::on_connected(net::Pump* holder, const tunnel::Outcome& fa
   use_link(*holder, has_other ? tunnel::Retry::kIfSafe : tunnel::Retry::kNo);
 }
 
-void ClientConnection::note_ready() {
-  tunnel_->destination->note_success(far_end_, Stage::kTarget);
-  if (flow().ticket() == nullptr) return;
-  endpoint_ = tunnel_->destination->endpoint_of(far_end_);
-  if (endpoint_.empty()) endpoint_ = far_end_.text();
-}
+void ClientConnection::note_ready() { tunnel_->destination->note_success(far_end_, Stage::kTarget); }
 
 void ClientConnection::follow_search_for_server() {
   if (!flow().wants_new_link()) {
     if (resumer_) resumer_->set_searching(false);
-    if (sought_) post_to_each(state().searches.leave(*std::exchange(sought_, {}), id()), &Connection::wake);
+    if (!sought_.empty())
+      post_to_each(state().searches.leave(std::exchange(sought_, {}), id()), &Connection::wake);
     return;
   }
   const auto on_round = [this](const net::Address* answered) {
     act([&] {
-      state().searches.note_round(*sought_, id(), answered != nullptr);
+      state().searches.note_round(sought_, id(), answered != nullptr);
       if (answered == nullptr || flow().wants_new_link()) return;
       far_end_ = *answered;
       watched_.reset();
@@ -76,13 +86,19 @@ void ClientConnection::follow_search_for_server() {
     resumer_ = std::make_unique<net::Resumer>(
         host_.scheduler(), host_.transport(), pump_, [this] { return plan_to_resume(); }, on_round);
   }
-  sought_ = flow().ticket()->parties.instance;
-  resumer_->set_searching(state().searches.may_search(*sought_, id()));
+  if (sought_.empty()) {
+    const tunnel::Parties& parties = flow().ticket()->parties;
+    sought_.append(as_text(parties.instance)).append(as_text(parties.key));
+    if (parties.peer) sought_.append(as_text(parties.peer->bytes));
+    sought_.append(endpoint_).append(" ").append(parties.service);
+  }
+  resumer_->set_searching(state().searches.may_search(sought_, id()));
 }
 
 // To any address of the name that it dialled, even if a reload has taken that off the list.
 net::Connector::Plan ClientConnection::plan_to_resume() const {
   net::Connector::Plan plan = plan_of(*tunnel_);
+  plan.first = far_end_;
   if (auto others = plan.destination->addresses_besides(endpoint_)) {
     plan.tried = std::move(*others);
   } else {
@@ -94,7 +110,7 @@ net::Connector::Plan ClientConnection::plan_to_resume() const {
 }
 
 void ClientConnection::follow_network_change() {
-  doubt();
+  ApplicationConnection::follow_network_change();
   if (resumer_) resumer_->hurry();
 }
 

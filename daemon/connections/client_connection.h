@@ -14,6 +14,7 @@ class ClientConnection final : public ApplicationConnection {
   ClientConnection(Host& host, Arrival& arrival, Inherited& inherited)
       : ApplicationConnection(host, arrival, inherited), endpoint_(inherited.saved.endpoint) {}
 
+  void take_link(net::Pump* holder, const Spare& spare) override;
   void follow_network_change() override;
   std::optional<SavedConnection> save() override;
 
@@ -35,7 +36,7 @@ class ClientConnection final : public ApplicationConnection {
   std::unique_ptr<net::Connector> connector_;
   std::string endpoint_;  // that it dialled, if it can resume
   std::unique_ptr<net::Resumer> resumer_;
-  std::optional<tunnel::InstanceId> sought_;  // while it is in the queue of those who search for that server
+  std::string sought_;  // while it is in the queue of those who search for that server
 };
 
 }  // namespace gcmcrypt::daemon

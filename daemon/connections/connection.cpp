@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "daemon/connection_log.h"
 #include "daemon/datagrams/carrier.h"
+#include "net/network_watch.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -67,7 +68,8 @@ void Connection::follow_carrier() {
 // Keeps the tunnel's tables true as wires come and go.
 void Connection::follow_wire() {
   const bool can_be_asked =
-      flow().ticket() != nullptr || (flow().is_spare() && flow().link()->features().echo);
+      !flow().is_in_doubt() && !flow().is_suspended() &&
+      (flow().ticket() != nullptr || (flow().is_spare() && flow().link()->features().echo));
   if (can_be_asked != (watched_ != nullptr))
     watched_ = can_be_asked ? state().peer_watch.add(id(), peer(), far_end()) : nullptr;
   if (flow().resumes() != resumes_) {
@@ -104,6 +106,11 @@ void Connection::follow_presence() {
       .name = tunnel_->peer_name(link->parties()), .address = far_end(), .is_online = true};
   present_.emplace(state().presence, PeerId::of_caller(link->parties().peer, far_end()), sighting);
   if (is_relay && present_->brought_peer_online()) log_presence(config().name, sighting);
+}
+
+void Connection::follow_network_change() {
+  if (flow().ticket() != nullptr) net::end_if_address_has_gone(pump_.wire_number());
+  doubt();
 }
 
 void Connection::post_to_each(const ConnectionIds& ids, void (Connection::*method)()) {

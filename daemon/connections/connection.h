@@ -55,10 +55,10 @@ class Connection : public net::Disposable {
   virtual void take_link(net::Pump* holder, const Spare& spare) = 0;
   // Its wire may be dead.
   void doubt() { pump_.doubt(); }
-  virtual void follow_network_change() { doubt(); }
+  virtual void follow_network_change();
   // For a flow that waits for a wire, when a limit is reached or its peer has restarted.
   void give_way();
-  void give_up() { pump_.give_up_resuming("the peer has restarted"); }
+  void give_up() { pump_.give_up_resuming("the peer has restarted, or no longer takes it"); }
   // Only makes it act.
   void wake() {}
 

@@ -60,6 +60,9 @@ void DialledSpare::report(const tunnel::Outcome& outcome) {
   const bool is_retired = outcome.has_reason() && outcome.reason == AbortReason::kRetired;
   tell_keeper(was_listed() || outcome.cause == Cause::kAbortedHere ? SpareEvent::Kind::kLost
                                                                    : SpareEvent::Kind::kFailed);
+  if (config().mode == TunnelMode::kAgent &&
+      (outcome.is_peers(AbortReason::kNotAuthorised) || outcome.is_peers(AbortReason::kKeyRevoked)))
+    post_to_each(state().resume_table.waiting_in_vain(peer(), {}), &Connection::give_up);
   // A server that is full of spares, or will keep none, may still take an application.
   const bool wants_no_spare = is_retired || is_used_ || outcome.cause == Cause::kNoStandby ||
                               (outcome.has_reason() && outcome.reason == AbortReason::kOverloaded);

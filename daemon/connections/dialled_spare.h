@@ -12,7 +12,7 @@ class DialledSpare final : public WireConnection {
 
   void retire() override;
   // A dial that is under way may be on the old network.
-  void follow_network_change() override { connector_ ? retire() : doubt(); }
+  void follow_network_change() override { connector_ ? retire() : WireConnection::follow_network_change(); }
 
  private:
   void follow() override;

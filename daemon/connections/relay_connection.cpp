@@ -2,10 +2,16 @@
 
 namespace gcmcrypt::daemon {
 
+constexpr net::Duration kMomentToAnswer{500};
+
 void RelayConnection::follow() {
   ApplicationConnection::follow();
   if (search_ && host_.duty() == Duty::kDraining && state().spare_pool.stop_waiting(id().serial))
     pump_.abort(tunnel::AbortReason::kShuttingDown, "no agent had a spare left");
+  // A wire that is only in doubt gets a moment to answer, since a spare is here at once.
+  if (std::exchange(was_in_doubt_, flow().is_in_doubt()) != flow().is_in_doubt() && flow().wants_new_link() &&
+      !has_claimed_ && !flow().is_suspended())
+    return pause_for(kMomentToAnswer);
   if (has_claimed_ == flow().wants_new_link()) return;
   if (has_claimed_) {
     has_claimed_ = !state().spare_pool.stop_waiting(id().serial);
@@ -25,9 +31,13 @@ void RelayConnection::take_link(net::Pump* holder, const Spare& spare) {
   }
   give_up();
   // That does nothing while the old wire may live, and each try costs the agent a spare.
+  pause_for(net::jittered(std::chrono::seconds(5)));
+}
+
+void RelayConnection::pause_for(net::Duration time) {
   has_claimed_ = true;
   if (!pause_) pause_.emplace(loop(), [this] { act([this] { has_claimed_ = false; }); });
-  pause_->fire_after(net::jittered(std::chrono::seconds(5)));
+  pause_->fire_after(time);
 }
 
 void RelayConnection::seek() {

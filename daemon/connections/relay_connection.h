@@ -27,7 +27,10 @@ class RelayConnection : public ApplicationConnection {
   bool rule_out(const tunnel::Outcome& outcome) override;
   PeerId peer() const override { return place_ ? *place_ : PeerId(); }
 
+  void pause_for(net::Duration time);
+
   PeerIds avoided_;
+  bool was_in_doubt_ = false;
   bool has_claimed_ = false;  // a spare on which to resume
   std::optional<net::Timer> pause_;
 };

@@ -11,7 +11,10 @@ void WireConnection::follow() {
   // Even after the peer's abort: the target is owed what has verified.
   if (flow().wants_target() && !target_dialer_) dial_target();
   if (flow().is_spare()) list_spare();
-  if (flow().resume_request() != nullptr && !std::exchange(has_passed_link_, true)) pass_link_on();
+  // During an upgrade, the flow that it names may have yet to be restored.
+  if (flow().resume_request() != nullptr && host_.duty() != Duty::kUpgrading &&
+      !std::exchange(has_passed_link_, true))
+    pass_link_on();
   if (flow().ticket() != nullptr && !findable_)
     findable_ = state().resume_table.add(flow().ticket()->id, id());
   if (auto remains = findable_ && flow().is_finished() ? flow().remains() : std::nullopt) {
@@ -120,7 +123,7 @@ void WireConnection::retire() {
 
 std::optional<SavedConnection> WireConnection::save() {
   // A spare that is still being dialled has nothing to lose.
-  if (!flow().saves_wire() && !flow().saves_application()) return std::nullopt;
+  if (!flow().saves_wire() && !flow().saves_application() && flow().ticket() == nullptr) return std::nullopt;
   std::optional<SavedConnection> saved = Connection::save();
   saved->kind = SavedConnection::Kind::kWire;
   return saved;

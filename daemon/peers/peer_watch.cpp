@@ -1,20 +1,21 @@
 #include "daemon/peers/peer_watch.h"
 
-#include <algorithm>
-
 namespace gcmcrypt::daemon {
 
 Entry PeerWatch::add(ConnectionId id, const PeerId& peer, const net::Address& far_end) {
-  Entry entry = entry_that([this, peer, id] {
+  const std::string ip(as_text(far_end.ip()));
+  Entry entry = entry_that([this, peer, id, ip] {
     const std::lock_guard lock(mutex_);
     const auto found = peers_.find(peer);
-    if (found == peers_.end()) return;
-    found->second.workers.erase(id.serial);
+    if (found == peers_.end() || found->second.workers.erase(id.serial) == 0) return;
+    if (--found->second.wires_by_ip[ip] == 0) found->second.wires_by_ip.erase(ip);
     if (found->second.workers.empty()) peers_.erase(found);
   });
   const std::lock_guard lock(mutex_);
-  const ByteView ip = far_end.ip();
-  peers_.try_emplace(peer, Peer{{ip.begin(), ip.end()}}).first->second.workers[id.serial] = id.worker;
+  Peer& known = peers_[peer];
+  size_t& wires = known.wires_by_ip[ip];
+  known.workers[id.serial] = id.worker;
+  ++wires;
   return entry;
 }
 
@@ -31,8 +32,8 @@ ConnectionIds PeerWatch::doubt(Peer& peer, tunnel::Time now) {
 ConnectionIds PeerWatch::note_arrival(const PeerId& peer, const net::Address& from, tunnel::Time now) {
   const std::lock_guard lock(mutex_);
   const auto found = peers_.find(peer);
-  if (found == peers_.end() || std::ranges::equal(found->second.ip, from.ip())) return {};
-  found->second.ip.assign(from.ip().begin(), from.ip().end());
+  // A peer may have several addresses at once, as with IPv4 and IPv6.
+  if (found == peers_.end() || found->second.wires_by_ip.contains(std::string(as_text(from.ip())))) return {};
   return doubt(found->second, now);
 }
 

@@ -19,7 +19,7 @@ class PeerWatch {
 
  private:
   struct Peer {
-    Bytes ip;  // from which it called last
+    std::map<std::string, size_t> wires_by_ip = {};
     std::map<uint64_t, size_t> workers = {};
     tunnel::Time quiet_until = {};
   };

@@ -85,15 +85,14 @@ bool makes_same_links(const Tunnel& a, const Tunnel& b) {
                     config.peer_timeout, config.resume_timeout);
   };
   if (terms(a.config) != terms(b.config)) return false;
-  return !a.config.initiates() ||
-         (a.servers == b.servers && a.credentials->keys.front().id() == b.credentials->keys.front().id());
+  const auto proxy = [](const Tunnel& tunnel) { return tunnel.proxy ? tunnel.proxy->text() : ""; };
+  return !a.config.initiates() || (a.servers == b.servers && proxy(a) == proxy(b) &&
+                                   a.credentials->keys.front().id() == b.credentials->keys.front().id());
 }
 
 bool makes_same_wires(const Tunnel& a, const Tunnel& b) {
-  const auto proxy = [](const Tunnel& tunnel) { return tunnel.proxy ? tunnel.proxy->text() : ""; };
   return makes_same_links(a, b) &&
-         (!a.config.initiates() ||
-          (far_ends(a)->endpoints() == far_ends(b)->endpoints() && proxy(a) == proxy(b)));
+         (!a.config.initiates() || far_ends(a)->endpoints() == far_ends(b)->endpoints());
 }
 
 Roster::Roster(const Tunnels& tunnels, const DaemonConfig& config)

@@ -2,7 +2,7 @@
 
 namespace gcmcrypt::daemon {
 
-bool SearchQueue::may_search(const tunnel::InstanceId& server, ConnectionId id) {
+bool SearchQueue::may_search(const std::string& server, ConnectionId id) {
   const std::lock_guard lock(mutex_);
   Search& search = searches_[server];
   if (search.searching.size() < search.most) search.searching.insert(id.serial);
@@ -14,7 +14,7 @@ bool SearchQueue::may_search(const tunnel::InstanceId& server, ConnectionId id) 
   return false;
 }
 
-void SearchQueue::note_round(const tunnel::InstanceId& server, ConnectionId id, bool has_answered) {
+void SearchQueue::note_round(const std::string& server, ConnectionId id, bool has_answered) {
   constexpr size_t kMostAtOnce = 64;  // well within a server's max_handshakes
   const std::lock_guard lock(mutex_);
   Search& search = searches_[server];
@@ -22,7 +22,7 @@ void SearchQueue::note_round(const tunnel::InstanceId& server, ConnectionId id, 
   if (search.searching.size() > search.most) search.searching.erase(id.serial);
 }
 
-ConnectionIds SearchQueue::leave(const tunnel::InstanceId& server, ConnectionId id) {
+ConnectionIds SearchQueue::leave(const std::string& server, ConnectionId id) {
   const std::lock_guard lock(mutex_);
   Search& search = searches_[server];
   search.searching.erase(id.serial);

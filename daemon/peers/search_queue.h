@@ -7,18 +7,18 @@
 #include <set>
 
 #include "daemon/peers/ids.h"
-#include "tunnel/terms.h"
 
 namespace gcmcrypt::daemon {
 
 class SearchQueue {
  public:
-  // Whether it is this flow's turn. If not, it is queued.
-  bool may_search(const tunnel::InstanceId& server, ConnectionId id);
+  // `server` is the same only for flows whose searches are: what one finds, each of them would.
+  // Returns whether it is this flow's turn. If not, it is queued.
+  bool may_search(const std::string& server, ConnectionId id);
   // After a round of dialling. If the server has not answered, all but one lose their turn.
-  void note_round(const tunnel::InstanceId& server, ConnectionId id, bool has_answered);
+  void note_round(const std::string& server, ConnectionId id, bool has_answered);
   // Returns those whose turn has come.
-  ConnectionIds leave(const tunnel::InstanceId& server, ConnectionId id);
+  ConnectionIds leave(const std::string& server, ConnectionId id);
 
  private:
   struct Search {
@@ -28,7 +28,7 @@ class SearchQueue {
   };
 
   std::mutex mutex_;
-  std::map<tunnel::InstanceId, Search> searches_;
+  std::map<std::string, Search> searches_;
 };
 
 }  // namespace gcmcrypt::daemon

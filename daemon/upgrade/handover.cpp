@@ -158,9 +158,11 @@ size_t restore_connections(SavedState& state, Dispatcher& dispatcher) {
     shares[id.worker].emplace_back(std::move(arrival), Inherited{std::move(saved), std::move(pump)});
   }
   std::atomic<size_t> revoked = 0;
+  dispatcher.workers().set_duty(Duty::kUpgrading);
   dispatcher.workers().run_on_each([&](Worker& worker, size_t index) {
     for (auto& [arrival, inherited] : shares[index]) revoked += worker.adopt(arrival, inherited) ? 1 : 0;
   });
+  dispatcher.resume();
   return revoked;
 }
 

@@ -48,8 +48,8 @@ bool WorkerPool::dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const n
 
 void WorkerPool::set_duty(Duty duty) {
   team_.duty = duty;
-  if (duty != Duty::kServing)
-    run_on_each([](Worker& worker, size_t) { worker.for_each(std::mem_fn(&Connection::retire)); });
+  const auto action = std::mem_fn(duty == Duty::kServing ? &Connection::wake : &Connection::retire);
+  run_on_each([&](Worker& worker, size_t) { worker.for_each(action); });
 }
 
 void WorkerPool::run_on_each(const std::function<void(Worker&, size_t)>& task) {

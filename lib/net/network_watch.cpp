@@ -31,6 +31,17 @@ bool may_change(const Address& address) { return !address.ip().empty() && !addre
 
 }  // namespace
 
+bool has_moved_since(int socket) {
+  const Address peer = Address::peer_of(socket);
+  const auto source = may_change(peer) ? source_for(peer) : std::nullopt;
+  return source && *source != ip_of(Address::local_of(socket));
+}
+
+void end_if_address_has_gone(int socket) {
+  if (const Address own = Address::local_of(socket); may_change(own) && has_gone(own))
+    shutdown(socket, SHUT_RD);
+}
+
 NetworkWatch::NetworkWatch(Loop& loop, Task on_change)
     : loop_(loop),
       on_change_(std::move(on_change)),

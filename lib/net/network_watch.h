@@ -9,6 +9,11 @@
 
 namespace gcmcrypt::net {
 
+// Whether a socket that this machine dialled would now be dialled from another address, or not at all.
+bool has_moved_since(int socket);
+// Ends a socket's input if its local address has gone. TCP would go on trying for minutes.
+void end_if_address_has_gone(int socket);
+
 class NetworkWatch {
  public:
   NetworkWatch(Loop& loop, Task on_change);

@@ -142,8 +142,16 @@ Proxy parse_proxy(std::string_view url) {
 
 SecretBytes parse_proxy_credentials(ByteView content) {
   SecretBytes text = decode_text(content).value_or(SecretBytes());
-  while (!text.empty() && (text.back() == '\n' || text.back() == '\r')) text.pop_back();
+  const std::string_view all = as_text(text);
+  const size_t line_end = all.find_first_of("\r\n");
+  if (line_end != all.npos && all.find_first_not_of(" \t\r\n", line_end) == all.npos) text.resize(line_end);
   return checked(std::move(text));
+}
+
+void refuse_password_as_name(std::string_view name) {
+  if (name.find(':') == std::string_view::npos || name.starts_with("credential:")) return;
+  throw Error(Failure::kUsage, "the proxy's credentials are a file's name, which may not have a colon",
+              "put USER:PASSWORD in a file");
 }
 
 Endpoint behind_proxy(const Endpoint& endpoint) {

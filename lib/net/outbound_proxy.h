@@ -21,6 +21,8 @@ struct Proxy {
 Proxy parse_proxy(std::string_view url);
 // The content of a file that holds one line, USER:PASSWORD.
 SecretBytes parse_proxy_credentials(ByteView content);
+// For the name of such a file, which errors would show.
+void refuse_password_as_name(std::string_view name);
 
 // The endpoint as an address to give to a proxy. Throws Failure::kUsage if no proxy can reach it.
 Endpoint behind_proxy(const Endpoint& endpoint);

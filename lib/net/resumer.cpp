@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "net/network_watch.h"
+
 namespace gcmcrypt::net {
 namespace {
 
@@ -22,8 +24,6 @@ Resumer::Resumer(Scheduler& scheduler, Transport& transport, Pump& pump, Planner
 
 void Resumer::set_searching(bool is_searching) {
   if (std::exchange(is_searching_, is_searching) == is_searching) return;
-  connector_.reset();
-  plan_.reset();
   is_searching ? timer_.fire_after(next_round_ - scheduler_.loop().now()) : timer_.stop();
 }
 
@@ -39,17 +39,21 @@ void Resumer::begin_round() {
   pause_ = is_new_trouble ? kShortestRound : std::min(2 * pause_, kLongestRound);
   next_round_ = now + jittered(pause_);
   timer_.fire_after(next_round_ - now);
+  end_if_address_has_gone(pump_.wire_number());
   if (connector_) return;
 
   plan_ = planner_();
   const std::optional<tunnel::Offer> offer = pump_.flow().resume_offer(plan_->terms);
   if (!offer) return;
   plan_->terms = offer->terms;
-  plan_->terms.timeouts.connect = std::min(plan_->terms.timeouts.connect, kLongestDial);
+  for (Duration* limit : {&plan_->terms.timeouts.connect, &plan_->terms.timeouts.handshake})
+    *limit = std::min(*limit, kLongestDial);
   plan_->key = offer->key;
   plan_->server_keys.clear();
   if (offer->server) plan_->server_keys.push_back(*offer->server);
   met_only_strangers_ = true;
+  last_address_ = std::exchange(plan_->first, std::nullopt);
+  is_replaced_ = false;
   dial();
 }
 
@@ -62,18 +66,23 @@ void Resumer::on_connected(Pump* holder, const tunnel::Outcome&) try {
   const std::unique_ptr<Connector> connector = std::move(connector_);
   const Address& address = connector->address();
   if (holder != nullptr) plan_->destination->note_success(address, Destination::Stage::kHandshake);
-  if (holder != nullptr && pump_.flow().can_resume_on(*holder->flow().link())) {
+  if (holder != nullptr && is_searching_ && pump_.flow().can_resume_on(*holder->flow().link())) {
     pump_.resume_on(*holder);
     return observer_(&address);
   }
+  // A link that only closed would be a failure in the server's log.
+  if (holder != nullptr) holder->abort(tunnel::AbortReason::kRetired);
+  if (!is_searching_) return;
+  is_replaced_ |= holder != nullptr && address == last_address_;
   met_only_strangers_ &= holder != nullptr && connector->tried() == plan_->tried;
   plan_->tried = connector->tried();
   plan_->tried.push_back(address);
   if (address.size() != 0 && plan_->destination->count_untried(plan_->tried) != 0) return dial();
-  if (met_only_strangers_) pump_.give_up_resuming("the server has restarted");
-  observer_(met_only_strangers_ ? &address : nullptr);
+  const bool is_gone = met_only_strangers_ || is_replaced_;
+  if (is_gone) pump_.give_up_resuming("the server has restarted, or no longer agrees to resume");
+  observer_(is_gone ? &address : nullptr);
 } catch (const std::bad_alloc&) {
-  observer_(nullptr);
+  if (is_searching_) observer_(nullptr);
 }
 
 }  // namespace gcmcrypt::net

@@ -7,7 +7,8 @@ namespace gcmcrypt::net {
 
 class Resumer {
  public:
-  // The plan of the flow's first link. Its `tried` are the addresses that are not to be dialled.
+  // The plan of the flow's first link. Its `first` is where the server last was, and its `tried` are the
+  // addresses that are not to be dialled.
   using Planner = std::function<Connector::Plan()>;
   // After each round of the addresses, with the one that answered as a server, if any. The flow may have
   // changed. Called from the loop; must not throw, nor destroy the resumer.
@@ -36,6 +37,8 @@ class Resumer {
   std::optional<Connector::Plan> plan_;
   std::unique_ptr<Connector> connector_;
   bool met_only_strangers_ = true;  // in this round: daemons that are not the flow's
+  std::optional<Address> last_address_;
+  bool is_replaced_ = false;  // one of them is at that address
 };
 
 }  // namespace gcmcrypt::net

@@ -9,7 +9,7 @@
 
 namespace gcmcrypt::tunnel {
 
-// What a thread's resumable flows may grant and keep, beyond the least window of each.
+// What a thread's resumable flows may grant, or keep, beyond the least window of each.
 class Budget {
  public:
   static constexpr size_t kSize = 128 * kMiB;
@@ -50,10 +50,13 @@ class ThreadMemory {
   void return_block(std::unique_ptr<uint8_t[]> block, size_t capacity);
   void trim();
 
-  Budget& budget() { return budget_; }
+  // Two, since an idle flow's grant stays charged.
+  Budget& grants() { return grants_; }
+  Budget& kept() { return kept_; }
 
  private:
-  Budget budget_;
+  Budget grants_;
+  Budget kept_;
   std::array<std::unique_ptr<uint8_t[]>, 64> free_blocks_;
   size_t free_count_ = 0;
   std::unique_ptr<uint8_t[]> scratch_{new uint8_t[kLongestTurn]};

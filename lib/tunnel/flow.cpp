@@ -181,7 +181,7 @@ size_t Flow::send_room() const {
   if (!resumption_) return state_.retry == Retry::kIfSafe ? kMaxKept - kept_.size() : SIZE_MAX;
   const SendWindow& out = resumption_->out;
   if (!can_send() || out.next != numbered()) return 0;
-  const size_t allowance = memory_.budget().allowance(kept_share_);
+  const size_t allowance = memory_.kept().allowance(kept_share_);
   return std::min<uint64_t>(out.peer.limit - out.bytes, allowance - std::min(allowance, kept_.size()));
 }
 
@@ -538,10 +538,13 @@ bool Flow::can_send() const {
 
 Ack Flow::next_ack() {
   ReceiveWindow& in = resumption_->in;
-  size_t allowance = memory_.budget().allowance(granted_share_);
+  size_t allowance = memory_.grants().allowance(granted_share_);
   // What the application's socket has room for will never have to be held.
-  if (in.size > kLeastWindow && memory_.budget().is_tight() && application_ != nullptr)
-    allowance = std::clamp(application_->room(), kLeastWindow, allowance);
+  if (in.size > kLeastWindow && memory_.grants().is_tight() && application_ != nullptr) {
+    // Half of it is safe even beyond the budget, which flows that have gone idle may have used up.
+    const size_t room = application_->room();
+    if (room != SIZE_MAX) allowance = std::max(std::clamp(room, kLeastWindow, allowance), room / 2);
+  }
   return in.acknowledge(count_to_acknowledge(), outbox_.size(), allowance);
 }
 
@@ -634,15 +637,15 @@ void Flow::follow_windows() {
 
 void Flow::charge_budget() {
   const ReceiveWindow& in = resumption_->in;
-  memory_.budget().charge(kept_share_, kept_.size());
+  memory_.kept().charge(kept_share_, kept_.size());
   // After END the rest of a grant can never be used.
-  memory_.budget().charge(
+  memory_.grants().charge(
       granted_share_, state_.received_end ? outbox_.size() : in.told.limit - in.delivered(outbox_.size()));
 }
 
 void Flow::release_budget() {
-  memory_.budget().charge(kept_share_, 0);
-  memory_.budget().charge(granted_share_, 0);
+  memory_.kept().charge(kept_share_, 0);
+  memory_.grants().charge(granted_share_, 0);
 }
 
 // Timers

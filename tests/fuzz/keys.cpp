@@ -56,9 +56,9 @@ Reading read_key_file(ByteView content, std::string_view text) {
   }
   if (std::vector<keys::NamedKey> found; !refused([&] { found = keys::parse_public_keys(file); })) {
     require(!reading.secret, "secret keys never pass for public ones");
-    for (const auto& [key, name] : found) {
-      note(reading.shown, keys::to_text(key));
-      require_safe_to_show(printable(name));
+    for (const keys::NamedKey& named : found) {
+      note(reading.shown, keys::to_text(named.key));
+      require_safe_to_show(printable(named.name));
     }
   }
   return reading;

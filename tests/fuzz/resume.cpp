@@ -86,7 +86,8 @@ class Conversation {
       now_ += std::chrono::seconds(kResumeSeconds);
     }
     require(flow_->is_finished() && application_.closed_whole.has_value(), "a flow without a wire ends");
-    require(memory_.budget().used() == 0, "a finished flow takes nothing from the budget");
+    require(memory_.grants().used() + memory_.kept().used() == 0,
+            "a finished flow takes nothing from the budget");
     require(flow_->has_failed() || application_.closed_whole == true,
             "a clean end closes the application whole");
     require_safe_to_show(describe(flow_->outcome()));

@@ -89,9 +89,9 @@ def flip(data, index):
 
 
 @contextlib.contextmanager
-def bystander(program):
+def bystander(program, **terms):
     """Another flow, which must stay on its wire and close cleanly, whatever happens meanwhile."""
-    flow, application = program.flow()
+    flow, application = program.flow(**terms)
     converse(flow, application)
     yield
     converse(flow, application)
@@ -441,7 +441,9 @@ def test_a_bad_resume_leaves_the_flow_alone(stack, role, is_waiting):
         expect_unknown(link, flow.request(link, attempt=flow.attempt))
 
         # These know the secret. Their high attempts must not count against the flow's own next one.
-        strangers = [{"instance": os.urandom(16)}, {"features": CLASSICAL}]
+        strangers = [{"features": CLASSICAL}]
+        if role != "agent":  # for which another instance means that its relay has restarted
+            strangers.append({"instance": os.urandom(16)})
         for stranger in strangers + ([{"key": BOB_KEY}] if role == "server" else []):
             link = program.link(**stranger)
             expect_unknown(link, flow.request(link, attempt=2**64 - 1))
@@ -509,7 +511,9 @@ def test_a_client_does_not_resume_a_post_quantum_flow_on_a_classical_link(stack,
 @roles(OPENERS)
 def test_a_false_answer_to_a_resume_ends_the_flow(stack, role):
     program = start(stack, role)
-    with bystander(program):
+    # Each cut casts doubt on the other wires to that peer, so only a program with two has a bystander here.
+    others = {"relay": {"key": BOB_KEY}, "connect": {}}
+    with bystander(program, **others[role]) if role in others else contextlib.nullcontext():
         for record in (
             lambda flow, link: (RESUMED, flip(flow.reply(link), -1)),
             lambda flow, link: (RESUMED, flow.reply(flow.link)),

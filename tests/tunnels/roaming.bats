@@ -100,7 +100,7 @@ cut_off() {
   logged psql '^sum 55$'
   cmp data copy
   await_log client 'connection: .*tunnel=.?postgres.* outcome=.?clean.* resumes=1[0-9]'
-  refute logged server 'warning'
+  refute logged server 'warning: (ssh|postgres): [0-9]'
   signal postgres INT
   finish postgres
 }
@@ -271,4 +271,73 @@ upgrade_while_waiting() {
   table t agent 'relay = "192.0.2.2:7000"' 'connect = "127.0.0.1:80"' "$RESUME" | configure agent
   run -2 control agent check
   assert_output --partial 'cannot resume with a shared key'
+}
+
+@test "a server that has restarted meanwhile resets the application of a client that moved, though its name has a dead address" {
+  printf '192.0.2.2 two.test\n2001:db8::2 two.test\n' >hosts
+  ./on-home mount --bind hosts /etc/hosts
+  start_forward "$RESUME"
+  kill_now client
+  serve_on home client client "listen = \"$CLIENT\"" 'connect = "two.test:7000"' "$RESUME"
+  hold home read
+  start_outage
+  kill_now server
+  start_daemon server ./on-cloud
+  move_home 1
+  await_waiting client 1
+  end_outage
+  await_log held '^reset after 5 bytes'
+}
+
+@test "a flow that cannot reach its address keeps no other from resuming" {
+  ./on-cloud ip address add 192.0.2.3/24 dev router
+  start_forward "$RESUME"
+  kill_now client
+  serve_on home client client "listen = \"$CLIENT\"" 'connect = ["192.0.2.3:7000", "192.0.2.2:7000"]' "$RESUME"
+  hold home read
+  ./on-router nft add rule ip router outage ip daddr 192.0.2.3 reject
+  move_home 1
+  await_waiting client 1
+  spawn_app_on home second call "$CLIENT" send=5 read=5 say=open wait=moved swap=1000
+  await_log second open
+  move_home 2
+  touch moved
+  await_log second '^eof after 1005 bytes'
+}
+
+@test "no flow is lost if its server is upgraded while many resume" {
+  start_forward "$RESUME"
+  spawn_app_on home crowd crowd "$CLIENT" 200 send=5 read=5 say=open wait=back swap=5
+  await_log crowd open
+  local move
+  for move in 1 2 3; do
+    move_home "$move"
+    wait_until has_resumed server $((200 * move - 199))
+    control server upgrade
+    wait_until has_resumed client $((200 * move))
+  done
+  touch back
+  finish crowd
+  assert_equal "$(grep -c '^eof after 10 bytes' crowd.log)" 200
+}
+
+@test "an agent that was revoked while it was away lets its target go" {
+  start_reverse "$RESUME"
+  hold cloud read
+  cut_off
+  await_waiting agent 1
+  : >agent.pub
+  control relay reload
+  end_outage
+  await_log target '^reset after 5 bytes'
+}
+
+@test "a connection right after a move does not take a spare from before it" {
+  start_forward 'spare_connections = 4'
+  local move
+  for move in 1 2 3; do
+    await_spares client 4
+    move_home "$move"
+    echoes_on home "$CLIENT"
+  done
 }

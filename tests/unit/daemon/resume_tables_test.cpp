@@ -54,13 +54,14 @@ TEST(ResumeTable, OnlyTheFlowsOfARestartedPeerWaitInVain) {
 
 TEST(SearchQueue, OneFlowSearchesUntilTheServerAnswers) {
   SearchQueue queue;
-  EXPECT_TRUE(queue.may_search(kBefore, {1}));
-  for (uint64_t serial = 2; serial <= 4; ++serial) EXPECT_FALSE(queue.may_search(kBefore, {serial}));
-  EXPECT_TRUE(queue.may_search(kAfter, {5}));
-  queue.note_round(kBefore, {1}, false);
-  EXPECT_EQ(serials_of(queue.leave(kBefore, {1})), Serials{2});
-  queue.note_round(kBefore, {2}, true);
-  EXPECT_EQ(serials_of(queue.leave(kBefore, {2})), (Serials{3, 4}));
+  const std::string server = "one";
+  EXPECT_TRUE(queue.may_search(server, {1}));
+  for (uint64_t serial = 2; serial <= 4; ++serial) EXPECT_FALSE(queue.may_search(server, {serial}));
+  EXPECT_TRUE(queue.may_search("another", {5}));
+  queue.note_round(server, {1}, false);
+  EXPECT_EQ(serials_of(queue.leave(server, {1})), Serials{2});
+  queue.note_round(server, {2}, true);
+  EXPECT_EQ(serials_of(queue.leave(server, {2})), (Serials{3, 4}));
 }
 
 TEST(PeerWatch, DoubtsAPeersWiresWhenItCallsFromElsewhereOrOneFails) {
@@ -71,6 +72,17 @@ TEST(PeerWatch, DoubtsAPeersWiresWhenItCallsFromElsewhereOrOneFails) {
   EXPECT_EQ(serials_of(watch.note_arrival(kLaptop, *net::Address::numeric("192.0.2.9", 1), 1s)), Serials{1});
   EXPECT_TRUE(watch.note_failure(kLaptop, 1s).empty());
   EXPECT_EQ(serials_of(watch.note_failure(kLaptop, 2s)), Serials{1});
+}
+
+TEST(PeerWatch, APeerWithWiresFromTwoAddressesHasNotMoved) {
+  const net::Address four = *net::Address::numeric("192.0.2.1", 1);
+  const net::Address six = *net::Address::numeric("2001:db8::1", 1);
+  PeerWatch watch;
+  Entry entries[] = {watch.add({1}, kTill, four), watch.add({2}, kTill, six)};
+  EXPECT_TRUE(watch.note_arrival(kTill, four, 1s).empty());
+  EXPECT_TRUE(watch.note_arrival(kTill, six, 2s).empty());
+  entries[0].reset();
+  EXPECT_EQ(serials_of(watch.note_arrival(kTill, four, 3s)), Serials{2});
 }
 
 }  // namespace

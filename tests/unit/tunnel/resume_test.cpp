@@ -439,18 +439,39 @@ TEST_F(Resume, TheWindowGrowsOnALongPathUpTo16MiB) {
     wire_->back.arrive();
     run_for(20ms);
   }
-  EXPECT_GT(most, 12 * kMiB) << "both ends draw on one budget here";
+  EXPECT_GT(most, 12 * kMiB);
   EXPECT_LT(most, kLargestWindow + 64 * kKiB);
+}
+
+TEST_F(Resume, TheGrantsOfIdleFlowsLeaveANewOneHalfOfItsSocketsRoom) {
+  size_t idle = 0;
+  memory_.grants().charge(idle, kLeastWindow + Budget::kSize);
+  connect();
+  wire_is_down_ = true;
+  at_server_.forth.capacity = 8 * kMiB;
+  send(at_client_, Bytes(8 * kMiB));
+  size_t most = 0;
+  for (int trip = 0; trip < 8; ++trip) {
+    most = std::max(most, wire_->forth.in_flight());
+    wire_->forth.arrive();
+    run_for(20ms);
+    wire_->back.arrive();
+    run_for(20ms);
+  }
+  EXPECT_GT(most, kMiB);
+  EXPECT_LT(most, 4 * kMiB);
 }
 
 TEST_F(Resume, WithTheBudgetSpentAFlowStillMoves) {
   size_t others = 0;
-  memory_.budget().charge(others, kLeastWindow + Budget::kSize);
+  size_t others_kept = 0;
+  memory_.grants().charge(others, kLeastWindow + Budget::kSize);
+  memory_.kept().charge(others_kept, kLeastWindow + Budget::kSize);
   connect();
   send(at_client_, Bytes(kMiB));
   run_for(0s);
   EXPECT_EQ(at_server_.forth.written.size(), kMiB);
-  EXPECT_EQ(memory_.budget().used(), Budget::kSize);
+  EXPECT_EQ(memory_.kept().used(), Budget::kSize);
 }
 
 TEST_F(Resume, APeerThatNeverAcknowledgesHoldsOneWindow) {

@@ -84,7 +84,7 @@ void simulate(Scenario scenario, uint64_t runs, Totals& totals) {
     for (Simulation* each = &simulation; each != nullptr; each = each->next.get())
       ASSERT_NO_FATAL_FAILURE(check_flow(*each, totals));
     ASSERT_EQ(memory.held(), 0U) << "a finished flow holds memory";
-    ASSERT_EQ(memory.budget().used(), 0U);
+    ASSERT_EQ(memory.grants().used() + memory.kept().used(), 0U);
   }
   if (scenario.resumes || scenario.reuses != 0) return;
   for (size_t fault = 1; fault < kFaults; ++fault)
