@@ -24,6 +24,8 @@ Resumer::Resumer(Scheduler& scheduler, Transport& transport, Pump& pump, Planner
 
 void Resumer::set_searching(bool is_searching) {
   if (std::exchange(is_searching_, is_searching) == is_searching) return;
+  connector_.reset();
+  plan_.reset();
   is_searching ? timer_.fire_after(next_round_ - scheduler_.loop().now()) : timer_.stop();
 }
 
@@ -66,13 +68,10 @@ void Resumer::on_connected(Pump* holder, const tunnel::Outcome&) try {
   const std::unique_ptr<Connector> connector = std::move(connector_);
   const Address& address = connector->address();
   if (holder != nullptr) plan_->destination->note_success(address, Destination::Stage::kHandshake);
-  if (holder != nullptr && is_searching_ && pump_.flow().can_resume_on(*holder->flow().link())) {
+  if (holder != nullptr && pump_.flow().can_resume_on(*holder->flow().link())) {
     pump_.resume_on(*holder);
     return observer_(&address);
   }
-  // A link that only closed would be a failure in the server's log.
-  if (holder != nullptr) holder->abort(tunnel::AbortReason::kRetired);
-  if (!is_searching_) return;
   is_replaced_ |= holder != nullptr && address == last_address_;
   met_only_strangers_ &= holder != nullptr && connector->tried() == plan_->tried;
   plan_->tried = connector->tried();
@@ -82,7 +81,7 @@ void Resumer::on_connected(Pump* holder, const tunnel::Outcome&) try {
   if (is_gone) pump_.give_up_resuming("the server has restarted, or no longer agrees to resume");
   observer_(is_gone ? &address : nullptr);
 } catch (const std::bad_alloc&) {
-  if (is_searching_) observer_(nullptr);
+  observer_(nullptr);
 }
 
 }  // namespace gcmcrypt::net

@@ -364,9 +364,9 @@ def test_an_opener_gives_up_a_flow_that_is_unknown_or_revoked(stack, role, reaso
 @roles(["client", "connect"])
 def test_a_client_gives_up_when_its_server_has_restarted(stack, role):
     client = start(stack, role)
-    flow, application = client.flow()
+    flow, application = client.flow(features=CLASSICAL)
     flow.cut()
-    link = client.link(instance=os.urandom(16))
+    link = client.link(CLASSICAL, instance=os.urandom(16))
     expect_reset(application)
     assert RESUME not in last_records(link)
 
@@ -484,18 +484,28 @@ def test_forged_resumes_leave_nothing_behind(stack):
         wait_until(lambda: server.daemon.holds() == 1)
 
 
-def test_a_relay_resumes_only_on_a_fitting_spare(stack):
+def test_a_relay_does_not_resume_on_another_agents_spare(stack):
     relay = Tunnel(stack, "relay")
     flow, application = relay.flow()
-    # These came before the cut, so they say nothing of a restart.
-    unfit = [relay.link(key=BOB_KEY), relay.link(CLASSICAL), relay.link(instance=os.urandom(16))]
+    other = relay.link(key=BOB_KEY)
     flow.cut()
     relay.await_waiting(1)
     flow.resume(relay.link())
     converse(flow, application)
-    for link in unfit:
-        link.connection.shutdown(socket.SHUT_WR)
-        assert RESUME not in last_records(link)
+    other.connection.shutdown(socket.SHUT_WR)
+    assert RESUME not in last_records(other)
+
+
+@pytest.mark.parametrize(
+    "change", [{"features": CLASSICAL}, {"instance": bytes(16)}], ids=["weaker", "restarted"]
+)
+def test_a_relay_gives_up_when_the_agents_spare_does_not_fit(stack, change):
+    relay = Tunnel(stack, "relay")
+    flow, application = relay.flow()
+    flow.cut()
+    unfit = relay.link(**change)
+    expect_reset(application)
+    assert RESUME not in last_records(unfit)
 
 
 @roles(["client", "connect"])
