@@ -102,7 +102,8 @@ rotate_a_key() {
   follow "Rotate a key" 1
   echoes web
   probe web.key "$old"
-  follow "Rotate a key" 3 | grep '^web 127'
+  follow "Rotate a key" 3 | grep '^web gcm1'
+  exits 1 follow "Rotate a key" 4
   follow "Rotate a key" 2
   eventually has_ended web
   hold web socat - "TCP:$CLIENT"

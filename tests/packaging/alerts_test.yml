@@ -39,3 +39,16 @@ tests:
       - {alertname: GcmcryptNoSpares, eval_time: 16m, exp_alerts: [{exp_labels: {tunnel: web}}]}
       - {alertname: GcmcryptAddressDown, eval_time: 21m, exp_alerts: [{exp_labels: {tunnel: db, address: "192.0.2.1:7000"}}]}
       - {alertname: GcmcryptLogLinesLost, eval_time: 11m, exp_alerts: [{exp_labels: {}}]}
+
+  - name: a device that stays away and a fleet that shrinks are noticed, and a relay's restart is not
+    interval: 1m
+    input_series:
+      - {series: 'gcmcrypt_peers_online{tunnel="fleet"}', values: 100x9 0 99x19 80x20}
+      - {series: 'gcmcrypt_peer_online{tunnel="fleet",peer="till-17"}', values: 1x9 0x40}
+      - {series: 'gcmcrypt_peer_online{tunnel="fleet",peer="till-18"}', values: 1x9 0 1x39}
+    alert_rule_test:
+      - {alertname: GcmcryptFleetShrunk, eval_time: 10m, exp_alerts: []}
+      - {alertname: GcmcryptFleetShrunk, eval_time: 30m, exp_alerts: []}
+      - {alertname: GcmcryptFleetShrunk, eval_time: 37m, exp_alerts: [{exp_labels: {tunnel: fleet}}]}
+      - {alertname: GcmcryptDeviceOffline, eval_time: 11m, exp_alerts: []}
+      - {alertname: GcmcryptDeviceOffline, eval_time: 26m, exp_alerts: [{exp_labels: {tunnel: fleet, peer: till-17}}]}

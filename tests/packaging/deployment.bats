@@ -61,10 +61,13 @@ EOF
 @test "the guide's alerts are valid, and name metrics that the daemon has" {
   guide_block Alerts 1 yaml >rules.yml
   run -0 promtool check rules rules.yml
-  assert_output --partial "11 rules found"
+  assert_output --partial "13 rules found"
   cp "$BATS_TEST_DIRNAME/alerts_test.yml" .
   promtool test rules alerts_test.yml
-  start_server
+  make_key agent
+  table t relay "listen = \"$SERVER\"" "socks = \"$CLIENT\"" 'keys = ["agent.key"]' 'peers_file = "agent.pub"' |
+    cat - <(tunnel u server "$RELAY" "$TARGET") | configure server 'metrics_by_peer = true'
+  start_daemon server
   http server /metrics >metrics
   names=$(grep -o 'gcmcrypt_[a-z_]*' rules.yml)
   for name in $names; do grep -q "^${name}[{ ]" metrics || fail "there is no $name"; done
