@@ -28,7 +28,10 @@ void check_addresses(const daemon::TunnelConfig& tunnel) {
   }
   for (const auto& [listener, where] : tunnel.listen)
     require(std::ranges::count(tunnel.connect, listener) == 0, "a tunnel does not lead to itself");
-  for (const auto& [listener, where] : tunnel.mode == kClient ? tunnel.listen : tunnel.expose) {
+  require(!tunnel.ports.contains(0), "no port stands for none");
+  auto plaintext = tunnel.mode == kClient ? tunnel.listen : tunnel.expose;
+  plaintext.insert(plaintext.end(), tunnel.socks.begin(), tunnel.socks.end());
+  for (const auto& [listener, where] : plaintext) {
     const bool is_remote = listener.kind == Kind::kIp && !listener.address.is_local();
     require(!is_remote || tunnel.allow_remote_plaintext, "plaintext stays on this machine");
   }
@@ -73,6 +76,7 @@ std::optional<std::vector<net::Endpoint>> listeners_in(ByteView content) {
     check_tunnel(tunnel);
     require(names.insert(tunnel.name).second, "tunnels have names of their own");
     for (const auto& listener : tunnel.expose) listeners.push_back(listener.value);
+    for (const auto& listener : tunnel.socks) listeners.push_back(listener.value);
     for (const auto& [listener, where] : tunnel.listen) {
       auto& sharers =
           services[(tunnel.initiates() ? "client " : "") + listener.name + '\0' + listener.text()];

@@ -22,7 +22,7 @@ reverse() { printf '%s\n' '[[tunnel]]' 'name = "t"' "mode = \"$2\"" "${@:3}" | c
   await_log live open
   await_status server '.tunnels[0] | [.spares, .post_quantum_connections, (.authorised_peers | map(.name) | sort)]' '[2,1,["alice","bob"]]'
   run -0 control server status --connections
-  assert_line --regexp "^[0-9]+ +t +alice +127.0.0.1:[0-9]+ +7 +7 +[0-9]+s +yes +$(gcmcrypt pubkey old.key)\$"
+  assert_line --regexp "^[0-9]+ +t +alice +127.0.0.1:[0-9]+ +7 +7 +[0-9]+s +yes +$(gcmcrypt pubkey old.key) +0\$"
   assert_line --regexp '^t +bob +0$'
   assert_line "Spare connections of t: 2."
   assert_line "Post-quantum connections of t: 1 of 1."

@@ -68,6 +68,24 @@ refused() {
   assert_output "eof after 9 bytes"
 }
 
+@test "init sets up a relay with socks, and prints the command for a device, whose ports status and probe show" {
+  start_target echo
+  refused 'has socks and a shared key' -c far/d.toml init f --mode relay --listen "$RELAY" --set "socks=$CLIENT" --key shared.key
+  run -0 gcmcryptd -c far/d.toml init f --mode relay --listen "$RELAY" --set "socks=$CLIENT"
+  local other=${lines[-1]/127.0.0.1:22\"/$TARGET\"}
+  run -0 eval "${other/gcmcryptd/gcmcryptd -c device/d.toml}"
+  control far/d admit f till "${lines[-1]##* }"
+  spawn far gcmcryptd -c far/d.toml
+  spawn device gcmcryptd -c device/d.toml
+  await_log far '\(till\): online'
+  run -0 nc -N -X 5 -x "$CLIENT" till 22 <<<hello
+  assert_output hello
+  status_is far/d '.tunnels[0].socks' "[\"$CLIENT\"]"
+  status_is device/d '.tunnels[0].ports' "{\"22\":[\"$TARGET\"]}"
+  run -0 control device/d probe
+  assert_line --partial "f: target $TARGET: ok"
+}
+
 @test "--relay and --expose make an agent and a relay with no file" {
   start_target echo
   spawn relay gcmcryptd --mode relay --listen "$RELAY" --expose "$CLIENT" --key shared.key

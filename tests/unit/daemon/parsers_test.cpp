@@ -199,6 +199,10 @@ TEST(Control, RefusesPartsAndJunk) {
   EXPECT_FALSE(parse_control_request("reload"));
   EXPECT_EQ(parse_control_request("reload\r\n"), ControlRequest{Verb::kReload});
   EXPECT_EQ(parse_control_request("reloaded\n"), ControlRequest());
+  const ControlRequest peers{.verb = Verb::kPeers, .tunnel = " --json\nreload"};
+  EXPECT_EQ(parse_control_request(format_control_request(peers)), peers);
+  for (const char* junk : {"peers --tunnel=7\n", "reload --tunnel=74\n"})
+    EXPECT_EQ(parse_control_request(junk), ControlRequest());
   EXPECT_EQ(parse_control_request(std::string(kMaxRequestSize, 'x')), ControlRequest());
   for (const char* reply : {"", "0\n", "0\ncut", "9\nx\n", "HTTP/1.1 400\n"})
     EXPECT_FALSE(parse_control_reply(reply));
