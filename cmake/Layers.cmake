@@ -21,13 +21,18 @@ function(add_layer name)
   if(NOT name STREQUAL kernels) # which have flags of their own
     target_precompile_headers(gcmcrypt_${name} REUSE_FROM precompiled_headers)
   endif()
+  # No byte of data passes through these two, so they are not worth -O3's time.
+  if(name MATCHES "^(daemon|cmd)$")
+    target_compile_options(gcmcrypt_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+  endif()
   # The programs' own layers share so many templates that compiling their sources in batches halves the work.
   # So a name that is private to one of those files must be unique in its layer.
   if(name MATCHES "^(tunnel|net|daemon|cmd)$" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     set_target_properties(gcmcrypt_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
     # With so much to inline, GCC 12 sees faults in std::string and std::shared_ptr that are not there.
     if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-      target_compile_options(gcmcrypt_${name} PRIVATE -Wno-stringop-overflow -Wno-stringop-overread -Wno-maybe-uninitialized)
+      target_compile_options(gcmcrypt_${name} PRIVATE -Wno-array-bounds -Wno-stringop-overflow
+                             -Wno-stringop-overread -Wno-maybe-uninitialized)
     endif()
   endif()
 endfunction()
