@@ -22,7 +22,7 @@ class Hash {
   Hash(const Hash&) = default;
   ~Hash() {
     wipe(&state_, sizeof state_);
-    wipe_low_registers();
+    wipe_vector_registers();
   }
 
   Hash& absorb(Parts message) {

@@ -30,7 +30,7 @@ using Md5 = MdHash<MD5_CTX, MD5_DIGEST_LENGTH, MD5_BLOCK_LENGTH, MD5Init, MD5Upd
 void store_block(ByteView block, size_t index, MutableBytes out) {
   const MutableBytes rest = out.subspan(index * block.size());
   std::copy_n(block.begin(), std::min(rest.size(), block.size()), rest.begin());
-  wipe_low_registers();
+  wipe_vector_registers();
 }
 
 template <class Mac>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/registers.h"
 #include "base/text.h"
 #include "keys/ascii.h"
 #include "keys/normal_form.h"
@@ -53,12 +54,16 @@ Passphrase::Passphrase(ByteView text, const std::string& where) {
 
 Secret<kKeySize> Passphrase::stretch(const Argon2Parameters& parameters, size_t form) {
   const std::lock_guard lock(mutex_);
-  for (const Result& known : recent_) {
-    if (known.parameters == parameters && known.form == form) return known.key;
+  auto known = std::ranges::find_if(
+      recent_, [&](const Result& result) { return result.parameters == parameters && result.form == form; });
+  if (known == recent_.end()) {
+    recent_.push_front({parameters, form, argon2id(forms_[form], parameters)});
+    if (recent_.size() > kRememberedResults) recent_.pop_back();
+    known = recent_.begin();
   }
-  recent_.push_front({parameters, form, argon2id(forms_[form], parameters)});
-  if (recent_.size() > kRememberedResults) recent_.pop_back();
-  return recent_.front().key;
+  Secret<kKeySize> key = known->key;
+  wipe_vector_registers();
+  return key;
 }
 
 SecretBytes first_line(ByteView content, const std::string& where) {

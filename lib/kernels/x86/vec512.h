@@ -89,11 +89,7 @@ struct Vec512 {
   GCMCRYPT_INLINE void pin() { asm volatile("" : "+v"(raw)); }
   GCMCRYPT_INLINE static void wipe_registers() {
     Vec256::wipe_registers();
-    asm volatile(
-        ".irp n,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n vpxord %%xmm\\n, %%xmm\\n, %%xmm\\n\n "
-        ".endr" ::
-            : "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",
-              "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31", "memory");
+    wipe_high_registers();
   }
 
   __m512i raw;
