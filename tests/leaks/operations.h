@@ -1,4 +1,4 @@
-// The operations that both leak checks run, each from raw key to result.
+// The operations that the leak checks run, each from raw key to result.
 #pragma once
 
 #include "kernels/kernel.h"
