@@ -21,7 +21,7 @@ struct Contender {
 Contender ours(const Work& work, const kernels::Kernel& kernel);
 // CBC encryption of the streams, one after another.
 Contender ours_in_turn(const Work& work, const kernels::Kernel& kernel);
-// Ours as it was, for GCM alone.
+// Ours as it was, for GCM and multi-buffer CBC.
 Contender previous_release(const Work& work, const kernels::Kernel& kernel);
 
 // IPsec-MB's code for the instruction set of that kernel.

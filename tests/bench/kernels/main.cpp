@@ -68,6 +68,12 @@ std::vector<Row> mode_rows() {
     rows.push_back({"CBC decrypt, 16 KiB", kernel, {Mode::kCbcDecrypt, kLong}, {ipsec_mb, openssl}});
     rows.push_back({"CBC encrypt, 16 streams of 16 KiB", kernel, {Mode::kCbcEncrypt, kLong, 16}, {ipsec_mb}});
   }
+  for (const size_t streams : {2U, 20U, 32U}) {
+    rows.push_back({"CBC encrypt, " + std::to_string(streams) + " streams of 16 KiB",
+                    "avx512",
+                    {Mode::kCbcEncrypt, kLong, streams},
+                    {ipsec_mb}});
+  }
   rows.push_back({"CBC encrypt, 16 streams of 16 KiB on pages",
                   "avx512",
                   {Mode::kCbcEncrypt, kLong, 16, 32, 0, 4 * kKiB},
@@ -148,7 +154,7 @@ void run(std::span<char*> arguments) {
   std::printf("Skipped: release 1.1.0, which tests/bench/kernels/run builds from the history.\n");
 #endif
   run_table("AES-256-GCM", "To 1.1.0", gcm_rows(), filter);
-  run_table("AES-256, other modes", "", mode_rows(), filter);
+  run_table("AES-256, other modes", "To 1.1.0", mode_rows(), filter);
   run_table("AES-256, limits and OpenSSL", "To 1.1.0", other_rows(), filter);
   run_table("AES-128, as in the papers", "Paper", paper_rows(), filter);
 }

@@ -1,6 +1,6 @@
 #include "cipher/cbc.h"
+#include "cipher_calls.h"
 #include "contenders.h"
-#include "gcm_calls.h"
 
 namespace gcmcrypt::bench {
 namespace {
@@ -21,26 +21,13 @@ Run cbc_decrypt(const Work& work, const Kernel& kernel) {
   };
 }
 
-std::vector<CbcEncryptionKey> cbc_keys(const Work& work, const Kernel& kernel) {
-  std::vector<CbcEncryptionKey> keys;
-  keys.reserve(work.streams);
-  for (size_t i = 0; i < work.streams; ++i) keys.emplace_back(work.key(i), kernel);
-  return keys;
-}
-
-Run cbc_together(const Work& work, const Kernel& kernel) {
-  return [&work, keys = cbc_keys(work, kernel),
-          streams = std::vector<CbcStream>(work.streams)](uint64_t) mutable {
-    for (size_t i = 0; i < keys.size(); ++i)
-      streams[i] = {&keys[i], Work::kIv, {work.in(i), work.size}, {work.out(i), work.size}};
-    cbc_encrypt_streams(streams);
-  };
-}
-
 }  // namespace
 
 Contender ours_in_turn(const Work& work, const Kernel& kernel) {
-  return {"one stream at a time", [&work, keys = cbc_keys(work, kernel)](uint64_t) {
+  std::vector<CbcEncryptionKey> keys;
+  keys.reserve(work.streams);
+  for (size_t i = 0; i < work.streams; ++i) keys.emplace_back(work.key(i), kernel);
+  return {"one stream at a time", [&work, keys](uint64_t) {
             for (size_t i = 0; i < keys.size(); ++i) {
               Block chain = Work::kIv;
               keys[i].encrypt(chain, {work.in(i), work.size}, {work.out(i), work.size});
@@ -56,16 +43,16 @@ Contender ours(const Work& work, const Kernel& kernel) {
     case Mode::kCbcDecrypt:
       return {name, cbc_decrypt(work, kernel)};
     case Mode::kCbcEncrypt:
-      return {name, work.streams == 1 ? ours_in_turn(work, kernel).run : cbc_together(work, kernel)};
+      return {name, work.streams == 1 ? ours_in_turn(work, kernel).run : cipher_calls(work, name)};
     default:
-      return {name, gcm_calls(work, name)};
+      return {name, cipher_calls(work, name)};
   }
 }
 
 Contender previous_release([[maybe_unused]] const Work& work, [[maybe_unused]] const Kernel& kernel) {
 #if defined(GCMCRYPT_WITH_PREVIOUS)
-  if (work.mode == Mode::kSeal || work.mode == Mode::kOpen) {
-    return {"release 1.1.0", gcmcrypt_previous::bench::gcm_calls(work, kernel.name)};
+  if (work.mode == Mode::kSeal || work.mode == Mode::kOpen || work.streams > 1) {
+    return {"release 1.1.0", gcmcrypt_previous::bench::cipher_calls(work, kernel.name)};
   }
 #endif
   return {};

@@ -1,7 +1,8 @@
-#include "gcm_calls.h"
+#include "cipher_calls.h"
 
 #include <cstring>
 
+#include "cipher/cbc.h"
 #include "cipher/record_cipher.h"
 
 namespace gcmcrypt::bench {
@@ -35,7 +36,7 @@ Run records(const Work& work, const kernels::Kernel& kernel) {
   };
 }
 
-// Any IV and AAD, and so no counter table.
+// Any IV and AAD.
 Run messages(const Work& work, const kernels::Kernel& kernel) {
   const std::vector ciphers(kCopies, Gcm(work.key(), kernel));
   if (work.mode == Mode::kSeal) {
@@ -51,9 +52,21 @@ Run messages(const Work& work, const kernels::Kernel& kernel) {
   };
 }
 
+Run cbc_streams(const Work& work, const kernels::Kernel& kernel) {
+  std::vector<CbcEncryptionKey> keys;
+  keys.reserve(work.streams);
+  for (size_t i = 0; i < work.streams; ++i) keys.emplace_back(work.key(i), kernel);
+  return [&work, keys, streams = std::vector<CbcStream>(work.streams)](uint64_t) mutable {
+    for (size_t i = 0; i < keys.size(); ++i)
+      streams[i] = {&keys[i], Work::kIv, {work.in(i), work.size}, {work.out(i), work.size}};
+    cbc_encrypt_streams(streams);
+  };
+}
+
 }  // namespace
 
-Run gcm_calls(const Work& work, std::string_view kernel) {
+Run cipher_calls(const Work& work, std::string_view kernel) {
+  if (work.mode == Mode::kCbcEncrypt) return cbc_streams(work, choose_kernel(kernel));
   const bool fits_records = !work.any_iv && work.key_size == 32 && work.aad_size == 0;
   return (fits_records ? records : messages)(work, choose_kernel(kernel));
 }
