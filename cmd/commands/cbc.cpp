@@ -43,6 +43,7 @@ Examples:
 constexpr const char* kSuffix = ".enc";
 // Their buffers stay under 64 MiB in all.
 constexpr unsigned kMostCbcThreads = 32;
+constexpr unsigned kMostCbcLanes = 512;
 
 Exit cbc_encrypt(CommandLine& command) {
   command.describe("KEY [OPTION...] [FILE...]", std::string(kWarning) + kCbcEncryptDetails);
@@ -72,8 +73,8 @@ Exit cbc_encrypt(CommandLine& command) {
 
   Batch batch(std::move(plan), options, output, keys.sources());
   batch.budget().limit_threads(kMostCbcThreads);
-  const size_t lanes =
-      std::min<size_t>(cipher::cbc_lanes(), batch.budget().most_open_jobs() / batch.worker_count());
+  const unsigned most_open = std::min(batch.budget().most_open_jobs(), kMostCbcLanes);
+  const size_t lanes = std::min<size_t>(cipher::cbc_lanes(), most_open / batch.worker_count());
   return batch.run_workers({"encrypt", "encrypted"}, [&] { encrypt_in_lanes(batch, keying, text, lanes); });
 }
 

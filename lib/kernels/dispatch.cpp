@@ -34,6 +34,14 @@ unsigned saved_registers() {
 
 bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
+// The server and desktop models of AMD's family 1Ah. Most mobile ones have units of half the width, and no
+// flag that says so reaches a virtual machine.
+bool is_full_width_zen5(unsigned signature) {
+  const unsigned family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+  const unsigned model_group = signature >> 16 & 0xf;
+  return Cpuid(0).ebx == signature_AMD_ebx && family == 0x1a && (model_group <= 1 || model_group == 4);
+}
+
 auto all_kernels() {
   const Cpuid basic(1);
   const bool aesni = has_all(basic.ecx, bit_SSSE3 | bit_SSE4_1 | bit_AES | bit_PCLMUL);
@@ -44,8 +52,9 @@ auto all_kernels() {
   const bool avx512 = avx2 && has_all(saved, kZmmState) &&
                       has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512VL | bit_BMI2);
   const bool ssse3 = has_all(basic.ecx, bit_SSSE3);
+  const Kernel* widest = is_full_width_zen5(basic.eax) ? &kAvx512OnZen5 : &kAvx512;
   return std::array{
-      avx512 ? &kAvx512 : nullptr,
+      avx512 ? widest : nullptr,
       avx2 ? &kAvx2 : nullptr,
       aesni ? &kAesni : nullptr,
       ssse3 ? &kBitsliced : nullptr,

@@ -6,6 +6,7 @@
 namespace gcmcrypt::kernels {
 
 extern const Kernel kAvx512;
+extern const Kernel kAvx512OnZen5;
 extern const Kernel kAvx2;
 extern const Kernel kAesni;
 extern const Kernel kArmv8;

@@ -5,7 +5,7 @@
 namespace gcmcrypt::format {
 namespace {
 
-// The pieces of 16 files fit in L2 together.
+// The pieces of all lanes fit in L2 together.
 constexpr size_t kPieceSize = 32 * kKiB;
 
 class OneLineSink : public io::Sink {

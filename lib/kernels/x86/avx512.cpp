@@ -9,5 +9,6 @@ GCMCRYPT_END_TARGET
 namespace gcmcrypt::kernels {
 
 constinit const Kernel kAvx512 = make_kernel<Vec512>("avx512");
+constinit const Kernel kAvx512OnZen5 = with_wide_cbc<Vec512>(make_kernel<Vec512>("avx512"));
 
 }  // namespace gcmcrypt::kernels

@@ -7,16 +7,20 @@
 namespace gcmcrypt::kernels {
 namespace {
 
+// As many as keep the AES units busy. Except on Zen 5, 512-bit rounds issue at half the rate of narrower
+// ones.
 template <class V>
+inline constexpr size_t kCbcVectors = V::kLanes == 4 ? 4 : 8;
+
+template <class V, size_t kVectors>
 class CbcLanes {
  public:
-  // As many as keep the AES units busy: 512-bit rounds issue at half the rate of narrower ones.
-  static constexpr size_t kVectors = V::kLanes == 4 ? 4 : 8;
   static constexpr size_t kLanes = kVectors * V::kLanes;
+  static constexpr bool kIsWide = kVectors > kCbcVectors<V>;
 
   GCMCRYPT_INLINE explicit CbcLanes(size_t rounds) : rounds_(rounds) {}
   GCMCRYPT_INLINE ~CbcLanes() {
-    wipe_stack<V, 2 * kSpillArea>();
+    wipe_stack<V, (kIsWide ? 4 : 2) * kSpillArea>();
     wipe(round_keys_, sizeof round_keys_);
     wipe(chains_, sizeof chains_);
   }
@@ -25,7 +29,8 @@ class CbcLanes {
   template <size_t kUsed = kVectors>
   GCMCRYPT_INLINE void advance(CbcStream* const* streams, size_t count, size_t size) {
     if constexpr (kUsed > 1) {
-      if (count <= kUsed / 2 * V::kLanes) return advance<kUsed / 2>(streams, count, size);
+      constexpr size_t kFewer = kIsWide && kUsed > 4 ? kUsed - 2 : kUsed / 2;
+      if (count <= kFewer * V::kLanes) return advance<kFewer>(streams, count, size);
     }
     // Spare lanes repeat the last stream, and store the same bytes again.
     for (size_t lane = 0; lane < kUsed * V::kLanes; ++lane) assign(lane, *streams[std::min(lane, count - 1)]);
@@ -61,6 +66,8 @@ class CbcLanes {
   // rounds. Before its first block and after its last, it encrypts leftovers that nobody stores.
   template <size_t kUsed>
   [[gnu::noinline]] void encrypt(size_t size) {
+    // Loads bound the 512-bit loop, so its spare registers hold the keys of a few rounds.
+    constexpr size_t kHeldRounds = V::kLanes == 4 && kUsed <= 4 ? 2 : 0, kHeldEvery = 3;
     V state[kUsed] = {};
     V text[kUsed][V::kLanes] = {};  // plaintext, replaced block by block with ciphertext
     V held[kHeldRounds + 1][kUsed];
@@ -121,7 +128,7 @@ class CbcLanes {
   GCMCRYPT_INLINE void load(size_t v, V (&text)[V::kLanes], size_t at, size_t size) const {
     GCMCRYPT_UNROLL
     for (size_t i = 0; i < V::kLanes; ++i)
-      text[i] = V::load_first(in_[v * V::kLanes + i] + at, size & -kBlockSize);
+      text[i] = V::load_first(pointer(in_, v * V::kLanes + i) + at, size & -kBlockSize);
     V::transpose(text);
   }
 
@@ -129,12 +136,17 @@ class CbcLanes {
     V::transpose(text);
     GCMCRYPT_UNROLL
     for (size_t i = 0; i < V::kLanes; ++i)
-      text[i].store_first(out_[v * V::kLanes + i] + at, size & -kBlockSize);
+      text[i].store_first(pointer(out_, v * V::kLanes + i) + at, size & -kBlockSize);
   }
 
-  // Loads bound the 512-bit loop, so its spare registers hold the keys of a few rounds.
-  static constexpr size_t kHeldRounds = V::kLanes == 4 ? 2 : 0;
-  static constexpr size_t kHeldEvery = 3;
+  // On Zen 5 a scalar load among so many wide ones costs as much as four of them. A vector load does not.
+  template <class Pointer>
+  GCMCRYPT_INLINE static Pointer pointer(const Pointer* all, size_t lane) {
+    if constexpr (!kIsWide) return all[lane];
+    Vec128 word{_mm_loadl_epi64(reinterpret_cast<const __m128i*>(all + lane))};
+    word.pin();
+    return std::bit_cast<Pointer>(_mm_cvtsi128_si64(word.raw));
+  }
 
   alignas(64) uint8_t round_keys_[15][kLanes * kBlockSize];
   alignas(64) uint8_t chains_[kLanes * kBlockSize];
@@ -144,14 +156,14 @@ class CbcLanes {
   size_t rounds_;
 };
 
-template <class V>
-void cbc_encrypt_streams(std::span<CbcStream> streams) {
+template <class V, size_t kVectors = kCbcVectors<V>>
+[[gnu::noinline]] void cbc_encrypt_streams(std::span<CbcStream> streams) {
   if (streams.empty()) return;
-  CbcLanes<V> lanes(streams.front().key->rounds);
-  CbcStream* active[CbcLanes<V>::kLanes];
+  CbcLanes<V, kVectors> lanes(streams.front().key->rounds);
+  CbcStream* active[CbcLanes<V, kVectors>::kLanes];
   size_t count = 0;
   for (size_t next = 0;;) {
-    for (; count < CbcLanes<V>::kLanes && next < streams.size(); ++next) {
+    for (; count < CbcLanes<V, kVectors>::kLanes && next < streams.size(); ++next) {
       if (streams[next].blocks != 0) active[count++] = &streams[next];
     }
     if (count == 0) return;
@@ -164,6 +176,13 @@ void cbc_encrypt_streams(std::span<CbcStream> streams) {
       if (active[i]->blocks == 0) active[i] = active[--count];
     }
   }
+}
+
+// Twice the lanes, for a CPU that issues 512-bit rounds at the full rate. Few streams are spared their cost.
+template <class V>
+void cbc_encrypt_streams_wide(std::span<CbcStream> streams) {
+  if (streams.size() <= kCbcVectors<V> * V::kLanes) return cbc_encrypt_streams<V>(streams);
+  cbc_encrypt_streams<V, 2 * kCbcVectors<V>>(streams);
 }
 
 }  // namespace

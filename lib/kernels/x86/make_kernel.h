@@ -21,7 +21,7 @@ constexpr Kernel make_kernel(std::string_view name) {
       .cbc_encrypt = Wiping<V, cbc_encrypt>::call,
       .cbc_decrypt = Wiping<V, cbc_decrypt<V>>::call,
       .cbc_encrypt_streams = Wiping<V, cbc_encrypt_streams<V>>::call,
-      .cbc_lanes = CbcLanes<V>::kLanes,
+      .cbc_lanes = kCbcVectors<V> * V::kLanes,
       .ghash = Wiping<V, ghash<V>>::call,
       .gcm_seal = gcm<V, Direction::kEncrypt>,
       .gcm_open = gcm<V, Direction::kDecrypt>,
@@ -29,6 +29,13 @@ constexpr Kernel make_kernel(std::string_view name) {
       .gcm_seal_cached = Wiping<V, gcm_cached<V, Direction::kEncrypt>>::call,
       .gcm_open_cached = Wiping<V, gcm_cached<V, Direction::kDecrypt>>::call,
   };
+}
+
+template <class V>
+constexpr Kernel with_wide_cbc(Kernel kernel) {
+  kernel.cbc_encrypt_streams = Wiping<V, cbc_encrypt_streams_wide<V>>::call;
+  kernel.cbc_lanes *= 2;
+  return kernel;
 }
 
 }  // namespace
