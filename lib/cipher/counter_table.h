@@ -14,6 +14,9 @@ uint64_t new_generation();
 
 class CounterTable {
  public:
+  // Shorter records gain nothing from a table.
+  static constexpr size_t kMinRecordSize = 512;
+
   // Wipes this thread's tables of that generation. Another thread's go when it replaces them, or ends.
   static void forget(uint64_t generation);
   // Wipes this thread's tables, whatever key they are for. It costs next to nothing if they are empty.
@@ -23,15 +26,11 @@ class CounterTable {
   const kernels::CounterCache* find(const kernels::Kernel& kernel, const kernels::AesKey& key,
                                     uint64_t generation, uint64_t number, const kernels::Block& j0,
                                     size_t size) {
-    if (size < kMinRecordSize) return nullptr;
     const Identity identity{generation, number >> 8};
     return identity == held_ ? &cache_ : miss(kernel, key, identity, j0, size);
   }
 
  private:
-  // Shorter records gain nothing from a table.
-  static constexpr size_t kMinRecordSize = 512;
-
   // Records that differ only in their number's last byte have the same IV bytes 0, 5 and 10.
   struct Identity {
     uint64_t generation = 0;

@@ -5,27 +5,39 @@
 namespace gcmcrypt::cipher {
 namespace {
 
-// J0. It is a secret, since a hashed IV would give H away.
-struct PreCounter {
-  PreCounter(const kernels::Kernel& kernel, const kernels::HashKey& key, ByteView iv) {
-    if (iv.size() == 12) {
-      store_j0(block, iv.first<12>(), 0);
-      return;
-    }
-    if (iv.empty()) reject_call("GCM needs an IV");
-    kernels::Block lengths;
-    store_words(lengths, 0, htobe64(uint64_t{8} * iv.size()));
-    kernel.ghash(key, block, iv);
-    kernel.ghash(key, block, lengths);
-  }
-  // A call to wipe() would show in a short message's time.
-  ~PreCounter() {
-    block = {};
-    asm volatile("" : : "m"(block));
-  }
+using Call = decltype(kernels::Kernel::gcm_seal);
 
-  kernels::Block block{};
+// A hashed IV would give H away. A call to wipe() would show in a short message's time.
+struct WipedPreCounter : kernels::PreCounter {
+  ~WipedPreCounter() {
+    fill(0);
+    asm volatile("" : : "m"(*this));
+  }
 };
+
+// Apart, so that a 96-bit IV need not save the registers that this uses.
+[[gnu::noinline]] kernels::Block run_with_hashed_iv(const kernels::Kernel& kernel, Call call,
+                                                    const kernels::GcmKey& key, ByteView iv, ByteView aad,
+                                                    ByteView in, uint8_t* out) {
+  if (iv.empty()) reject_call("GCM needs an IV");
+  kernels::Block lengths;
+  store_words(lengths, words_of(0, htobe64(uint64_t{8} * iv.size())));
+  WipedPreCounter j0{};
+  kernel.ghash(key.hash, j0, iv);
+  kernel.ghash(key.hash, j0, lengths);
+  return call(key, j0, aad, in, out);
+}
+
+[[gnu::always_inline]] inline kernels::Block run(const kernels::Kernel& kernel, Call call,
+                                                 const kernels::GcmKey& key, ByteView iv, ByteView aad,
+                                                 ByteView in, uint8_t* out) {
+  if (iv.size() != 12) [[unlikely]]
+    return run_with_hashed_iv(kernel, call, key, iv, aad, in, out);
+  WipedPreCounter j0;
+  store_words(j0, j0_of(iv.first<12>()));
+  j0.from_96_bits = true;
+  return call(key, j0, aad, in, out);
+}
 
 }  // namespace
 
@@ -36,16 +48,17 @@ Gcm::Gcm(ByteView key, const kernels::Kernel& kernel) : kernel_(&kernel) {
 
 Gcm::~Gcm() { wipe(&key_, sizeof key_); }
 
-void Gcm::seal(ByteView iv, ByteView aad, ByteView plaintext, MutableBytes sealed) const {
-  const PreCounter j0(*kernel_, key_.hash, iv);
-  seal_with(plaintext, sealed,
-            [&](ByteView in, uint8_t* out) { return kernel_->gcm_seal(key_, j0.block, aad, in, out); });
+// It writes nothing on the stack but one block, and the guard would show in a short message's time.
+__attribute__((no_stack_protector)) void Gcm::seal(ByteView iv, ByteView aad, ByteView plaintext,
+                                                   MutableBytes sealed) const {
+  seal_with(plaintext, sealed, [&](ByteView in, uint8_t* out) {
+    return run(*kernel_, kernel_->gcm_seal, key_, iv, aad, in, out);
+  });
 }
 
 bool Gcm::open(ByteView iv, ByteView aad, ByteView sealed, MutableBytes plaintext) const {
-  const PreCounter j0(*kernel_, key_.hash, iv);
   return open_with(sealed, plaintext, [&](ByteView in, uint8_t* out) {
-    return kernel_->gcm_open(key_, j0.block, aad, in, out);
+    return run(*kernel_, kernel_->gcm_open, key_, iv, aad, in, out);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <endian.h>
 
+#include <bit>
 #include <cstring>
 
 #include "base/secret.h"
@@ -18,22 +19,25 @@ inline void expand_gcm_key(const kernels::Kernel& kernel, kernels::GcmKey& expan
   kernel.expand_hash_key(expanded.hash, h);
 }
 
-// In one piece, since the kernel's load of a block that was stored in several would wait until the previous
-// record is done.
-inline void store_words(kernels::Block& block, uint64_t first, uint64_t second) {
-  using Words = uint64_t __attribute__((vector_size(16)));
-  const Words words = {first, second};
+// Blocks are stored in one piece, since the kernel's load of one that was stored in several would wait until
+// the previous record is done.
+using Words = uint32_t __attribute__((vector_size(16)));
+
+inline Words words_of(uint64_t first, uint64_t second) {
+  using Halves = uint64_t __attribute__((vector_size(16)));
+  return std::bit_cast<Words>(Halves{first, second});
+}
+
+inline void store_words(kernels::Block& block, Words words) {
   std::memcpy(block.data(), &words, sizeof words);
 }
 
-// J0 for the IV `base` XOR the big-endian number.
-inline void store_j0(kernels::Block& j0, std::span<const uint8_t, 12> base, uint64_t number) {
+inline Words j0_of(std::span<const uint8_t, 12> iv) {
   uint64_t first;
   uint32_t last;
-  std::memcpy(&first, base.data(), 8);
-  std::memcpy(&last, base.data() + 8, 4);
-  store_words(j0, first ^ htobe64(number >> 32),
-              htobe64(uint64_t{be32toh(last) ^ static_cast<uint32_t>(number)} << 32 | 1));
+  std::memcpy(&first, iv.data(), 8);
+  std::memcpy(&last, iv.data() + 8, 4);
+  return __builtin_shufflevector(words_of(first, 0), Words{last} | Words{0, htobe32(1)}, 0, 1, 4, 5);
 }
 
 inline void check_gcm_buffers(ByteView plaintext, ByteView sealed) {

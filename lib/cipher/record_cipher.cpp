@@ -1,6 +1,6 @@
 #include "cipher/record_cipher.h"
 
-#include <algorithm>
+#include <bit>
 
 #include "cipher/counter_table.h"
 #include "cipher/gcm_steps.h"
@@ -15,7 +15,7 @@ RecordCipher& RecordCipher::operator=(const RecordCipher& other) {
   if (this == &other) return *this;
   CounterTable::forget(generation_);
   key_ = other.key_;
-  base_iv_ = other.base_iv_;
+  first_j0_ = other.first_j0_;
   generation_ = other.generation_;
   kernel_ = other.kernel_;
   return *this;
@@ -24,6 +24,7 @@ RecordCipher& RecordCipher::operator=(const RecordCipher& other) {
 RecordCipher::~RecordCipher() {
   CounterTable::forget(generation_);
   wipe(&key_, sizeof key_);
+  wipe(j0_);
 }
 
 void RecordCipher::rekey(Key key, BaseIv base_iv) {
@@ -34,25 +35,33 @@ void RecordCipher::rekey(Key key, BaseIv base_iv) {
 void RecordCipher::set_key(Key key, BaseIv base_iv) {
   generation_ = new_generation();
   expand_gcm_key(*kernel_, key_, key);
-  std::ranges::copy(base_iv, base_iv_.begin());
+  store_words(first_j0_, j0_of(base_iv));
+}
+
+// Apart, so that a short record need not save the registers that this uses.
+template <bool kSealing>
+[[gnu::noinline]] kernels::Block RecordCipher::run_long(uint64_t number, ByteView in, uint8_t* out) {
+  CounterTable& table = kSealing ? sealing_table : opening_table;
+  if (const auto* cache = table.find(*kernel_, key_.aes, generation_, number, j0_, in.size()))
+    return (kSealing ? kernel_->gcm_seal_cached : kernel_->gcm_open_cached)(key_, *cache, j0_, in, out);
+  return (kSealing ? kernel_->gcm_seal : kernel_->gcm_open)(key_, j0_, {}, in, out);
+}
+
+template <bool kSealing>
+[[gnu::always_inline]] inline kernels::Block RecordCipher::run(uint64_t number, ByteView in, uint8_t* out) {
+  const Words count = words_of(htobe64(number), 0);
+  store_words(j0_, std::bit_cast<Words, kernels::Block>(first_j0_) ^
+                       __builtin_shufflevector(count, count, 2, 0, 1, 3));
+  if (in.size() >= CounterTable::kMinRecordSize) return run_long<kSealing>(number, in, out);
+  return (kSealing ? kernel_->gcm_seal : kernel_->gcm_open)(key_, j0_, {}, in, out);
 }
 
 void RecordCipher::seal(uint64_t number, ByteView plaintext, MutableBytes sealed) {
-  store_j0(j0_, base_iv_, number);
-  seal_with(plaintext, sealed, [&](ByteView in, uint8_t* out) {
-    const auto* cache = sealing_table.find(*kernel_, key_.aes, generation_, number, j0_, in.size());
-    return cache != nullptr ? kernel_->gcm_seal_cached(key_, *cache, j0_, in, out)
-                            : kernel_->gcm_seal(key_, j0_, {}, in, out);
-  });
+  seal_with(plaintext, sealed, [&](ByteView in, uint8_t* out) { return run<true>(number, in, out); });
 }
 
 bool RecordCipher::open(uint64_t number, ByteView sealed, MutableBytes plaintext) {
-  store_j0(j0_, base_iv_, number);
-  return open_with(sealed, plaintext, [&](ByteView in, uint8_t* out) {
-    const auto* cache = opening_table.find(*kernel_, key_.aes, generation_, number, j0_, in.size());
-    return cache != nullptr ? kernel_->gcm_open_cached(key_, *cache, j0_, in, out)
-                            : kernel_->gcm_open(key_, j0_, {}, in, out);
-  });
+  return open_with(sealed, plaintext, [&](ByteView in, uint8_t* out) { return run<false>(number, in, out); });
 }
 
 }  // namespace gcmcrypt::cipher

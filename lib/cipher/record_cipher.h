@@ -26,10 +26,14 @@ class RecordCipher {
 
  private:
   void set_key(Key key, BaseIv base_iv);
+  template <bool kSealing>
+  kernels::Block run(uint64_t number, ByteView in, uint8_t* out);
+  template <bool kSealing>
+  kernels::Block run_long(uint64_t number, ByteView in, uint8_t* out);
 
   kernels::GcmKey key_;
-  Secret<12> base_iv_;
-  Secret<kernels::kBlockSize> j0_;  // of the latest record
+  Secret<kernels::kBlockSize> first_j0_;  // of record 0
+  kernels::PreCounter j0_{{}, true};      // of the latest record
   uint64_t generation_;
   const kernels::Kernel* kernel_;
 };

@@ -29,6 +29,11 @@ struct GcmKey {
   HashKey hash;
 };
 
+// GCM's pre-counter block, J0. One that is not from a 96-bit IV is a hash, so even its count is secret.
+struct alignas(kBlockSize) PreCounter : Block {
+  bool from_96_bits = false;
+};
+
 // What the last byte of a counter block adds to the AES state after round 2, for each of its 256 values.
 // It is key material, and depends on the key and on bytes 0, 5 and 10 of the block alone.
 struct alignas(64) CounterCache {
@@ -70,17 +75,17 @@ struct Kernel {
   // Absorbs `data`, padded with zeros to whole blocks, into `state`, which is in GCM's byte order.
   void (*ghash)(const HashKey& key, Block& state, ByteView data);
 
-  // GCM from the pre-counter block J0. Both return the tag of the ciphertext: gcm_open's caller compares it.
-  Block (*gcm_seal)(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out);
-  Block (*gcm_open)(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out);
+  // Both return the tag of the ciphertext: gcm_open's caller compares it.
+  Block (*gcm_seal)(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in, uint8_t* out);
+  Block (*gcm_open)(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in, uint8_t* out);
 
   // Optional, all or none: GCM without AAD that takes the first two rounds from a cache. J0 comes from a
   // 96-bit IV. A cache filled for another key, or other bytes 0, 5 and 10, gives wrong text under a valid
   // tag.
   void (*fill_counter_cache)(CounterCache& cache, const AesKey& key, const Block& j0) = nullptr;
-  Block (*gcm_seal_cached)(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
+  Block (*gcm_seal_cached)(const GcmKey& key, const CounterCache& cache, const PreCounter& j0, ByteView in,
                            uint8_t* out) = nullptr;
-  Block (*gcm_open_cached)(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
+  Block (*gcm_open_cached)(const GcmKey& key, const CounterCache& cache, const PreCounter& j0, ByteView in,
                            uint8_t* out) = nullptr;
 };
 

@@ -22,7 +22,7 @@ bool gcm_is_right(const Kernel& kernel, ByteView key_bytes, const Text& plaintex
   kernel.ecb_encrypt(key.aes, h.data(), h.data(), 1);
   kernel.expand_hash_key(key.hash, h);
 
-  const Block j0 = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 0, 0, 0, 1};
+  const PreCounter j0 = {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 0, 0, 0, 1}, true};
   Text text = plaintext;
   if (kernel.gcm_seal(key, j0, {}, text, text.data()) != kGcmTag) return false;
   if (kernel.gcm_open(key, j0, {}, text, text.data()) != kGcmTag || text != plaintext) return false;

@@ -13,7 +13,7 @@ using kernels::Block;
 using kernels::kBlockSize;
 using kernels::Kernel;
 
-constexpr size_t kStreams = 19;
+constexpr size_t kStreams = 35;
 uint8_t scratch[kStreams][kLongestText + kTagSize];
 
 MutableBytes space(size_t size, size_t index = 0) { return {scratch[index], size}; }
@@ -39,12 +39,13 @@ void gcm_open(const Kernel& kernel, const Secrets& secrets) {
   const cipher::Gcm gcm(secrets.key, kernel);
   const size_t size = secrets.text.size();
   const MutableBytes sealed = space(size + kTagSize);
-  gcm.seal(secrets.iv, secrets.key, secrets.text, sealed);
+  const ByteView iv = ByteView(secrets.iv).first(kForged ? 16 : 12);
+  gcm.seal(iv, secrets.key, secrets.text, sealed);
   if (kForged) {
     for (size_t i = 0; i + 1 < kTagSize; ++i) sealed[size + i] ^= secrets.iv[i];
     sealed.back() ^= 1;
   }
-  static_cast<void>(gcm.open(secrets.iv, secrets.key, sealed, sealed.first(size)));
+  static_cast<void>(gcm.open(iv, secrets.key, sealed, sealed.first(size)));
 }
 
 // Crosses the boundary at which the counter cache goes stale.
@@ -80,10 +81,12 @@ void cbc_streams(const Kernel& kernel, const Secrets& secrets) {
   const cipher::CbcEncryptionKey key(secrets.key, kernel);
   std::array<cipher::CbcStream, kStreams> streams;
   for (size_t i = 0; i < kStreams; ++i) {
-    const ByteView text = whole_blocks(secrets.text.first(secrets.text.size() / (1 + i % 5)));
+    const ByteView text = whole_blocks(secrets.text.first(secrets.text.size() / (2 + i % 9)));
     streams[i] = {&key, iv_block(secrets), text, space(text.size(), i)};
   }
-  cipher::cbc_encrypt_streams(streams);
+  // Few streams may have code of their own.
+  for (const size_t count : {kStreams, size_t{13}})
+    cipher::cbc_encrypt_streams(std::span(streams).first(count));
 }
 
 void leaky_branch(const Kernel& kernel, const Secrets& secrets) {

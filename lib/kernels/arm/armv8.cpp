@@ -147,7 +147,7 @@ void ctr(const AesKey& key, const Block& first_counter, const uint8_t* in, uint8
 // Stitched: one block of ciphertext is hashed after each of a batch's first rounds. Opening hashes the batch
 // that it is about to decrypt; sealing runs one batch ahead and hashes the one before.
 template <bool kSeal>
-Block gcm(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
+Block gcm(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in, uint8_t* out) {
   Counter counter(j0);
   Vector mask[1] = {counter.next()};
   run_rounds<Encrypt>(mask, one_key(key.aes));

@@ -173,14 +173,14 @@ class SlicedModes {
     return tag;
   }
 
-  static Block gcm_seal(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
+  static Block gcm_seal(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in, uint8_t* out) {
     Keystream keystream(key.aes, j0);
     const auto mask = take_mask(keystream);
     keystream.apply(in.data(), out, in.size());
     return authenticate(key.hash, mask, aad, {out, in.size()});
   }
 
-  static Block gcm_open(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
+  static Block gcm_open(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in, uint8_t* out) {
     Keystream keystream(key.aes, j0);
     const Block tag = authenticate(key.hash, take_mask(keystream), aad, in);
     keystream.apply(in.data(), out, in.size());

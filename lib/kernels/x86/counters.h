@@ -1,4 +1,4 @@
-// Two sources of AES states for counter mode.
+// Sources of AES states for counter mode.
 //
 // Cached rounds. The counter's last byte b enters round 1 in column 0, with block bytes 0, 5 and 10, and
 // round 2 is a XOR of one term for each column. So the state R after round 2 splits:
@@ -19,7 +19,7 @@ GCMCRYPT_INLINE Vec128 load_counter(const Block& block, size_t ahead) {
   return Vec128::load(block.data()).reverse_bytes().add32(Vec128::of(0, static_cast<uint32_t>(ahead)));
 }
 
-// Counts from any block, even a secret one.
+// Counts from any block.
 template <class V>
 class PlainCounters {
  public:
@@ -46,6 +46,63 @@ class PlainCounters {
  private:
   const AesKey& key_;
   V counters_;
+};
+
+// Counts from J0. After a 96-bit IV, the block before each batch ends in 1 plus a multiple of the batch's
+// length, so until the count passes the next multiple, a counter is that block XOR a constant.
+template <class V, bool kOnlyBatch>
+class GcmCounters {
+ public:
+  static constexpr size_t kNextRound = 1;
+
+  GCMCRYPT_INLINE GcmCounters(const AesKey& key, const PreCounter& j0)
+      : key_(key), from_96_bits_(j0.from_96_bits) {
+    const uint8_t* block = j0.data();
+    asm("" : "+r"(block));  // or GCC shares another load, and broadcasts by a slower shuffle
+    j0_ = V::broadcast(Vec128::load(block));
+    before_ = j0_.reverse_bytes();
+  }
+
+  // Each group of vectors is a batch, but the last may be shorter.
+  template <size_t kCount>
+  GCMCRYPT_INLINE void next(V (&state)[kCount]) {
+    const V whitening = round_key<V>(key_, 0);
+    if (!from_96_bits_) [[unlikely]] {
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < kCount; ++i) state[i] = counted(i) ^ whitening;
+    } else if constexpr (kOnlyBatch) {
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < kCount; ++i) state[i] = change(i).xor3(j0_, whitening);
+    } else {
+      V whitened = before_.reverse_bytes() ^ whitening;
+      whitened.pin();
+      GCMCRYPT_UNROLL
+      for (size_t i = 0; i < kCount; ++i)
+        state[i] = i < (kBlocks - 2) / V::kLanes ? whitened ^ change(i) : counted(i) ^ whitening;
+    }
+    before_ = before_.add32(V::broadcast(Vec128::of(0, kBlocks)));
+  }
+
+ private:
+  static constexpr size_t kBlocks = kBatch * V::kLanes;
+
+  alignas(64) static constexpr auto kChanges = [] {
+    std::array<uint8_t, kBlocks * kBlockSize> changes{};
+    for (size_t block = 1; block <= kBlocks; ++block)
+      changes[block * kBlockSize - 1] = static_cast<uint8_t>(1 ^ (1 + block));
+    return changes;
+  }();
+
+  GCMCRYPT_INLINE static V change(size_t vector) { return V::load(kChanges.data() + vector * V::kSize); }
+
+  GCMCRYPT_INLINE V counted(size_t vector) const {
+    return before_.add32(V::lane_numbers(static_cast<uint32_t>(1 + vector * V::kLanes))).reverse_bytes();
+  }
+
+  const AesKey& key_;
+  bool from_96_bits_;
+  V j0_;
+  V before_;  // the block before the next batch, reversed
 };
 
 // GCM's text starts at counter 2, so the table starts at T[2] and its last two entries are on the next page.

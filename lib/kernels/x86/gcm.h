@@ -40,10 +40,10 @@ GCMCRYPT_INLINE Block gcm_in_batches(const Message& message, Counters counters) 
 
 // For a text of kCount vectors or, if that is zero, for gcm_in_batches. All arguments come in registers.
 template <class V, Direction kDirection, size_t kCount>
-GCMCRYPT_INLINE Block gcm_text(const GcmKey& key, const Block& j0, size_t aad_size, uint8_t* out, ByteView in,
-                               Vec128 aad_hash) {
+GCMCRYPT_INLINE Block gcm_text(const GcmKey& key, const PreCounter& j0, size_t aad_size, uint8_t* out,
+                               ByteView in, Vec128 aad_hash) {
   const Message message{key, j0, aad_size, aad_hash, in, out};
-  PlainCounters<V> counters(key.aes, j0, 1);
+  GcmCounters<V, kCount != 0> counters(key.aes, j0);
   if constexpr (kCount == 0) {
     return gcm_in_batches<V, kDirection>(message, counters);
   } else {
@@ -64,14 +64,14 @@ GCMCRYPT_INLINE auto gcm_text_for(size_t size) {
 }
 
 template <class V, Direction kDirection>
-GCMCRYPT_INLINE Block gcm_with_long_aad(const GcmKey& key, const Block& j0, ByteView aad, ByteView in,
+GCMCRYPT_INLINE Block gcm_with_long_aad(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in,
                                         uint8_t* out) {
   const Vec128 hash = hash_text<V>(key.hash, Vec128::zero(), aad.data(), aad.size(), 0);
   return gcm_text_for<V, kDirection>(in.size())(key, j0, aad.size(), out, in, hash);
 }
 
 template <class V, Direction kDirection>
-[[gnu::noinline]] Block gcm_with_aad(const GcmKey& key, const Block& j0, ByteView aad, ByteView in,
+[[gnu::noinline]] Block gcm_with_aad(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in,
                                      uint8_t* out) {
   if (aad.size() > kBlockSize)
     return Wiping<V, gcm_with_long_aad<V, kDirection>>::call(key, j0, aad, in, out);
@@ -81,17 +81,23 @@ template <class V, Direction kDirection>
 
 // It needs no frame and touches no secret, so the code that it picks does the wiping.
 template <class V, Direction kDirection>
-Block gcm(const GcmKey& key, const Block& j0, ByteView aad, ByteView in, uint8_t* out) {
+Block gcm(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in, uint8_t* out) {
   if (!aad.empty()) return gcm_with_aad<V, kDirection>(key, j0, aad, in, out);
   return gcm_text_for<V, kDirection>(in.size())(key, j0, 0, out, in, Vec128::zero());
 }
 
 template <class V, Direction kDirection>
-GCMCRYPT_INLINE Block gcm_cached(const GcmKey& key, const CounterCache& cache, const Block& j0, ByteView in,
-                                 uint8_t* out) {
-  if (in.size() < kBatch * V::kSize) return gcm<V, kDirection>(key, j0, {}, in, out);
+GCMCRYPT_INLINE Block gcm_cached_batches(const GcmKey& key, const CounterCache& cache, const PreCounter& j0,
+                                         ByteView in, uint8_t* out) {
   return gcm_in_batches<V, kDirection>({key, j0, 0, Vec128::zero(), in, out},
                                        CachedCounters<V>(key.aes, cache, j0));
+}
+
+template <class V, Direction kDirection>
+Block gcm_cached(const GcmKey& key, const CounterCache& cache, const PreCounter& j0, ByteView in,
+                 uint8_t* out) {
+  if (in.size() < kBatch * V::kSize) return gcm<V, kDirection>(key, j0, {}, in, out);
+  return Wiping<V, gcm_cached_batches<V, kDirection>>::call(key, cache, j0, in, out);
 }
 
 }  // namespace

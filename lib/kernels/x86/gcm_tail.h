@@ -49,8 +49,9 @@ GCMCRYPT_INLINE Vec128 tail_rounds(const AesKey& key, const Block& j0, V (&state
     if (round >= kFewestRounds && round % 2 == 0 && round == rounds) [[unlikely]]
       break;
     V k = round_key<V>(key, round);
-    k.pin();  // or GCC loads it again for each use
-    one_round<Direction::kEncrypt>(k.first_lane(), mask);
+    // Or GCC loads it again for each use, which for one vector takes fewer instructions.
+    if constexpr (kCount > 1) k.pin();
+    one_round<Direction::kEncrypt>(kCount > 1 ? k.first_lane() : round_key<Vec128>(key, round), mask);
     if (round < kFirst) continue;
     one_round<Direction::kEncrypt>(k, state);
     hash_beside_round(steps, round - kFirst, kFewestRounds - kFirst);
@@ -77,7 +78,7 @@ GCMCRYPT_INLINE TailHash<V> start_tail_hash(const Message& message, size_t tail_
 
 template <class V>
 GCMCRYPT_INLINE Block make_tag(const TailHash<V>& hash, Vec128 mask) {
-  const Vec128 tag = hash.result().reverse_bytes() ^ mask;
+  const Vec128 tag = hash.lanes().reverse_bytes().sum_of_lanes(mask);
   const uint64_t words[] = {static_cast<uint64_t>(tag.raw[0]), static_cast<uint64_t>(tag.raw[1])};
   return std::bit_cast<Block>(words);
 }

@@ -235,7 +235,7 @@ template <class V>
 class TailHash {
  public:
   GCMCRYPT_INLINE TailHash(const HashKey& key, size_t size, size_t last_power, Products<Vec128> start)
-      : first_(Powers<V>::address(key, blocks_in(size) + V::kLanes - 1 + last_power)),
+      : first_(Powers<V>::address(key, V::kLanes - 1 + last_power) - blocks_in(size) * kBlockSize),
         latest_(first_),
         sum_{V::in_first_lane(start.low), V::in_first_lane(start.high)} {}
 
@@ -250,7 +250,8 @@ class TailHash {
     sum_.high.pin();
   }
 
-  GCMCRYPT_INLINE Vec128 result() const { return sum_.reduce().sum_of_lanes(); }
+  // The hash is their sum.
+  GCMCRYPT_INLINE V lanes() const { return sum_.reduce(); }
 
  private:
   const uint8_t* first_;   // the pending vector's factors
@@ -271,7 +272,7 @@ template <class V>
   TailHash<V> tail(key, size, last_power, Products<Vec128>::none());
   tail.add_pending(pending);
   for (size_t done = 0; done < size; done += V::kSize) tail.add_text(V::load_first(text + done, size - done));
-  return tail.result();
+  return tail.lanes().sum_of_lanes(Vec128::zero());
 }
 
 template <class V>

@@ -26,8 +26,8 @@ constexpr Kernel make_kernel(std::string_view name) {
       .gcm_seal = gcm<V, Direction::kEncrypt>,
       .gcm_open = gcm<V, Direction::kDecrypt>,
       .fill_counter_cache = Wiping<V, fill_counter_cache<V>>::call,
-      .gcm_seal_cached = Wiping<V, gcm_cached<V, Direction::kEncrypt>>::call,
-      .gcm_open_cached = Wiping<V, gcm_cached<V, Direction::kDecrypt>>::call,
+      .gcm_seal_cached = gcm_cached<V, Direction::kEncrypt>,
+      .gcm_open_cached = gcm_cached<V, Direction::kDecrypt>,
   };
 }
 

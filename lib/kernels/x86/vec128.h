@@ -43,7 +43,7 @@ struct Vec128 {
   GCMCRYPT_INLINE static Vec128 in_last_lane(Vec128 block) { return block; }
   GCMCRYPT_INLINE static Vec128 lane_numbers(uint32_t first) { return of(0, first); }
   GCMCRYPT_INLINE Vec128 first_lane() const { return *this; }
-  GCMCRYPT_INLINE Vec128 sum_of_lanes() const { return *this; }
+  GCMCRYPT_INLINE Vec128 sum_of_lanes(Vec128 plus) const { return *this ^ plus; }
   // Moves each lane up by one, and `block` into the first.
   GCMCRYPT_INLINE Vec128 shift_in(Vec128 block) const { return block; }
   GCMCRYPT_INLINE static void transpose(Vec128 (&)[kLanes]) {}

@@ -45,7 +45,7 @@ struct Vec256 {
     return {_mm256_set_epi64x(0, first + 1, 0, first)};
   }
   GCMCRYPT_INLINE Vec128 first_lane() const { return {_mm256_castsi256_si128(raw)}; }
-  GCMCRYPT_INLINE Vec128 sum_of_lanes() const { return first_lane() ^ second_lane(); }
+  GCMCRYPT_INLINE Vec128 sum_of_lanes(Vec128 plus) const { return first_lane() ^ plus ^ second_lane(); }
   GCMCRYPT_INLINE Vec256 shift_in(Vec128 block) const { return from_lanes({block, first_lane()}); }
   GCMCRYPT_INLINE static void transpose(Vec256 (&rows)[kLanes]) {
     const __m256i first = _mm256_permute2x128_si256(rows[0].raw, rows[1].raw, 0x20);

@@ -42,10 +42,9 @@ struct Vec512 {
     return {_mm512_set_epi64(0, first + 3, 0, first + 2, 0, first + 1, 0, first)};
   }
   GCMCRYPT_INLINE Vec128 first_lane() const { return {__builtin_shufflevector(raw, raw, 0, 1)}; }
-  GCMCRYPT_INLINE Vec128 sum_of_lanes() const {
-    return Vec256{_mm512_maskz_extracti64x4_epi64(0xff, raw, 0) ^
-                  _mm512_maskz_extracti64x4_epi64(0xff, raw, 1)}
-        .sum_of_lanes();
+  GCMCRYPT_INLINE Vec128 sum_of_lanes(Vec128 plus) const {
+    return {_mm_ternarylogic_epi64(_mm_ternarylogic_epi64(plus.raw, first_lane().raw, lane<1>(), 0x96),
+                                   lane<2>(), lane<3>(), 0x96)};
   }
   GCMCRYPT_INLINE Vec512 shift_in(Vec128 block) const {
     return {_mm512_maskz_alignr_epi64(0xff, raw, broadcast(block).raw, 6)};
@@ -97,6 +96,11 @@ struct Vec512 {
  private:
   GCMCRYPT_INLINE static uint64_t first_bits(size_t count) {
     return _bzhi_u64(~uint64_t{0}, static_cast<unsigned>(count));
+  }
+
+  template <int kNumber>
+  GCMCRYPT_INLINE __m128i lane() const {
+    return _mm512_maskz_extracti32x4_epi32(0xf, raw, kNumber);
   }
 
   // Two lanes of `a`, then two of `b`, each named by two bits.

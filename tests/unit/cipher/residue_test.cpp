@@ -32,7 +32,8 @@ class Residue : public EachKernel {
   }
 
   Bytes key_bytes = Bytes(32), in = samples.bytes(13999), out = in;
-  Block h{}, j0 = samples.block(), chain{}, tag{};
+  Block h{}, chain{}, tag{};
+  PreCounter j0{samples.block(), true};
   GcmKey key{};
   CounterCache cache{};
 
@@ -82,15 +83,18 @@ TEST_P(Residue, OfGcmIsNil) {
   EXPECT_EQ(secret_words([&] { tag = kernel.gcm_open_cached(key, cache, j0, in, out.data()); }), 0);
 }
 
-// Each count of vectors has code of its own, alone and after batches, and so has each kind of AAD.
+// Each count of vectors has code of its own, alone and after batches, and so has each kind of AAD and IV.
 TEST_P(Residue, OfGcmIsNilAtEverySize) {
   for (size_t size = 0; size <= 1100; size += 15) {
     SCOPED_TRACE(size);
     const ByteView text = ByteView(in).first(size);
     for (const size_t aad_size : {0U, 13U, 40U}) {
       const ByteView aad = ByteView(in).first(aad_size);
-      ASSERT_EQ(secret_words([&] { tag = kernel.gcm_seal(key, j0, aad, text, out.data()); }), 0);
-      ASSERT_EQ(secret_words([&] { tag = kernel.gcm_open(key, j0, aad, text, out.data()); }), 0);
+      for (const bool from_96_bits : {false, true}) {
+        j0.from_96_bits = from_96_bits;
+        ASSERT_EQ(secret_words([&] { tag = kernel.gcm_seal(key, j0, aad, text, out.data()); }), 0);
+        ASSERT_EQ(secret_words([&] { tag = kernel.gcm_open(key, j0, aad, text, out.data()); }), 0);
+      }
     }
     ASSERT_EQ(secret_words([&] { tag = kernel.gcm_seal_cached(key, cache, j0, text, out.data()); }), 0);
     ASSERT_EQ(secret_words([&] { tag = kernel.gcm_open_cached(key, cache, j0, text, out.data()); }), 0);
@@ -102,13 +106,16 @@ TEST_P(Residue, OfOtherModesIsNil) {
   EXPECT_EQ(secret_words([&] { kernel.ctr(key.aes, j0, in.data(), out.data(), in.size()); }), 0);
   EXPECT_EQ(secret_words([&] { kernel.cbc_encrypt(key.aes, chain, in.data(), out.data(), 99); }), 0);
   EXPECT_EQ(secret_words([&] { kernel.cbc_decrypt(key.aes, chain, in.data(), out.data(), 99); }), 0);
-  std::vector<CbcStream> streams(16);
-  EXPECT_EQ(secret_words([&] {
-              for (size_t i = 0; i < streams.size(); ++i)
-                streams[i] = {&key.aes, j0, in.data(), &out[512 * i], 9 + i};
-              kernel.cbc_encrypt_streams(streams);
-            }),
-            0);
+  std::vector<CbcStream> streams;
+  for (const size_t count : {kernel.cbc_lanes / 2, kernel.cbc_lanes}) {
+    streams.resize(count);
+    EXPECT_EQ(secret_words([&] {
+                for (size_t i = 0; i < streams.size(); ++i)
+                  streams[i] = {&key.aes, j0, in.data(), &out[400 * i], 9 + i / 2};
+                kernel.cbc_encrypt_streams(streams);
+              }),
+              0);
+  }
 }
 
 }  // namespace

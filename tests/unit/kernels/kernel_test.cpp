@@ -135,11 +135,11 @@ GcmKey KernelTest::gcm_key(ByteView key) {
   return expanded;
 }
 
-Block KernelTest::pre_counter(const GcmKey& key, ByteView iv) {
-  Block j0{};
+kernels::PreCounter KernelTest::pre_counter(const GcmKey& key, ByteView iv) {
+  kernels::PreCounter j0{};
   if (iv.size() == 12) {
     j0.back() = 1;
-    return field_add(j0, iv);
+    return {field_add(j0, iv), true};
   }
   kernel().ghash(key.hash, j0, iv);
   kernel().ghash(key.hash, j0, lengths_block(0, iv.size()));
@@ -148,7 +148,7 @@ Block KernelTest::pre_counter(const GcmKey& key, ByteView iv) {
 
 bool KernelTest::check_gcm(ByteView key, ByteView iv, ByteView aad, ByteView plaintext, ByteView sealed) {
   const GcmKey expanded = gcm_key(key);
-  const Block j0 = pre_counter(expanded, iv);
+  const kernels::PreCounter j0 = pre_counter(expanded, iv);
   const ByteView ciphertext = sealed.first(plaintext.size());
   const ByteView tag = sealed.subspan(plaintext.size());
   const auto is_the_tag = [&](const Block& full) {

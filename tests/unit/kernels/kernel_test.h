@@ -26,7 +26,7 @@ class KernelTest : public testing::TestWithParam<const char*> {
   }
 
   kernels::GcmKey gcm_key(ByteView key);
-  Block pre_counter(const kernels::GcmKey& key, ByteView iv);
+  kernels::PreCounter pre_counter(const kernels::GcmKey& key, ByteView iv);
 
   bool check_ecb(ByteView key, ByteView plaintext, ByteView ciphertext);
   bool check_ctr(ByteView key, const Block& counter, ByteView plaintext, ByteView ciphertext);

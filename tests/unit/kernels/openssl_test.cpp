@@ -51,6 +51,15 @@ TEST_P(KernelTest, GcmWithShortAadAtEveryShortLength) {
   }
 }
 
+// A hashed IV has counters of its own in the code for each count of vectors.
+TEST_P(KernelTest, GcmWithHashedIvAtEveryShortLength) {
+  Samples samples(12);
+  for (size_t size = 0; size <= 1100; ++size) {
+    const Bytes key = samples.bytes(kKeySizes[size % 3]), iv = samples.bytes(16), text = samples.bytes(size);
+    ASSERT_TRUE(check_gcm(key, iv, {}, text, openssl_gcm(key, iv, {}, text)));
+  }
+}
+
 TEST_P(KernelTest, GcmAtEveryIvLength) {
   Samples samples(4);
   for (const size_t key_size : kKeySizes) {
@@ -127,7 +136,7 @@ TEST_P(KernelTest, CounterCarriesAndWraps) {
     for (uint32_t distance = 0; distance <= 100; ++distance) {
       SCOPED_TRACE(testing::Message() << distance << " blocks before " << edge);
       const Block counter = with_count(samples.block(), edge - distance), iv = iv_for(counter, inverse_h);
-      ASSERT_EQ(pre_counter(gcm_key(key), iv), counter);
+      ASSERT_EQ(Block(pre_counter(gcm_key(key), iv)), counter);
       for (const size_t beyond : {size_t{1}, samples.below(1200)}) {
         const Bytes text = samples.bytes(distance * kBlockSize + beyond);
         ASSERT_TRUE(check_ctr(key, counter, text, openssl_ctr32(key, counter, text)));
