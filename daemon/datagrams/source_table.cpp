@@ -4,11 +4,12 @@ namespace gcmcrypt::daemon {
 
 size_t SourceTable::count_of(const std::string& peer) const {
   const auto found = by_peer_.find(peer);
-  return found == by_peer_.end() ? 0 : found->second.size();
+  return found == by_peer_.end() ? 0 : found->second.queue.size();
 }
 
 SourcePointer SourceTable::touch(const Position& position, Source::Clock::time_point now) {
-  position.queue->splice(position.queue->end(), *position.queue, position.source);
+  Queue& queue = position.share->queue;
+  queue.splice(queue.end(), queue, position.source);
   (*position.source)->last_used = now;
   return *position.source;
 }
@@ -33,8 +34,15 @@ std::vector<SourcePointer> SourceTable::starting_with(std::string_view prefix) c
 
 std::vector<SourcePointer> SourceTable::all() const {
   std::vector<SourcePointer> found;
-  for (const auto& [peer, queue] : by_peer_) found.insert(found.end(), queue.begin(), queue.end());
+  for (const auto& [peer, share] : by_peer_)
+    found.insert(found.end(), share.queue.begin(), share.queue.end());
   return found;
+}
+
+void SourceTable::rank(Share& share, Ranking::node_type node) {
+  node.key() = {-std::ssize(share.queue), share.queue.front()->last_used};
+  node.mapped() = &share;
+  share.rank = ranking_.insert(std::move(node));
 }
 
 // All memory is taken first, so that running out of it changes nothing.
@@ -42,47 +50,48 @@ void SourceTable::add(const SourcePointer& source) {
   Queue entry{source};
   decltype(by_serial_) serial{{source->serial, {}}};
   decltype(by_key_) key{{source->key, {}}};
-  decltype(by_size_) size{std::pair<size_t, Queue*>()};
-  Queue& queue = by_peer_[source->peer];
+  Ranking unranked{Ranking::value_type()};
+  Share& share = by_peer_[source->peer];
 
-  by_size_.erase({queue.size(), &queue});
-  queue.splice(queue.end(), entry);
-  serial.begin()->second = key.begin()->second = {&queue, std::prev(queue.end())};
+  if (!share.queue.empty()) ranking_.erase(share.rank);
+  share.queue.splice(share.queue.end(), entry);
+  serial.begin()->second = key.begin()->second = {&share, std::prev(share.queue.end())};
   by_serial_.merge(serial);
   by_key_.merge(key);
-  auto rank = size.extract(size.begin());
-  rank.value() = {queue.size(), &queue};
-  by_size_.insert(std::move(rank));
+  rank(share, unranked.extract(unranked.begin()));
 }
 
 void SourceTable::remove(const Source& source) {
   const auto found = by_serial_.extract(source.serial);
   if (!found) return;
-  const auto [queue, entry] = found.mapped();
+  const auto [share, entry] = found.mapped();
   const SourcePointer kept = *entry;
   // Closing is not enough while a child process has a copy.
   if (const auto watcher = source.watcher.lock()) watcher->remove(*source.socket);
   by_key_.erase(source.key);
-  auto rank = by_size_.extract({queue->size(), queue});
-  queue->erase(entry);
-  if (--rank.value().first == 0) {
-    by_peer_.erase(source.peer);
-  } else {
-    by_size_.insert(std::move(rank));
-  }
+  share->queue.erase(entry);
+  Ranking::node_type node = ranking_.extract(share->rank);
+  if (!share->queue.empty()) return rank(*share, std::move(node));
+  by_peer_.erase(source.peer);
 }
 
 bool SourceTable::evict_from(const std::string& peer) {
   const auto found = by_peer_.find(peer);
   if (found == by_peer_.end()) return false;
-  remove(*found->second.front());
+  remove(*found->second.queue.front());
   return true;
 }
 
 bool SourceTable::evict_from_richest() {
-  if (by_size_.empty()) return false;
-  remove(*by_size_.rbegin()->second->front());
-  return true;
+  while (!ranking_.empty()) {
+    const auto [standing, share] = *ranking_.begin();
+    if (standing.second == share->queue.front()->last_used) {
+      remove(*share->queue.front());
+      return true;
+    }
+    rank(*share, ranking_.extract(share->rank));
+  }
+  return false;
 }
 
 }  // namespace gcmcrypt::daemon

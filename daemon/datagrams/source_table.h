@@ -2,7 +2,7 @@
 #pragma once
 
 #include <list>
-#include <set>
+#include <map>
 
 #include "daemon/datagrams/udp_socket.h"
 #include "daemon/peers/quota.h"
@@ -51,15 +51,23 @@ class SourceTable {
 
  private:
   using Queue = std::list<SourcePointer>;
+  struct Share;
+  // The peer with the most comes first, and among equals the one with the idlest. A use does not update it.
+  using Ranking = std::multimap<std::pair<ptrdiff_t, Source::Clock::time_point>, Share*>;
+  struct Share {
+    Queue queue;
+    Ranking::iterator rank;
+  };
   struct Position {
-    Queue* queue;
+    Share* share;
     Queue::iterator source;
   };
 
   static SourcePointer touch(const Position& position, Source::Clock::time_point now);
+  void rank(Share& share, Ranking::node_type node);
 
-  std::map<std::string, Queue> by_peer_;
-  std::set<std::pair<size_t, Queue*>> by_size_;
+  std::map<std::string, Share> by_peer_;
+  Ranking ranking_;
   std::map<uint64_t, Position> by_serial_;
   std::map<std::string_view, Position> by_key_;
 };
