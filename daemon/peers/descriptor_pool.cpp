@@ -44,11 +44,15 @@ Capacity fit_to_descriptors(Settings& settings, size_t descriptors, size_t threa
   handshakes = std::min(handshakes, std::max({budget / 4, minus(budget, 2 * connections), size_t{1}}));
   const Capacity capacity{std::max<size_t>(minus(budget, handshakes) / 2, 1), handshakes};
 
-  const auto lower = [&](const char* key, size_t TunnelConfig::*limit, size_t most) {
+  const auto lower = [&](const char* key, size_t TunnelConfig::*limit, size_t all) {
     size_t others = 0;
     std::string warning;
     for (Tunnel& tunnel : settings.tunnels) {
       TunnelConfig& config = tunnel.config;
+      // Anyone can make UDP sources by the thousand, and they linger, so they get only half.
+      const bool has_sources =
+          limit == &TunnelConfig::max_connections && config.is_udp && config.has_target();
+      const size_t most = has_sources ? (all + 1) / 2 : all;
       if (config.*limit <= most || (limit == &TunnelConfig::max_handshakes && config.initiates())) continue;
       const size_t wanted = std::exchange(config.*limit, most);
       if (!warning.empty() && ++others != 0) continue;

@@ -19,7 +19,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from proxies import HOST, Stack, serve, start_daemon
+from proxies import HOST, Stack, serve, start_daemon, wait_until
 from tunnel_modes import FAR, ROUND_TRIP, main, start_long_link
 
 ENTRANCE, WIRE, TARGET = 5000, 7000, 5353
@@ -100,11 +100,15 @@ def offer(senders: list[socket.socket], size: int, rate: float) -> tuple[int, fl
 
 
 def best_rate(size: int, count: ctypes.c_long) -> float:
-    """The most at which over 99% arrive within 100 ms of the last, to within 5%."""
+    """The most at which over 99% arrive within 100 ms of the last, to within 4%."""
     with contextlib.ExitStack() as stack:
         senders = [stack.enter_context(udp_to(HOST, ENTRANCE)) for _ in range(SENDERS)]
         for sender in senders:
             sender.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, size)
+
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            earlier = count.value
+            wait_until(lambda: probe.sendto(bytes(size), (HOST, ENTRANCE)) and count.value > earlier)
 
         def passes(rate: float) -> float:
             before = -1
@@ -114,8 +118,8 @@ def best_rate(size: int, count: ctypes.c_long) -> float:
             time.sleep(0.1)
             return reached if count.value - before > 0.99 * sent else 0
 
-        best, low, high = 0.0, 10e3, 4e6
-        while high > 1.05 * low:
+        best, low, high = 0.0, 1e3, 4e6
+        while high > 1.04 * low:
             rate = math.sqrt(low * high)
             reached = passes(rate) or passes(rate)
             best = max(best, reached)
@@ -136,7 +140,6 @@ def rate() -> None:
         for name, start in tunnels.items():
             with contextlib.ExitStack() as stack:
                 start(stack)
-                time.sleep(1)
                 best = best_rate(size.value, count)
             ratio = f", {best / peer:.1f} times rathole" if peer else ""
             print(f"{size.value} bytes, {name}: {best:,.0f} datagrams a second{ratio}", flush=True)

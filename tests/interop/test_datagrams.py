@@ -25,7 +25,7 @@ from noise_peer import (
     STANDBY,
     Peer,
 )
-from running_daemons import ALICE_KEY, BOB_KEY, SERVER_KEY, SHARED_KEY, Target, public
+from running_daemons import ALICE_KEY, BOB_KEY, SERVER_KEY, SHARED_KEY, Target, public, server_table
 from sockets import PATIENCE, connect, in_background, parse
 
 SIZES = [0, 1, 100, 1472, 9000, LARGEST]
@@ -393,14 +393,39 @@ def test_a_flood_from_one_machine_costs_only_its_own_sources(stack):
     assert state(pair.opener, "sources") == 20
 
 
-def test_sources_give_way_when_descriptors_run_out(stack):
-    target, address = Udp(stack), free_address()
-    table = {"name": "t", "mode": "server", "listen": address, "connect": target.address}
-    Daemon(stack, "far", table, table | {"name": "u", "service": "u"}, wrapper=["prlimit", "--nofile=128"])
-    carrier = as_opener(call(stack, address))
-    for source in range(1, 300):
-        sender_of(carrier, source, target)
-    sender_of(as_opener(call(stack, address)), 1, target)
+def test_among_equal_peers_the_idlest_source_gives_way(stack):
+    pair = Pair(stack, opener={"max_connections": 5})
+    applications = [pair.application(f"127.0.0.{host}:0") for host in range(1, 20)]
+    senders = [exchange(applications[0], pair.target)]
+    for number, application in enumerate(applications[1:], start=1):
+        senders.append(exchange(application, pair.target))
+        for recent in 0, number - 1, number:
+            assert exchange(applications[recent], pair.target) == senders[recent]
+    assert exchange(applications[1], pair.target) != senders[1]
+
+
+def test_sources_leave_descriptors_for_others_and_give_way_when_those_run_out(stack):
+    target, stream_target = Udp(stack), Target(stack)
+    tables = [
+        {"name": name, "mode": "server", "listen": free_address(), "connect": target.address} for name in "ab"
+    ]
+    streams = server_table(free_address(), stream_target)
+    Daemon(
+        stack,
+        "far",
+        streams | {"keys": ["server.key"], "peers": [public(ALICE_KEY)]},
+        *tables,
+        wrapper=["prlimit", "--nofile=200"],
+    )
+    first, second = (as_opener(call(stack, table["listen"])) for table in tables)
+    for source in range(1, 200):
+        sender_of(first, source, target)
+    for _ in range(15):
+        peer = call(stack, streams["listen"], 0, ALICE_KEY)
+        peer.send(OPEN, b"\0")
+        assert peer.receive() == (READY, b"")
+    for source in range(1, 200):
+        sender_of(second, source, target)
 
 
 def test_a_target_that_refuses_is_passed_over_and_harms_no_other_source(stack):

@@ -109,6 +109,7 @@ class End(Daemon):
 
     def count_idle_descriptors(self):
         wait_until(lambda: self.spares() == [r.spares for r in self.routes], f"the {self.name} lacks spares")
+        wait_until(lambda: any(t["connections"] for t in self.status()["tunnels"]), "UDP has no wire")
         self.idle_descriptors = self.descriptors()
 
     async def change(self, command, threads=None, extra=""):

@@ -20,6 +20,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "helpers"))
 
+from datagrams import UdpRoute
 from exchanges import LOST, Exchange, Ledger, Stream, answer, call
 from links import serve
 from routes import HEARTBEAT, End, Route, comes_true
@@ -48,6 +49,7 @@ class Soak:
             Route("by-name", shared=False, spares=1, reverse=True, by_name=True),
         ]
         self.routes = [self.calm, self.restarted, *self.rotated, *self.wired, *spared]
+        self.udp = UdpRoute(self.ledger)
         self.daemons = []
         self.faults = itertools.cycle(FAULTS)
         self.wire_arrivals = {route: asyncio.Queue() for route in self.wired}
@@ -120,6 +122,10 @@ class Soak:
                 # No other call begins meanwhile, so the next arrival is this exchange.
                 link = await asyncio.wait_for(self.wire_arrivals[route].get(), PATIENCE)
                 self.spawn(Wire(exchange, next(self.faults), self.ledger).run(link, route.server))
+
+    async def make_datagrams(self):
+        while await self.pause(2 / self.options.rate):
+            self.spawn(self.udp.call())
 
     async def make_junk(self):
         while await self.pause(5 / self.options.rate):
@@ -206,23 +212,27 @@ class Soak:
             await asyncio.sleep(min(1, self.options.duration / 40))
 
     async def run(self, stack):
-        for route in self.routes:
+        routes = [*self.routes, self.udp]
+        for route in routes:
             await route.add_key()
             route.key_generation += 1
         targets = {route: asyncio.create_task(self.run_target(route)) for route in self.routes}
+        targets[self.udp] = asyncio.create_task(self.udp.run_target())
         wires = [asyncio.create_task(serve(r.wire, self.wire_arrivals[r].put_nowait)) for r in self.wired]
         # The server is first, so that it has a new key before the client uses it.
-        self.daemons = [End(stack, self.options.daemon, mode, self.routes) for mode in ("server", "client")]
+        self.daemons = [End(stack, self.options.daemon, mode, routes) for mode in ("server", "client")]
         for daemon in self.daemons:
             await asyncio.to_thread(daemon.count_idle_descriptors)
         self.deadline = time.monotonic() + self.options.duration
         for job in self.watch, self.make_calls, self.make_junk, self.rotate_keys, self.upgrade:
             self.spawn(job())
+        self.spawn(self.make_datagrams())
         self.spawn(self.restart_target(targets))
         while self.time_left() > 0:
             await asyncio.sleep(min(1, self.time_left()))
         if not await comes_true(lambda: not self.tasks, 2 * PATIENCE):
             self.ledger.fail("the soak could not go on", f"{len(self.tasks)} tasks never ended")
+        self.udp.judge()
         await asyncio.gather(*map(self.judge_daemon, self.daemons))
         for listener in [*targets.values(), *wires]:
             listener.cancel()
