@@ -7,7 +7,7 @@ ESCAPE=$'\e' ENTER=$'\r'
 
 setup() {
   enter_scratch
-  unset VISUAL EDITOR XDG_DATA_HOME XDG_CONFIG_HOME VIMINIT EXINIT
+  unset VISUAL EDITOR XDG_{DATA,CONFIG,STATE,CACHE}_HOME VIMINIT EXINIT
   XDG_RUNTIME_DIR=$(mktemp -d -p /dev/shm)
   export XDG_RUNTIME_DIR HOME=$PWD/home TMPDIR=$PWD/home/tmp
   mkdir -p home/{tmp,kept,.nano}
@@ -71,6 +71,19 @@ NANO_KEYS=(s3cr3t $'\x17' Search "s3cr3t$ENTER"$'\x0b\x02\x18' "modified buffer"
   done
 }
 
+@test "Neovim keeps the user's settings, and leaves nothing behind" {
+  mkdir -p home/.config/nvim
+  sed 's|viminfo=[^ ]*||' home/.vimrc >home/.config/nvim/init.vim
+  text_of data.gcm >plain
+  on_terminal s3cr3t "$VIM_KEYS" -- nvim plain
+  grep -r s3cr3t home/.local
+  rm -r home/.local home/kept/*
+  echo 'set shadafile=~/kept/shada' >>home/.config/nvim/init.vim
+  EDITOR=nvim run -0 on_terminal s3cr3t "$VIM_KEYS" -- gcmcrypt edit -k key data.gcm
+  assert_equal "$(text_of data.gcm)" USER=annfrom-vimrc
+  run -1 home_has_secret
+}
+
 @test "vim's swap and temporary files are not on disk even while it runs" {
   # shellcheck disable=SC2016 # for vim's shell
   EDITOR=vim run -0 on_terminal s3cr3t \
@@ -119,7 +132,8 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))' "$2" "${AS_USER[@]
   echo 'bind ^T "TYPED" main' >home/.nanorc
   hang_up vim "iTYPED$ESCAPE"
   hang_up nano $'\x14'
-  for number in 1 2; do cmp <(text_of "data.gcm.edit-$number.unsaved.gcm") <(printf TYPED && cat original); done
+  hang_up nvim "iTYPED$ESCAPE"
+  for number in 1 2 3; do cmp <(text_of "data.gcm.edit-$number.unsaved.gcm") <(printf TYPED && cat original); done
   text_of data.gcm.edit-1.recovery.gcm | grep -aq TYPED
   text_of data.gcm | cmp - original
   run -1 grep -r -e TYPEDs3cr3t .
