@@ -18,14 +18,18 @@ struct Case {
   size_t key_size, text_size;
 };
 
-// A kernel has code for each count of vectors up to eight, alone and after batches, and batches for each size
-// of key. Records of 2 KiB are long enough to get a counter table.
-std::vector<Case> cases_for(const kernels::Kernel& kernel) {
-  const size_t vector = kernel.name == "avx512" ? 64 : kernel.name == "avx2" ? 32 : 16;
-  std::vector<Case> cases = {{32, 0}, {16, 1100}, {24, 1100}, {32, kLongestText}};
-  for (size_t count = 1; count <= 8; ++count) {
-    cases.push_back({16 + 8 * (count % 3), count * vector - count % 2 * count});
-    cases.push_back({32, 2 * kKiB + count * vector - (count + 1) % 2 * count});
+// Batches have code for each size of key. GCM also has code for each count of vectors up to eight, alone and
+// after batches, with the last vector whole or not. Records get a counter table from 2 KiB, and CTR from 12.
+std::vector<Case> cases_for(std::string_view kernel, std::string_view operation, Samples& samples) {
+  std::vector<Case> cases = {{32, 0}, {16, 2100}, {24, 2100}, {32, 2100}};
+  if (operation.starts_with("cbc")) return cases;
+  if (operation == "ecb-and-ctr") cases.push_back({32, kLongestText});
+  const size_t vector = kernel == "avx512" ? 64 : kernel == "avx2" ? 32 : 16;
+  for (const size_t before : {size_t{0}, 2 * kKiB}) {
+    for (size_t count = 1; count <= 8; ++count) {
+      const size_t missing = samples.below(3) == 0 ? 0 : samples.below(vector);
+      cases.push_back({16 + 8 * samples.below(3), before + count * vector - missing});
+    }
   }
   return cases;
 }
@@ -34,7 +38,7 @@ bool is_clean(const kernels::Kernel& kernel, const Operation& operation) {
   static Samples samples(1);
   size_t instructions = 0;
   bool against_zeros = false;
-  for (const Case& one : cases_for(kernel)) {
+  for (const Case& one : cases_for(kernel.name, operation.name, samples)) {
     Bytes secret = samples.bytes(kSecretsBeforeText + one.text_size);
     // The second set is the first with every bit flipped or, in turn, all zeros.
     const auto prepare = [&](int child) {
