@@ -112,8 +112,8 @@ class Listener {
   void serve(const ListenerSpec& spec) {
     spec_ = spec;
     if (endpoint().is_udp) return spec.on_accept(std::move(copy_), {});
-    net::tune_tcp(number());
-    net::set_reset_on_close(number(), spec.carries == net::Carries::kPlaintext);
+    set_options(number());
+    has_early_callers_ = true;
     poller_.watch({.read = true});
   }
 
@@ -144,13 +144,12 @@ class Listener {
     auto* address = reinterpret_cast<sockaddr*>(&from);
     Descriptor accepted(accept4(number(), address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (accepted) {
-      // It may have been waiting since before serve() set the options that it would inherit.
-      net::tune_tcp(accepted.get());
-      net::set_reset_on_close(accepted.get(), spec_.carries == net::Carries::kPlaintext);
+      if (has_early_callers_) set_options(accepted.get());
       spec_.on_accept(std::move(accepted), net::Address(address, size));
       return true;
     }
     const int error = errno;
+    if (error == EAGAIN) has_early_callers_ = false;
     if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM) {
       log_limited(Level::kError, endpoint().text() + ": accept",
                   system_error(endpoint().text() + ": cannot accept", error).what());
@@ -161,11 +160,17 @@ class Listener {
   }
 
  private:
-  // A few at a time, so that a flood cannot starve the loop.
+  void set_options(int socket) const {
+    net::tune_tcp(socket);
+    net::set_reset_on_close(socket, spec_.carries == net::Carries::kPlaintext);
+  }
+
+  // One at a time, since an accept that finds nobody costs more than a poll. Only such an accept shows that
+  // the early callers are through; and even then a flood must not starve the loop.
   void accept_some() {
     for (int i = 0; i < 16; ++i) {
       if (!spec_.has_room()) return pause_for(net::Duration(1));
-      if (!accept_one()) return;
+      if (!accept_one() || !has_early_callers_) return;
     }
   }
 
@@ -181,6 +186,7 @@ class Listener {
   std::optional<FileId> path_id_;
   bool has_group_ = false;
   bool is_paused_ = false;
+  bool has_early_callers_ = true;  // who came before serve() set the options that they would inherit
   net::Poller poller_;
   net::Timer pause_;
 };

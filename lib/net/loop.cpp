@@ -23,7 +23,9 @@ struct HandleState {
   Loop* loop = nullptr;
   Task task;
   std::function<void(Readiness)> on_ready;
+  int descriptor = -1;
   Readiness wanted;
+  Readiness polled;  // which may be more
 };
 
 namespace {
@@ -74,15 +76,33 @@ Duration time_asleep() {
 }
 
 void report(HandleState& state, Readiness ready) {
-  state.loop->call([&] { state.on_ready(ready); });
+  // A copy, since the handle may go to another poller meanwhile.
+  state.loop->call([&] { std::function(state.on_ready)(ready); });
+}
+
+void on_poll(uv_poll_t* poll, int status, int events);
+
+void poll_for(HandleState& state, Readiness wanted) {
+  state.wanted = wanted;
+  if (std::exchange(state.polled, wanted) == wanted) return;
+  const int events = (wanted.read ? UV_READABLE : 0) | (wanted.write ? UV_WRITABLE : 0);
+  if (state.any.type == UV_POLL) {
+    uv_poll_start(&state.poll, events, on_poll);
+  } else if (events == 0) {
+    uv_idle_stop(&state.idle);
+  } else {
+    uv_idle_start(&state.idle, [](uv_idle_t* idle) { report(state_of(idle), state_of(idle).wanted); });
+  }
 }
 
 void on_poll(uv_poll_t* poll, int status, int events) {
   HandleState& state = state_of(poll);
-  if (status < 0) state.wanted = {};  // libuv has stopped the handle
+  const Readiness wanted = state.wanted;
+  poll_for(state, status < 0 ? Readiness() : wanted);  // after an error, libuv has stopped the handle
+  Readiness ready{wanted.read && (events & UV_READABLE) != 0, (events & UV_WRITABLE) != 0};
   // An error or a bare hang-up, which some versions call UV_DISCONNECT. The next read or write will tell.
-  if (status < 0 || (events & (UV_READABLE | UV_WRITABLE)) == 0) events = UV_READABLE | UV_WRITABLE;
-  report(state, {(events & UV_READABLE) != 0, (events & UV_WRITABLE) != 0});
+  if (status < 0 || (events & (UV_READABLE | UV_WRITABLE)) == 0) ready = {true, true};
+  if (wanted != Readiness() && ready != Readiness()) report(state, ready);
 }
 
 }  // namespace
@@ -97,6 +117,7 @@ Loop::Loop() : loop_(std::make_unique<uv_loop_t>()) {
 
 Loop::~Loop() {
   destroy_disposed();
+  kept_polls_ = {};
   // The first turn may only clear a stop() that came too late for run().
   for (int turn = 0; turn < 2; ++turn) uv_run(get(), UV_RUN_NOWAIT);
   uv_loop_close(get());
@@ -171,27 +192,33 @@ void Repeater::set(bool on) {
   }
 }
 
-Poller::Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready)
-    : handle_(make_handle(loop, {}, [&](HandleState& state) {
-        const int status = uv_poll_init(loop.get(), &state.poll, descriptor);
-        // epoll refuses what never has to be waited for.
-        return status == UV_EPERM ? uv_idle_init(loop.get(), &state.idle) : status;
-      })) {
+Poller::Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready, Kind kind) : kind_(kind) {
+  // Whatever its kind: to close the kept handle later would stop this one's events.
+  if (Handle& kept = loop.kept_poll(descriptor); kept && kept->descriptor == descriptor)
+    handle_ = std::move(kept);
+  if (!handle_ || kind != Kind::kNonBlockingSocket) {
+    handle_ = make_handle(loop, {}, [&](HandleState& state) {
+      const int status = uv_poll_init(loop.get(), &state.poll, descriptor);
+      // epoll refuses what never has to be waited for.
+      return status == UV_EPERM ? uv_idle_init(loop.get(), &state.idle) : status;
+    });
+  }
+  handle_->descriptor = descriptor;
   handle_->on_ready = std::move(on_ready);
 }
 
-void Poller::watch(Readiness wanted) {
-  HandleState& state = *handle_;
-  if (wanted == state.wanted) return;
-  state.wanted = wanted;
-  const int events = (wanted.read ? UV_READABLE : 0) | (wanted.write ? UV_WRITABLE : 0);
-  if (state.any.type == UV_POLL) {
-    uv_poll_start(&state.poll, events, on_poll);
-  } else if (events == 0) {
-    uv_idle_stop(&state.idle);
-  } else {
-    uv_idle_start(&state.idle, [](uv_idle_t* idle) { report(state_of(idle), state_of(idle).wanted); });
-  }
+Poller::~Poller() {
+  if (kind_ != Kind::kNonBlockingSocket || handle_->any.type != UV_POLL) return;
+  watch({});
+  Handle& kept = handle_->loop->kept_poll(handle_->descriptor);
+  kept = std::move(handle_);
+}
+
+void Poller::watch(Readiness wanted) { poll_for(*handle_, wanted); }
+
+void Poller::watch_lazily(Readiness wanted) {
+  if (handle_->polled != Readiness{.read = true, .write = wanted.write}) return watch(wanted);
+  handle_->wanted = wanted;
 }
 
 SignalWatcher::SignalWatcher(Loop& loop, int signal, Task on_signal)
@@ -211,17 +238,22 @@ void Mailbox::post(Task task) {
   {
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
+    if (is_running_) return;
   }
   uv_async_send(&handle_->async);
 }
 
+// What the first round of tasks posts here needs no wake-up. Anything later waits for the next poll.
 void Mailbox::run_tasks() {
-  std::vector<Task> tasks;
-  {
-    const std::lock_guard lock(mutex_);
-    tasks.swap(tasks_);
+  for (const bool is_first : {true, false}) {
+    std::vector<Task> tasks;
+    {
+      const std::lock_guard lock(mutex_);
+      tasks.swap(tasks_);
+      is_running_ = is_first;
+    }
+    for (const Task& task : tasks) handle_->loop->call(task);
   }
-  for (const Task& task : tasks) handle_->loop->call(task);
 }
 
 }  // namespace gcmcrypt::net

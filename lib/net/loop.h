@@ -3,6 +3,7 @@
 // No exception unwinds through libuv: the loop catches what any callback throws.
 #pragma once
 
+#include <array>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -29,6 +30,13 @@ struct Disposable {
 
   Disposable* next_disposed = nullptr;  // the loop's list, which thus needs no memory
 };
+
+// A handle's memory must last until libuv has closed it, which is after its owner has gone.
+struct HandleState;
+struct HandleCloser {
+  void operator()(HandleState* state) const;
+};
+using Handle = std::unique_ptr<HandleState, HandleCloser>;
 
 class Loop {
  public:
@@ -62,6 +70,14 @@ class Loop {
   void handle_exception() noexcept;
   void destroy_disposed() noexcept;
 
+  // A poll handle costs libuv three system calls to make, and is tied only to its descriptor's number. So a
+  // socket's is kept, stopped, for the next socket that gets that number.
+  friend class Poller;
+  Handle& kept_poll(int descriptor) {
+    return kept_polls_[static_cast<size_t>(descriptor) % kept_polls_.size()];
+  }
+  std::array<Handle, 256> kept_polls_;
+
   std::unique_ptr<uv_loop_s> loop_;
   std::function<void(const std::exception&)> handler_;
   std::exception_ptr failure_;
@@ -69,13 +85,6 @@ class Loop {
   mutable Time awake_{};
   mutable Duration asleep_{};  // as of then
 };
-
-// A handle's memory must last until libuv has closed it, which is after its owner has gone.
-struct HandleState;
-struct HandleCloser {
-  void operator()(HandleState* state) const;
-};
-using Handle = std::unique_ptr<HandleState, HandleCloser>;
 
 class Timer {
  public:
@@ -107,13 +116,20 @@ class Repeater {
 // connections when descriptors run out, and cannot read into several buffers at once.
 class Poller {
  public:
+  enum class Kind { kAny, kNonBlockingSocket };
+
   // An error on the descriptor counts as ready for everything; so, always, does a regular file.
-  Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready);
+  Poller(Loop& loop, int descriptor, std::function<void(Readiness)> on_ready, Kind kind = Kind::kAny);
+  ~Poller();
 
   void watch(Readiness wanted);
+  // The same, where a pause in reading may well end before anything arrives. Until something does, the system
+  // is not told of the pause, and the loop stays alive.
+  void watch_lazily(Readiness wanted);
 
  private:
   Handle handle_;
+  Kind kind_;
 };
 
 class SignalWatcher {
@@ -136,6 +152,7 @@ class Mailbox {
 
   std::mutex mutex_;
   std::vector<Task> tasks_;
+  bool is_running_ = false;  // and will look again
   Handle handle_;
 };
 

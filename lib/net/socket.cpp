@@ -74,19 +74,25 @@ tunnel::Transfer result_of_read(ssize_t result) {
 }
 
 Socket::Socket(Loop& loop, Descriptor descriptor) : descriptor_(std::move(descriptor)) {
-  poller_.emplace(loop, number(), [this](Readiness ready) { watcher_->on_ready(*this, ready); });
+  poller_.emplace(
+      loop, number(), [this](Readiness ready) { watcher_->on_ready(*this, ready); },
+      Poller::Kind::kNonBlockingSocket);
 }
 
 void Socket::watch(Readiness wanted, Watcher& watcher) {
   watcher_ = &watcher;
-  if (poller_) poller_->watch(wanted);
+  // An end that has been read stays ready for ever.
+  if (poller_) has_ended_ ? poller_->watch(wanted) : poller_->watch_lazily(wanted);
 }
 
 tunnel::Transfer Socket::read(std::span<const MutableBytes> pieces) {
-  if (pieces.size() == 1) return result_of_read(recv(number(), pieces[0].data(), pieces[0].size(), 0));
   IoVectors vectors(pieces);
   msghdr message = message_of(vectors);
-  return result_of_read(recvmsg(number(), &message, 0));
+  const tunnel::Transfer got =
+      result_of_read(pieces.size() == 1 ? recv(number(), pieces[0].data(), pieces[0].size(), 0)
+                                        : recvmsg(number(), &message, 0));
+  has_ended_ = got.end;
+  return got;
 }
 
 tunnel::Transfer Socket::write(std::span<const ByteView> pieces) {

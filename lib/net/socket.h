@@ -40,6 +40,7 @@ tunnel::Transfer result_of_write(ssize_t result);
 
 class Socket final : public PolledStream {
  public:
+  // The socket must be non-blocking.
   Socket(Loop& loop, Descriptor descriptor);
 
   int number() const override { return descriptor_.get(); }
@@ -61,6 +62,7 @@ class Socket final : public PolledStream {
   Descriptor descriptor_;
   Watcher* watcher_ = nullptr;
   std::optional<Poller> poller_;
+  bool has_ended_ = false;
 };
 
 }  // namespace gcmcrypt::net

@@ -36,7 +36,7 @@ class SocketAttempt final : public Transport::Attempt, PolledStream::Watcher {
  private:
   void begin() {
     error_ = connect_socket();
-    if (error_ == 0) return;
+    if (error_ == 0 && !has_connected_at_once()) return socket_->watch({.write = true}, *this);
     // A Unix socket whose backlog is full cannot be waited for.
     if (error_ == EAGAIN) pause_ = std::min(2 * pause_ + Duration(1), kLongestPause);
     if (!timer_) timer_.emplace(loop_, [this] { error_ == EAGAIN ? begin() : finish(); });
@@ -54,8 +54,13 @@ class SocketAttempt final : public Transport::Attempt, PolledStream::Watcher {
     } catch (const Error&) {
       return ENOMEM;
     }
-    socket_->watch({.write = true}, *this);
     return 0;
+  }
+
+  // Within one machine that is the rule, and to ask costs less than to poll.
+  bool has_connected_at_once() const {
+    return address_.is_local() && Address::peer_of(socket_->number()).size() != 0 &&
+           Address::local_of(socket_->number()) != address_;
   }
 
   void on_ready(PolledStream&, Readiness) override {
