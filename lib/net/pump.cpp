@@ -82,6 +82,11 @@ void Pump::resume_on(Pump& holder) {
   guarded([&] { flow_.resume_on(holder.flow_.release_link(), now()); });
 }
 
+void Pump::keep(ReturnedLink returned) {
+  wire_ = std::move(returned.wire);
+  guarded([&] { flow_.attach(std::move(returned.link), now()); });
+}
+
 void Pump::answer_resume(tunnel::FinishedFlows& finished) {
   guarded([&] { flow_.answer_resume(finished, now()); });
 }
@@ -166,20 +171,22 @@ void Pump::take_turn(size_t size) {
 
 void Pump::advance(Events ready, size_t turn) {
   if (flow_.is_finished()) return;
-  guarded([&] { flow_.advance(ready, now(), turn); });
   try {
+    flow_.advance(ready, now(), turn);
     on_progress_();
   } catch (const std::exception& error) {
     drop_for(error);
     on_progress_();
   }
+  // Only now, since the owner may have moved the link, or given it more to send.
+  follow_flow();
 }
 
 void Pump::follow_flow() {
   Events interest = flow_.interest();
   if (is_parked_ && queued_.wire.read) interest.wire.read = false;
   if (is_parked_ && queued_.application.read) interest.application.read = false;
-  if (wire_) wire_->watch(interest.wire, *this);
+  if (wire_ && !flow_.has_spare()) wire_->watch(interest.wire, *this);
   if (application_) application_->watch(interest.application, *this);
   scheduler_.note_memory();
 

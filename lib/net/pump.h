@@ -23,6 +23,12 @@ struct DetachedPump {
   std::unique_ptr<PolledStream> stream = {};  // in place of an application that is no socket
 };
 
+// A link that a flow has given back, and its wire. It must go to a pump before the loop runs again.
+struct ReturnedLink {
+  std::unique_ptr<PolledStream> wire;
+  std::unique_ptr<tunnel::Link> link;
+};
+
 class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
  public:
   // `on_progress` is called after each event from the loop. It must not destroy the pump: it hands the
@@ -45,6 +51,9 @@ class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
   void take_link(Pump& holder, tunnel::Retry retry);
   // The same for a link that flow().can_resume_on().
   void resume_on(Pump& holder);
+  // Whenever flow().has_spare(); and on a new pump of the same scheduler.
+  ReturnedLink take_spare() { return {std::move(wire_), flow_.take_spare()}; }
+  void keep(ReturnedLink returned);
   void answer_resume(tunnel::FinishedFlows& finished);
   void give_up_resuming(std::string detail);
   void doubt();
