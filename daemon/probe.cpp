@@ -38,6 +38,7 @@ class Attempt {
     }
     if (kind == Kind::kServer) pump_.open(silent_application(), {});
     net::Connector::Plan plan{destination, terms_of(tunnel), tunnel.current_servers()};
+    plan.terms.reuse = false;
     plan.proxy = tunnel.proxy;
     plan.spare = kind == Kind::kRelay;
     connector_.emplace(scheduler, transport_, std::move(plan), std::bind_front(&Attempt::on_connected, this));

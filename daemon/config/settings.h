@@ -43,6 +43,7 @@ struct Tunnel {
   std::shared_ptr<net::Destination> relays = {};
   std::map<uint16_t, std::shared_ptr<net::Destination>> ports = {};
   std::shared_ptr<TunnelState> state = {};
+  uint64_t edition = 1;  // rises with each reload that changes the terms of its links
 };
 
 using Tunnels = std::vector<std::shared_ptr<const Tunnel>>;

@@ -11,6 +11,8 @@ class AcceptedWire final : public WireConnection {
  public:
   AcceptedWire(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> wire);
   AcceptedWire(Host& host, Arrival& arrival, Inherited& inherited);
+  AcceptedWire(Host& host, Arrival& arrival, ReturnedWire& returned)
+      : WireConnection(host, arrival, returned) {}
 
   bool reconfigure() override;
   void evict() override;

@@ -41,7 +41,8 @@ void ApplicationConnection::open(std::unique_ptr<net::PolledStream> application,
 void ApplicationConnection::take_place(const std::function<bool()>& make_room) {
   const Quota::Admission admission = state().quota->admit_application(limits_of(*tunnel_));
   application_place_ = admission.place;
-  if (!application_place_ && (make_room() || displace_waiting(nullptr)))
+  if (!application_place_ &&
+      (displace_surplus(admission.refusal) || make_room() || displace_waiting(nullptr)))
     application_place_ = state().quota->admit_application().place;
   if (!application_place_) refuse(admission.refusal);
 }

@@ -31,11 +31,12 @@ void ClientConnection::seek() {
   const std::optional<net::Address> address = tunnel_->destination->choose(tried_);
   const bool may_claim = address && search_->uses_spares && config().spare_connections != 0;
   std::optional<Spare> spare =
-      may_claim ? state().spare_pool.claim(PeerId::of_server(*address)) : std::nullopt;
+      may_claim ? state().spare_pool.claim_for(id().worker, PeerId::of_server(*address)) : std::nullopt;
   if (!spare) return dial(address);
   far_end_ = *address;
   await_spare(std::move(spare));
-  host_.tell_keeper({tunnel_->state, far_end_, SpareEvent::Kind::kUsed});
+  if (state().spare_pool.census(peer()).spares < config().spare_connections)
+    host_.tell_keeper({tunnel_->state, far_end_, SpareEvent::Kind::kUsed});
 }
 
 void ClientConnection::dial(const std::optional<net::Address>& first) {

@@ -42,11 +42,27 @@ bool Connection::review() {
   follow_presence();
   count_traffic();
   if (flow().has_failed() && !std::exchange(is_reported_, true)) report(flow().outcome());
+  if (flow().has_spare()) return_wire();
   if (!flow().is_finished()) return true;
   if (!is_reported_ && is_admitted() && is_logged(Level::kDebug))
     log(Level::kDebug, subject() + describe(flow().outcome()));
   if (host_.roster().log_connections && is_on_record()) log_connection(record());
   return false;
+}
+
+// It is admitted afresh, so that today's limits hold. A flow that is still delivering keeps its own place.
+void Connection::return_wire() {
+  const PeerId far_peer = peer();
+  if (flow().is_finished()) place_.reset();
+  const bool is_wanted =
+      is_worth_keeping() &&
+      (!config().initiates() || std::ranges::count(far_ends(*tunnel_)->addresses(), far_end()) != 0);
+  Place place = is_wanted ? state().quota->admit_wire(far_peer, limits_of(*tunnel_)).place : nullptr;
+  host_.keep({tunnel_, std::move(place), far_end(), origin_, pump_.take_spare()});
+}
+
+bool Connection::is_worth_keeping() const {
+  return host_.duty() == Duty::kServing && flow().link()->edition() == tunnel_->edition;
 }
 
 const Carrier* Connection::carrier() const {
@@ -167,6 +183,7 @@ void Connection::credit_peer() {
 Quota::Admission Connection::find_place(const PeerId& peer, size_t richer_than) {
   Quota::Admission admission = state().quota->admit_wire(peer, limits_of(*tunnel_));
   if (admission.place) return admission;
+  if (richer_than <= 1 && displace_surplus(admission.refusal)) return state().quota->admit_wire(peer);
   SparePool& spares = state().spare_pool;
   const bool is_peer_full = admission.refusal == Quota::Refusal::kPeerFull;
   if (is_peer_full && richer_than != 0) return admission;
@@ -174,6 +191,17 @@ Quota::Admission Connection::find_place(const PeerId& peer, size_t richer_than) 
   if (displaced) host_.post(displaced->id, &Connection::retire);
   return displaced || (richer_than == 0 && displace_waiting(&peer)) ? state().quota->admit_wire(peer)
                                                                     : admission;
+}
+
+bool Connection::displace_surplus(Quota::Refusal refusal) {
+  if (refusal != Quota::Refusal::kNoDescriptors) return false;
+  return std::ranges::any_of(host_.roster().tunnels(), [&](const auto& entry) {
+    const Tunnel& other = *entry.second;
+    const auto spare =
+        other.state->spare_pool.displace_richer(std::max<size_t>(other.config.spare_connections, 1));
+    if (spare) host_.post(spare->id, &Connection::retire);
+    return spare.has_value();
+  });
 }
 
 bool Connection::displace_waiting(const PeerId* peer) {

@@ -99,6 +99,11 @@ class Connection : public net::Disposable {
   // A place among the tunnel's wires. If they are full, a spare gives way: one of the same peer, or of a peer
   // that has more than `richer_than`.
   Quota::Admission find_place(const PeerId& peer, size_t richer_than = 0);
+  // If descriptors are what is lacking, retires a spare that some tunnel can do without. False if there is
+  // none.
+  bool displace_surplus(Quota::Refusal refusal);
+  // Whether its link is one that the daemon would make today, and keep as a spare.
+  bool is_worth_keeping() const;
   // Ends the flow that has waited longest for a wire from this peer, or from any. False if there is none.
   bool displace_waiting(const PeerId* peer);
   void refuse(Quota::Refusal refusal);
@@ -129,6 +134,7 @@ class Connection : public net::Disposable {
   const Carrier* carrier() const;
   void follow_carrier();
   void follow_wire();
+  void return_wire();
   void follow_presence();
   void count_traffic();
   void activate();

@@ -37,7 +37,7 @@ void DialledSpare::follow() {
   if (flow().has_failed()) connector_.reset();
   // A relay with a waiting application sends OPEN or RESUME right behind its answer.
   const bool is_used = flow().wants_target() || flow().resume_request() != nullptr;
-  const bool has_answered = !was_listed() && !is_used_ && (flow().is_spare() || is_used);
+  const bool has_answered = is_new() && !is_used_ && (flow().is_spare() || is_used);
   WireConnection::follow();
   if (has_answered && !flow().has_failed()) {
     state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
@@ -52,14 +52,18 @@ void DialledSpare::follow() {
       post_to_each(state().resume_table.waiting_in_vain(peer(), flow().link()->parties().instance),
                    &Connection::give_up);
   }
-  if (is_used && !std::exchange(is_used_, true) && !flow().has_failed()) tell_keeper(SpareEvent::Kind::kUsed);
+  if (!is_used || std::exchange(is_used_, true) || flow().has_failed()) return;
+  // One that will come back need not be replaced while there are enough others.
+  if (!flow().link()->features().reuse ||
+      state().spare_pool.census(peer()).spares < config().spare_connections)
+    tell_keeper(SpareEvent::Kind::kUsed);
 }
 
 void DialledSpare::report(const tunnel::Outcome& outcome) {
   if (is_admitted()) return Connection::report(outcome);
   const bool is_retired = outcome.has_reason() && outcome.reason == AbortReason::kRetired;
-  tell_keeper(was_listed() || outcome.cause == Cause::kAbortedHere ? SpareEvent::Kind::kLost
-                                                                   : SpareEvent::Kind::kFailed);
+  tell_keeper(!is_new() || outcome.cause == Cause::kAbortedHere ? SpareEvent::Kind::kLost
+                                                                : SpareEvent::Kind::kFailed);
   if (config().mode == TunnelMode::kAgent &&
       (outcome.is_peers(AbortReason::kNotAuthorised) || outcome.is_peers(AbortReason::kKeyRevoked)))
     post_to_each(state().resume_table.waiting_in_vain(peer(), {}), &Connection::give_up);

@@ -9,6 +9,8 @@ class DialledSpare final : public WireConnection {
  public:
   DialledSpare(Host& host, Arrival& arrival);
   DialledSpare(Host& host, Arrival& arrival, Inherited& inherited);
+  DialledSpare(Host& host, Arrival& arrival, ReturnedWire& returned)
+      : WireConnection(host, arrival, returned), is_returned_(true) {}
 
   void retire() override;
   // A dial that is under way may be on the old network.
@@ -23,8 +25,10 @@ class DialledSpare final : public WireConnection {
 
   void on_connected(net::Pump* holder, const tunnel::Outcome& failure);
   void tell_keeper(SpareEvent::Kind kind);
+  bool is_new() const { return !was_listed() && !is_returned_; }
 
   std::unique_ptr<net::Connector> connector_;
+  bool is_returned_ = false;
   bool is_used_ = false;
 };
 

@@ -27,6 +27,15 @@ struct SpareEvent {
   Kind kind;
 };
 
+// The wire of a flow that has closed cleanly.
+struct ReturnedWire {
+  std::shared_ptr<const Tunnel> tunnel;
+  Place place;  // as a spare. Without one it is retired
+  net::Address far_end;
+  tunnel::Origin origin;
+  net::ReturnedLink spare;
+};
+
 class Host {
  public:
   virtual net::Scheduler& scheduler() = 0;
@@ -35,6 +44,8 @@ class Host {
   virtual Duty duty() const = 0;
   // Counts a connection as work for this thread.
   virtual Tally add_load() = 0;
+  // Makes a connection of it at once, which has an id of its own.
+  virtual void keep(ReturnedWire returned) = 0;
   // Destroys it once the running callback has returned.
   virtual void dispose(Connection& connection) noexcept = 0;
 

@@ -7,6 +7,18 @@ namespace gcmcrypt::daemon {
 
 using tunnel::AbortReason;
 
+WireConnection::WireConnection(Host& host, Arrival& arrival, ReturnedWire& returned)
+    : Connection(host, arrival) {
+  origin_ = returned.origin;
+  if (returned.place) {
+    state().spare_pool.reserve({id(), std::move(returned.place), address_});
+  } else {
+    // Before it reads, since the next OPEN may be waiting.
+    returned.spare.link->fail({tunnel::Cause::kAbortedHere, AbortReason::kRetired});
+  }
+  pump_.keep(std::move(returned.spare));
+}
+
 void WireConnection::follow() {
   // Even after the peer's abort: the target is owed what has verified.
   if (flow().wants_target() && !target_dialer_) dial_target();
@@ -27,7 +39,7 @@ void WireConnection::follow() {
 }
 
 void WireConnection::list_spare() {
-  if (is_stale_ || host_.duty() != Duty::kServing) return retire();
+  if (!is_worth_keeping()) return retire();
   constexpr tunnel::Time kInDoubt = tunnel::Time::min();
   const tunnel::Time last_heard = flow().is_in_doubt() ? kInDoubt : flow().link()->last_heard();
   if (listed_as_of_ == last_heard) return;
@@ -108,13 +120,6 @@ bool WireConnection::refuse_unless_allowed() {
   if (allows(*tunnel_, flow().link()->features())) return false;
   pump_.abort(AbortReason::kNotAuthorised, "post_quantum is now required");
   return true;
-}
-
-bool WireConnection::reconfigure() {
-  const std::shared_ptr<const Tunnel> before = tunnel_;
-  const bool was_aborted = Connection::reconfigure();
-  is_stale_ |= !makes_same_links(*before, *tunnel_);
-  return was_aborted;
 }
 
 void WireConnection::retire() {

@@ -1,5 +1,5 @@
-// A connection that begins as a wire. It may wait as a spare; and it ends by connecting to a target, or by
-// giving its link to another connection.
+// A connection that begins as a wire: a new one, or one that a flow has given back. It may wait as a spare;
+// and it ends by connecting to a target, or by giving its link to another connection.
 #pragma once
 
 #include "daemon/connections/connection.h"
@@ -14,12 +14,12 @@ class WireConnection : public Connection {
   }
 
   void take_link(net::Pump* holder, const Spare& spare) override;
-  bool reconfigure() override;
   void retire() override;
   std::optional<SavedConnection> save() override;
 
  protected:
   using Connection::Connection;
+  WireConnection(Host& host, Arrival& arrival, ReturnedWire& returned);
 
   // Keeps a spare listed, and connects to the target after OPEN.
   void follow() override;
@@ -41,7 +41,6 @@ class WireConnection : public Connection {
   std::optional<tunnel::Time> listed_as_of_;
   Entry findable_;  // by those who come to resume it
   bool has_passed_link_ = false;
-  bool is_stale_ = false;  // a reload has changed the terms on which it was made
 };
 
 }  // namespace gcmcrypt::daemon

@@ -43,6 +43,8 @@ tunnel::Terms terms_of(const Tunnel& tunnel) {
           .resume_timeout = config.resume_timeout,
           .instance = daemon_instance(),
           .ports = true,
+          .reuse = !config.is_udp,
+          .edition = tunnel.edition,
           .datagrams = config.is_udp};
 }
 
@@ -79,15 +81,16 @@ bool allows(const Tunnel& tunnel, tunnel::Features agreed) {
 }
 
 bool makes_same_links(const Tunnel& a, const Tunnel& b) {
-  const auto terms = [](const TunnelConfig& config) {
+  const auto terms = [](const Tunnel& tunnel) {
+    const TunnelConfig& config = tunnel.config;
     const tunnel::Timeouts& timeouts = config.timeouts;
-    return std::tie(config.service, config.post_quantum, timeouts.heartbeat_seconds, timeouts.idle,
-                    config.peer_timeout, config.resume_timeout);
+    return std::tuple(config.service, config.post_quantum, timeouts.heartbeat_seconds, timeouts.idle,
+                      timeouts.connect, config.peer_timeout, config.resume_timeout,
+                      config.spare_connections != 0, tunnel.proxy ? tunnel.proxy->text() : "");
   };
-  if (terms(a.config) != terms(b.config)) return false;
-  const auto proxy = [](const Tunnel& tunnel) { return tunnel.proxy ? tunnel.proxy->text() : ""; };
-  return !a.config.initiates() || (a.servers == b.servers && proxy(a) == proxy(b) &&
-                                   a.credentials->keys.front().id() == b.credentials->keys.front().id());
+  if (terms(a) != terms(b)) return false;
+  return !a.config.initiates() ||
+         (a.servers == b.servers && a.credentials->keys.front().id() == b.credentials->keys.front().id());
 }
 
 bool makes_same_wires(const Tunnel& a, const Tunnel& b) {

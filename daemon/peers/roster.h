@@ -35,7 +35,7 @@ Quota::Limits limits_of(const Tunnel& tunnel);
 bool allows(const Tunnel& tunnel, tunnel::Features agreed);
 // Whether a spare that was made for one is just what the other would make.
 bool makes_same_links(const Tunnel& a, const Tunnel& b);
-// And it would be dialled to the same places, in the same way.
+// And it would be dialled to the same places.
 bool makes_same_wires(const Tunnel& a, const Tunnel& b);
 
 class Roster {
@@ -45,6 +45,7 @@ class Roster {
 
   // That tunnel's form here, or null if it is gone.
   std::shared_ptr<const Tunnel> current(const Tunnel& tunnel) const;
+  const std::map<const TunnelState*, std::shared_ptr<const Tunnel>>& tunnels() const { return tunnels_; }
 
   bool log_connections = false;
   bool metrics_by_peer = false;

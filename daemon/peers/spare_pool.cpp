@@ -22,6 +22,25 @@ Spare SparePool::take(uint64_t serial) {
   return std::move(node.mapped().spare);
 }
 
+Spare SparePool::take_for(size_t worker, const Shelf& shelf) {
+  constexpr size_t kMostLooks = 16;
+  constexpr std::chrono::seconds kAsFresh{1};
+  const auto [latest, freshest] = *shelf.spares.rbegin();
+  auto next = shelf.spares.rbegin();
+  for (size_t looks = std::min(kMostLooks, shelf.spares.size());
+       looks > 0 && next->first + kAsFresh >= latest; --looks, ++next) {
+    if (entries_.at(next->second).spare.id.worker == worker) return take(next->second);
+  }
+  return take(freshest);
+}
+
+const SparePool::Shelf* SparePool::stocked_shelf(const PeerId& peer) const {
+  const auto found = shelves_.find(peer);
+  const bool is_stocked =
+      found != shelves_.end() && !found->second.spares.empty() && !found->second.is_suspect;
+  return is_stocked ? &found->second : nullptr;
+}
+
 void SparePool::reserve(Spare spare) {
   const std::lock_guard lock(mutex_);
   Shelf& shelf = shelves_[*spare.place];
@@ -63,12 +82,16 @@ Place SparePool::remove(uint64_t serial) {
   return entries_.contains(serial) ? take(serial).place : nullptr;
 }
 
+std::optional<Spare> SparePool::claim_for(size_t worker, const PeerId& peer) {
+  const std::lock_guard lock(mutex_);
+  const Shelf* shelf = stocked_shelf(peer);
+  return shelf != nullptr ? std::optional(take_for(worker, *shelf)) : std::nullopt;
+}
+
 std::optional<Spare> SparePool::claim(const PeerId& peer, std::optional<ConnectionId> waiter,
                                       bool is_new_flow) {
   const std::lock_guard lock(mutex_);
-  const auto found = shelves_.find(peer);
-  if (found != shelves_.end() && !found->second.spares.empty() && !found->second.is_suspect)
-    return take(found->second.spares.rbegin()->second);
+  if (const Shelf* shelf = stocked_shelf(peer)) return take_for(waiter ? waiter->worker : 0, *shelf);
   if (waiter) waiters_.add(*waiter, peer, is_new_flow);
   return std::nullopt;
 }
@@ -90,7 +113,7 @@ std::optional<Spare> SparePool::claim_in_turn(ConnectionId waiter, const PeerIds
     return std::nullopt;
   }
   last_turn_ = chosen->first;
-  return take(chosen->second.spares.rbegin()->second);
+  return take_for(waiter.worker, chosen->second);
 }
 
 bool SparePool::stop_waiting(uint64_t serial) {

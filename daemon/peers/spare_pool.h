@@ -41,8 +41,10 @@ class SparePool {
   // Returns the place that it had here, if any.
   Place remove(uint64_t serial);
 
-  // These two pick the spare of a peer that was heard from last. If there is none, any `waiter` waits for
-  // list().
+  // These pick the spare of a peer that was heard from last, or nearly so if that saves it a change of
+  // threads.
+  std::optional<Spare> claim_for(size_t worker, const PeerId& peer);
+  // If there is none, any `waiter` waits for list().
   std::optional<Spare> claim(const PeerId& peer, std::optional<ConnectionId> waiter = {},
                              bool is_new_flow = false);
   // Peers take turns, and the unhealthy come last.
@@ -87,6 +89,9 @@ class SparePool {
   };
 
   Spare take(uint64_t serial);
+  Spare take_for(size_t worker, const Shelf& shelf);
+  // Null unless it has a spare that may be claimed.
+  const Shelf* stocked_shelf(const PeerId& peer) const;
   void take_off_shelf(const Stock& entry, Shelf& shelf);
 
   mutable std::mutex mutex_;

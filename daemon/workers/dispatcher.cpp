@@ -101,16 +101,20 @@ void Dispatcher::give_new_state(Tunnel& tunnel) const {
 
 Tunnels Dispatcher::prepare(Settings& settings) {
   prepared_capacity_ = fit_to_descriptors(settings, raise_descriptor_limit(), threads());
-  std::map<TunnelConfig::Identity, std::shared_ptr<TunnelState>> states;
+  std::map<TunnelConfig::Identity, const Tunnel*> predecessors;
   Destinations destinations;
   for (const auto& tunnel : tunnels_) {
-    states[tunnel->config.identity()] = tunnel->state;
+    predecessors[tunnel->config.identity()] = tunnel.get();
     destinations.remember(*tunnel);
   }
   Tunnels tunnels;
   for (Tunnel& tunnel : settings.tunnels) {
-    tunnel.state = states[tunnel.config.identity()];
-    if (!tunnel.state) give_new_state(tunnel);
+    if (const Tunnel* before = predecessors[tunnel.config.identity()]) {
+      tunnel.state = before->state;
+      tunnel.edition = before->edition + (makes_same_links(*before, tunnel) ? 0 : 1);
+    } else {
+      give_new_state(tunnel);
+    }
     destinations.give_to(tunnel);
     tunnels.push_back(std::make_shared<const Tunnel>(std::move(tunnel)));
   }

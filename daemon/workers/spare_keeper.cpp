@@ -49,9 +49,8 @@ void SpareKeeper::survey() {
     auto& [peer, site] = *next;
     const bool is_wanted = std::find(addresses.begin(), addresses.end(), site.address) != addresses.end();
     const size_t keep = is_wanted ? tunnel_->config.spare_connections : 0;
-    const bool may_burst = is_wanted && tunnel_->config.mode == TunnelMode::kAgent;
     const bool is_settled = pool.census(peer).pending == 0;
-    for (const Spare& spare : pool.take_surplus(peer, keep, may_burst ? kSurplusLife : 0s))
+    for (const Spare& spare : pool.take_surplus(peer, keep, keep != 0 ? kSurplusLife : 0s))
       workers_.retire(spare.id);
     if (is_wanted) replenish(site);
     next = !is_wanted && is_settled ? sites_.erase(next) : std::next(next);
@@ -94,10 +93,10 @@ void SpareKeeper::on_event(const SpareEvent& event) {
       far_ends(*tunnel_)->refresh(kLongestBackOff);
       break;
     case SpareEvent::Kind::kUsed:
-      // An agent whose pool runs low doubles it, to meet a burst.
+      // An agent whose pool runs low doubles it, to meet a burst. To lack one is no sign of that.
       if (tunnel_->config.mode == TunnelMode::kAgent) {
-        const bool is_low =
-            tunnel_->state->spare_pool.census(found->first).spares < tunnel_->config.spare_connections;
+        const size_t spares = tunnel_->state->spare_pool.census(found->first).spares;
+        const bool is_low = spares == 0 || spares + 1 < tunnel_->config.spare_connections;
         site.owed = std::min(site.owed + (is_low ? 2 : 1), kMostDials);
       }
       break;

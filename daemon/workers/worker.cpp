@@ -23,7 +23,7 @@ std::unique_ptr<Connection> make_accepted(Host& host, Arrival& arrival, bool is_
 
 }  // namespace
 
-Worker::Worker(Team& team) : team_(team) {
+Worker::Worker(Team& team, size_t index) : team_(team), index_(index) {
   loop_.on_exception([](const std::exception& error) {
     log_limited(Level::kError, "worker", std::string("a worker's task failed: ") + error.what());
   });
@@ -101,6 +101,20 @@ bool Worker::adopt(Arrival& arrival, Inherited& inherited) {
   bool is_revoked = false;
   if (connection != nullptr) connection->act([&] { is_revoked = connection->reconfigure(); });
   return is_revoked;
+}
+
+void Worker::keep(ReturnedWire returned) {
+  Host& host = *this;
+  Arrival arrival{returned.tunnel,
+                  nullptr,
+                  {returned.tunnel->state, {team_.next_serial++, index_}},
+                  {},
+                  returned.far_end};
+  Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
+    if (returned.tunnel->config.initiates()) return std::make_unique<DialledSpare>(host, arrival, returned);
+    return std::make_unique<AcceptedWire>(host, arrival, returned);
+  });
+  if (connection != nullptr) connection->act([] {});
 }
 
 void Worker::dispose(Connection& connection) noexcept {

@@ -2,8 +2,8 @@
 // that it serves.
 #pragma once
 
+#include <map>
 #include <thread>
-#include <unordered_map>
 
 #include "daemon/connections/connection.h"
 #include "net/network_watch.h"
@@ -17,12 +17,13 @@ struct Team {
   std::function<void(SpareEvent)> tell_keeper;  // called on the workers' threads
   net::NetworkWatch* network = nullptr;
   std::atomic<Duty> duty = Duty::kServing;
+  Counter next_serial = 0;
   std::vector<std::unique_ptr<Worker>> workers = {};
 };
 
 class Worker final : Host {
  public:
-  explicit Worker(Team& team);
+  Worker(Team& team, size_t index);
   ~Worker() { stop(); }
   // Resets any connections that are left, and ends the thread. Tasks can still be posted, but never run.
   void stop();
@@ -54,6 +55,7 @@ class Worker final : Host {
   net::Transport& transport() override { return transport_; }
   const Roster& roster() const override { return *roster_; }
   Duty duty() const override { return team_.duty; }
+  void keep(ReturnedWire returned) override;
   void dispose(Connection& connection) noexcept override;
   void post(ConnectionId id, void (Connection::*method)()) override;
   void fetch_link(Claim claim) override;
@@ -69,6 +71,7 @@ class Worker final : Host {
   void deliver_link(const Claim& claim, net::Pump* holder);
 
   Team& team_;
+  size_t index_;
   Counter load_ = 0;
   Counter waiting_tasks_ = 0;
   std::shared_ptr<const Roster> roster_ = std::make_shared<const Roster>();
@@ -76,7 +79,7 @@ class Worker final : Host {
   net::Scheduler scheduler_{loop_};
   net::Transport transport_{loop_};
   net::Mailbox mailbox_{loop_};
-  std::unordered_map<uint64_t, std::unique_ptr<Connection>> connections_;
+  std::map<uint64_t, std::unique_ptr<Connection>> connections_;  // for_each() may add to it
   std::thread thread_;
 };
 

@@ -5,7 +5,7 @@ namespace gcmcrypt::daemon {
 WorkerPool::WorkerPool(size_t threads, std::function<void(SpareEvent)> on_spare_event,
                        net::NetworkWatch* network)
     : team_{std::move(on_spare_event), network} {
-  while (size() < threads) team_.workers.push_back(std::make_unique<Worker>(team_));
+  while (size() < threads) team_.workers.push_back(std::make_unique<Worker>(team_, size()));
 }
 
 // Workers post to each other, so none may go while another runs.
@@ -14,12 +14,11 @@ WorkerPool::~WorkerPool() {
 }
 
 ConnectionId WorkerPool::new_id() {
-  const uint64_t serial = next_serial_++;
-  size_t chosen = serial % size();
+  size_t chosen = next_turn_++ % size();
   for (size_t i = 0; i < size(); ++i) {
     if ((*this)[i].load() < (*this)[chosen].load()) chosen = i;
   }
-  return {serial, chosen};
+  return {team_.next_serial++, chosen};
 }
 
 void WorkerPool::hand_over(Arrival arrival, Descriptor socket) {
@@ -32,14 +31,19 @@ bool WorkerPool::dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const n
   TunnelState& state = *tunnel->state;
   const PeerId peer = PeerId::of_server(address);
   Place place = state.quota->admit_wire(peer, limits_of(*tunnel)).place;
+  const auto [pending, spares] = state.spare_pool.census(peer);
+  const size_t level = tunnel->config.spare_connections;
+  // Another address's surplus gives way.
+  const auto surplus =
+      !place && pending + spares < level ? state.spare_pool.displace_richer(level) : std::nullopt;
+  if (surplus) retire(surplus->id);
   // An agent's waiting flows can resume only on a spare.
-  if (!place && tunnel->config.mode == TunnelMode::kAgent && state.resume_table.has_waiting(peer)) {
-    if (const auto [pending, spares] = state.spare_pool.census(peer); pending + spares == 0)
-      place = state.quota->admit_wire(peer).place;
-  }
+  const bool is_awaited = tunnel->config.mode == TunnelMode::kAgent && pending + spares == 0 &&
+                          state.resume_table.has_waiting(peer);
+  if (!place && (surplus || is_awaited)) place = state.quota->admit_wire(peer).place;
   if (!place) return false;
   // An agent's spare stays where it was dialled, and is no load until it is used. So they take plain turns.
-  const ConnectionId id{next_serial_++, next_spare_++ % size()};
+  const ConnectionId id{team_.next_serial++, next_spare_++ % size()};
   Registration registration(tunnel->state, id);
   state.spare_pool.reserve({id, std::move(place), address});
   hand_over({tunnel, nullptr, std::move(registration), {}, address});

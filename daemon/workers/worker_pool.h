@@ -19,8 +19,8 @@ class WorkerPool {
 
   // A place on the least busy worker; among equals, they take turns.
   ConnectionId new_id();
-  uint64_t next_serial() const { return next_serial_; }
-  void set_next_serial(uint64_t serial) { next_serial_ = serial; }
+  uint64_t next_serial() const { return team_.next_serial; }
+  void set_next_serial(uint64_t serial) { team_.next_serial = serial; }
   void hand_over(Arrival arrival, Descriptor socket = {});
   // False if the tunnel is full.
   bool dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const net::Address& address);
@@ -41,7 +41,7 @@ class WorkerPool {
 
  private:
   Team team_;
-  uint64_t next_serial_ = 0;
+  size_t next_turn_ = 0;
   size_t next_spare_ = 0;
 };
 

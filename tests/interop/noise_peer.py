@@ -13,6 +13,7 @@ SHARED, PUBLIC = 1, 2
 HYBRID, SPARES, REVERSE = 1, 2, 4  # the second is the feature STANDBY
 ECHO, RESUMING = 8, 16  # the second is the feature RESUME
 PORTS = 32
+REUSE = 128
 KEM_KEY_SIZE = 1184
 PROTOCOLS = {SHARED: b"Noise_NNpsk0_25519_AESGCM_SHA256", PUBLIC: b"Noise_IK_25519_AESGCM_SHA256"}
 REKEY_INTERVAL = 65536
@@ -33,6 +34,7 @@ class Peer:
             self.noise.set_keypair_from_private_bytes(Keypair.STATIC, key)
         self.sent = self.received = 0
         self.their_payload, self.is_client = None, False
+        self.reuses = False
 
     def connect(self, server=None, payload=b"\0\0"):
         self.is_client = True
@@ -55,6 +57,7 @@ class Peer:
     def connect_with(self, features, server=None, heartbeat=0, terms=b""):
         """Offers features, and sends KEY if HYBRID is agreed."""
         self.connect(server, payload_of(heartbeat, features) + terms)
+        self.reuses = bool(self.their_features() & REUSE)
         if self.their_features() & HYBRID:
             key = MLKEM768PublicKey.from_public_bytes(bytes(self.their_payload[3 : 3 + KEM_KEY_SIZE]))
             secret, ciphertext = key.encapsulate()
@@ -64,6 +67,7 @@ class Peer:
 
     def accept_with(self, features, heartbeat=0, kem_key=None, terms=b""):
         """Agrees to features, whatever was offered, and with HYBRID waits for KEY."""
+        self.reuses = bool(features & REUSE)
         if not features & HYBRID:
             return self.accept(payload_of(heartbeat, features) + terms)
         key = kem_key or MLKEM768PrivateKey.generate()
@@ -102,7 +106,10 @@ class Peer:
         if self.sent and self.sent % REKEY_INTERVAL == 0:
             self.noise.rekey_outbound_cipher()
         self.sent += 1
-        return frame(self.noise.encrypt(bytes([kind]) + body))
+        message = self.noise.encrypt(bytes([kind]) + body)
+        if kind == DONE and self.reuses:
+            self.noise.rekey_outbound_cipher()
+        return frame(message)
 
     def send(self, kind, body=b""):
         self.connection.sendall(self.seal(kind, body))
@@ -112,6 +119,8 @@ class Peer:
             self.noise.rekey_inbound_cipher()
         self.received += 1
         plaintext = self.noise.decrypt(self.read_frame())
+        if plaintext[0] == DONE and self.reuses:
+            self.noise.rekey_inbound_cipher()
         return plaintext[0], plaintext[1:]
 
     def receive_data(self, size):

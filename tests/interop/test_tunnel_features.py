@@ -5,12 +5,15 @@ from daemons import Daemon, free_address, wait_until
 from noise_peer import (
     ABORT,
     DATA,
+    ECHO,
     END,
     HYBRID,
     KEY,
     OPEN,
     PING,
+    PORTS,
     READY,
+    REUSE,
     REVERSE,
     SHARED,
     SPARES,
@@ -51,7 +54,7 @@ def spare_at(server, features=HYBRID | SPARES, heartbeat=0):
 
 def spare_from(client, features, heartbeat=0):
     peer = client.peer(client.accepted()).accept_with(features, heartbeat)
-    assert peer.their_features() == features
+    assert peer.their_features() == features | ECHO | REUSE | (PORTS if features & REVERSE else 0)
     assert peer.receive() == (STANDBY, b"")
     return peer
 
@@ -85,15 +88,16 @@ def test_hybrid_at_a_client(rig, mode):
 
 def test_a_server_agrees_to_what_it_knows_and_leaves_out_a_zero(rig):
     server = rig("server")
-    for offered, agreed in (0xFF, HYBRID | SPARES), (REVERSE, 0), (0xF8, 0), (SPARES, SPARES):
+    known = HYBRID | SPARES | ECHO | REUSE
+    for offered, agreed in (0xFF, known), (REVERSE, 0), (0xF0, 0), (SPARES, SPARES):
         assert server.call(payload_of(0, offered)).their_payload[:3] == payload_of(300, agreed)
     assert rig("relay").call(payload_of(0, REVERSE)).their_payload == payload_of(300, 0)
 
 
-def test_with_post_quantum_off_the_handshake_has_no_byte_of_features(rig):
+def test_with_post_quantum_off_hybrid_is_neither_offered_nor_agreed(rig):
     assert rig("server", more='post_quantum = "off"').call_with(HYBRID).their_payload == payload_of(300, 0)
     peer, _ = rig("client", more='post_quantum = "off"').opened_as_server()
-    assert peer.their_payload == payload_of(300, 0)
+    assert peer.their_payload == payload_of(300, ECHO)
 
 
 def test_an_end_that_requires_hybrid_closes_in_silence(rig):

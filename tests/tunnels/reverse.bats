@@ -95,10 +95,10 @@ two_agents() {
   start_echo second "$SECOND"
   spawn_app held crowd "$CLIENT" 2 send=5 read=5 say=open wait=revoked send=5 read=5
   await_log held open
-  await_spares relay 10
+  await_spares relay 8
   cp one.pub agents.pub
   run -0 control relay reload
-  assert_output --partial 'aborted 6 connections'
+  assert_output --partial 'aborted 5 connections'
   touch revoked
   finish held
   logged held '^done after 10 bytes'

@@ -18,18 +18,22 @@ setup() {
   assert_equal "$(accepted_by target)" 0
   status_is server '[.tunnels[0].connections, .tunnels[0].handshakes, .connections_by_thread]' '[0,0,[0,0]]'
 
-  # Only a spare can get past a listener that is gone.
+  # Only a spare can get past a listener that is gone, and each does so again once it is free.
   tunnel t server "$RELAY" "$TARGET" | configure server
   control server reload
-  for _ in 1 2 3; do echoes "$CLIENT" 300000; done
+  spawn_app held crowd "$CLIENT" 3 send=5 read=5 say=open wait=enough end read
+  await_log held open
   refute echoes
+  touch enough
+  await_spares client 3
+  for _ in 1 2 3; do echoes "$CLIENT" 300000; done
 
   tunnel t client "$CLIENT" "$RELAY" 'spare_connections = 3' | configure client
   control client reload
   await_spares server 3
   crowd_echoes 40
   await_spares server 3
-  await_metric server 'connections_total{tunnel="t"}' 43
+  await_metric server 'connections_total{tunnel="t"}' 46
 }
 
 @test "a client dials no more than 256 spares at once" {

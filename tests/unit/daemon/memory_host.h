@@ -69,6 +69,7 @@ class MemoryHost final : public Host, public net::Transport {
     made.destination = std::make_shared<net::Destination>(made.config.connect);
     made.relays = std::make_shared<net::Destination>(made.config.relays);
     made.state = before ? before->state : std::make_shared<TunnelState>(1, descriptors_);
+    if (before) made.edition = before->edition + (makes_same_links(*before, made) ? 0 : 1);
     const auto tunnel = tunnels_.emplace_back(std::make_shared<const Tunnel>(std::move(made)));
     for (const auto& port : ports_of({tunnel})) {
       listeners[port->endpoint.value.text()] = [=, this](FakeStream& end) {
@@ -154,6 +155,11 @@ class MemoryHost final : public Host, public net::Transport {
   void tell_keeper(SpareEvent event) override { events.push_back(event.kind); }
   void dispose(Connection& connection) noexcept override {
     if (auto node = connections_.extract(connection.id().serial)) loop().dispose(std::move(node.mapped()));
+  }
+  void keep(ReturnedWire returned) override {
+    Arrival spare = arrival(returned.tunnel, nullptr, returned.far_end);
+    if (returned.tunnel->config.initiates()) return add<DialledSpare>(std::move(spare), std::ref(returned));
+    add<AcceptedWire>(std::move(spare), std::ref(returned));
   }
   void watch_own(const net::Address&) override {}
   void post(ConnectionId id, void (Connection::*method)()) override {
