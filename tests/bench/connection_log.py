@@ -50,7 +50,7 @@ def main() -> None:
         for turn in range(rounds):
             first = turn % len(ports)
             for name, port in ports[first:] + ports[:first]:
-                rates[name] += connections(port, 0).values()
+                rates[name] += connections(port, 1000).values()
         for name, measured in rates.items():
             ratios = [rate / without for rate, without in zip(measured, rates["off"], strict=True)]
             low, median, high = statistics.quantiles(ratios, n=4)

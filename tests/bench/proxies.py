@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -20,13 +21,14 @@ Process = subprocess.Popen[bytes]
 Stack = contextlib.ExitStack
 
 
-def serve(stack: Stack, command: list[str], port: int) -> Process:
-    """Runs a server other than ours, and waits until it listens."""
+def serve(stack: Stack, command: list[str], port: int | None) -> Process:
+    """Runs a program other than ours, and waits until it listens, if it has a port."""
     quiet = subprocess.DEVNULL
     process = stack.enter_context(subprocess.Popen(command, stdout=quiet, stderr=quiet))
     stack.callback(process.kill)
-    entry = f":{port:04X} 00000000:0000 0A"
-    wait_until(lambda: entry in Path("/proc/net/tcp").read_text(), f"{command[0]} did not start")
+    if port:
+        entry = f":{port:04X} 00000000:0000 0A"
+        wait_until(lambda: entry in Path("/proc/net/tcp").read_text(), f"{command[0]} did not start")
     return process
 
 
@@ -67,6 +69,37 @@ def gcmcryptd(
 
 def public(stack: Stack, role: str, routes: Routes) -> list[Process]:
     return gcmcryptd(stack, role, routes, **own_keys(role))
+
+
+def spares(stack: Stack, role: str, routes: Routes) -> list[Process]:
+    return gcmcryptd(stack, role, routes, **({"spare_connections": 4} if role == "client" else {}))
+
+
+def reverse(stack: Stack, role: str, routes: Routes) -> list[Process]:
+    """The end beside the target is an agent, and its port is the one on which the relay will listen."""
+    own, other = ("relay", "connect") if role == "server" else ("expose", "listen")
+    mode = "agent" if role == "server" else "relay"
+    tunnels = ({"mode": mode, own: f"{HOST}:{port}", other: f"{HOST}:{to}"} for port, to in routes.items())
+    daemon = start_daemon(stack, str(min(routes)), *tunnels)
+    wait_until(lambda: mode == "agent" or all(daemon.spares()), "the agent did not call")
+    return [daemon.process]
+
+
+def rathole(stack: Stack, role: str, routes: Routes) -> list[Process]:
+    """It too is a reverse tunnel, so its own "client" is the end beside the target."""
+    _, secret, _, public_key = filter(None, Path("rathole.keys").read_text().splitlines())
+    if role == "server":
+        end, key = "client", f'remote_public_key = "{public_key}"'
+        text = f'[client]\nremote_addr = "{HOST}:{min(routes)}"\n'
+        addresses = [f'local_addr = "{HOST}:{target}"' for target in routes.values()]
+    else:
+        end, key = "server", f'local_private_key = "{secret}"'
+        text = f'[server]\nbind_addr = "{HOST}:{min(routes.values())}"\n'
+        addresses = [f'bind_addr = "{HOST}:{port}"' for port in routes]
+    text += f'default_token = "bench"\n[{end}.transport]\ntype = "noise"\n'
+    text += f'[{end}.transport.noise]\npattern = "Noise_NK_25519_AESGCM_SHA256"\n{key}\n'
+    text += "".join(f"[{end}.services.s{i}]\n{address}\n" for i, address in enumerate(addresses))
+    return [serve(stack, ["rathole", write_config(routes, text)], [*routes][-1] if end == "server" else None)]
 
 
 def release(stack: Stack, role: str, routes: Routes) -> list[Process]:
@@ -112,6 +145,8 @@ PROXIES: dict[str, Callable[[Stack, str, Routes], list[Process]]] = {
     "gcmcryptd": gcmcryptd,
     "classical": functools.partial(gcmcryptd, post_quantum="off"),
     "public": public,
+    "spares": spares,
+    "reverse": reverse,
     "1.1.0": release,
     "haproxy": haproxy,
     "haproxy-tls": functools.partial(haproxy, tls=True),
@@ -119,6 +154,9 @@ PROXIES: dict[str, Callable[[Stack, str, Routes], list[Process]]] = {
     "spiped": spiped,
     "socat": socat,
 }
+# Debian has no package of it.
+if shutil.which("rathole"):
+    PROXIES["rathole"] = rathole
 
 
 def make_keys() -> None:
@@ -128,5 +166,6 @@ def make_keys() -> None:
         for end in client server; do $0 keygen -o $end.key; $0 pubkey $end.key >$end.pub; done
         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench \\
             -keyout tls.pem -out tls.crt
-        cat tls.crt >>tls.pem"""
+        cat tls.crt >>tls.pem
+        if command -v rathole; then rathole --genkey >rathole.keys; fi"""
     subprocess.run(["sh", "-ec", script, f"{BUILD}/bin/gcmcrypt"], check=True, capture_output=True)

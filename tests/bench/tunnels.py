@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Measures a pair of gcmcryptd against release 1.1.0, HAProxy, stunnel, spiped and socat, on loopback.
+"""Measures a pair of gcmcryptd against release 1.1.0, HAProxy, stunnel, spiped, socat and rathole.
 
 Usage: tunnels.py [--rounds N] [--seconds N] [--only PROXY,...] [CASE...]
-The cases are throughput, requests, connections, fairness, stalls and idle; each takes under 2 minutes.
-It needs the packages of tests/packages.txt and tests/bench/packages.txt, and 20,000 descriptors.
+The cases are throughput, requests, connections, reuse, calls, fairness, stalls and idle; each takes under
+2 minutes, on loopback. It needs the packages of tests/packages.txt and tests/bench/packages.txt, and 20,000
+descriptors. It measures rathole if that is on PATH.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import contextlib
 import json
 import os
 import resource
+import signal
 import socket
 import statistics
 import subprocess
@@ -86,9 +88,29 @@ def requests(port: int) -> Figures:
     }
 
 
-def connections(port: int, _: int) -> Figures:
-    """Eight callers, each of which connects, makes one request and closes."""
-    return {"new connections a second": redis_rate(port, "-k", "0", "-c", "8", "-n", "1000", "ping")}
+def connections(port: int, count: int, callers: int = 8) -> Figures:
+    """Each caller connects, makes one request and closes."""
+    arguments = ["-k", "0", "-c", str(callers), "-n", str(count), "ping"]
+    return {"new connections a second": redis_rate(port, *arguments)}
+
+
+def calls(name: str, target: int) -> None:
+    """The system calls that both ends make for a new connection."""
+    count = 500
+    with contextlib.ExitStack() as stack:
+        (port,), ends = start_pair(stack, name, [target])
+        connections(port, 100)
+        for callers in 1, 8:
+            command = ["strace", "-fc", "-U", "calls,name", "-o", "calls", *(f"-p{end.pid}" for end in ends)]
+            with subprocess.Popen(command, stderr=subprocess.PIPE) as tracer:
+                assert tracer.stderr and all(b"attached" in tracer.stderr.readline() for _ in ends)
+                connections(port, count, callers)
+                tracer.send_signal(signal.SIGINT)
+                tracer.communicate()
+            total = int(Path("calls").read_text().split()[-2])
+            print(
+                f"{name}: {total / count:.0f} system calls for a connection, {callers} at a time", flush=True
+            )
 
 
 def fairness(bulk_port: int, redis_port: int, sink: int, streams: int, seconds: int) -> Figures:
@@ -188,9 +210,11 @@ def compare(measure: Callable[..., Figures], targets: list[int], names: list[str
 
 # Whom each case measures, unless --only says.
 CASES = {
-    "throughput": "gcmcryptd 1.1.0 haproxy haproxy-tls stunnel spiped socat",
-    "requests": "gcmcryptd 1.1.0 haproxy haproxy-tls stunnel spiped socat",
-    "connections": "gcmcryptd classical public 1.1.0 haproxy haproxy-tls stunnel spiped socat",
+    "throughput": "gcmcryptd 1.1.0 haproxy haproxy-tls stunnel spiped socat rathole",
+    "requests": "gcmcryptd 1.1.0 haproxy haproxy-tls stunnel spiped socat rathole",
+    "connections": "gcmcryptd classical public 1.1.0 haproxy haproxy-tls stunnel spiped socat rathole",
+    "reuse": "spares reverse haproxy rathole",
+    "calls": "gcmcryptd spares reverse 1.1.0 haproxy",
     "fairness": "gcmcryptd 1.1.0 haproxy stunnel",
     "stalls": "gcmcryptd 1.1.0",
     "idle": "gcmcryptd",
@@ -198,13 +222,17 @@ CASES = {
 
 
 def run_case(case: str, bulk: int, redis: int, options: argparse.Namespace) -> None:
-    names, rounds, seconds = options.only or CASES[case].split(), options.rounds, options.seconds
+    names = options.only or [name for name in CASES[case].split() if name in PROXIES]
+    rounds, seconds = options.rounds, options.seconds
     if case == "throughput":
         compare(lambda port: throughput(port, seconds) | throughput(port, seconds, 8), [bulk], names, rounds)
     elif case == "requests":
         compare(requests, [redis], names, rounds)
-    elif case == "connections":
-        compare(lambda port: connections(port, seconds), [redis], names, rounds)
+    elif case in ("connections", "reuse"):
+        compare(lambda port: connections(port, 1000 * seconds), [redis], names, rounds)
+    elif case == "calls":
+        for name in names:
+            calls(name, redis)
     elif case == "fairness":
         sink = free_port()
         compare(
