@@ -120,7 +120,8 @@ def test_metrics_credit_the_peer_that_carried_a_connection_after_a_failover(stac
         assert read_exactly(application, 5) == b"reply"
 
     def by_peer():
-        lines = [line for line in relay.metrics() if line.startswith("gcmcrypt_peer")]
+        counters = ("gcmcrypt_peer_connections", "gcmcrypt_peer_bytes")
+        lines = [line for line in relay.metrics() if line.startswith(counters)]
         assert not any("alice" in line for line in lines)
         return sorted(int(line.split()[-1]) for line in lines)
 

@@ -2,6 +2,20 @@ from . import Mutant, bats, pytest
 
 MUTANTS = [
     Mutant(
+        "reuse-rekey",
+        "lib/tunnel/channel.h",
+        "{ sending_.rekey(); }",
+        "{}",
+        pytest("interop/test_reuse", "flow_after_flow"),
+    ),
+    Mutant(
+        "reuse-crossed-abort",
+        "lib/tunnel/flow.cpp",
+        "has_said_all() ? AbortReason::kRetired : ",
+        "",
+        "unit_tunnel --gtest_filter='*AnAbortThatCrosses*'",
+    ),
+    Mutant(
         "tunnel-tag",
         "lib/tunnel/record_keys.cpp",
         "return verified;",
