@@ -25,7 +25,7 @@ from sockets import connect, listen, socks_reply, socks_request
 
 AGENTS_IN_A_PROCESS = 1000
 FEW = 5
-CONNECTIONS = 2000
+CONNECTIONS = 1000
 
 
 def make_key(name: str) -> str:
@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--program", default=f"{BUILD}/bin/gcmcryptd", type=os.path.abspath)
     parser.add_argument("--agents", type=int, default=5000)
     parser.add_argument("--spares", type=int, default=1)
-    parser.add_argument("--idle", type=float, default=30, help="a multiple of the heartbeat, which is 15 s")
+    parser.add_argument("--idle", type=float, default=15, help="a multiple of the heartbeat, which is 15 s")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch), contextlib.ExitStack() as stack:
         address = free_address()
