@@ -136,7 +136,7 @@ stand_in() {
   }
 
   PGPORT=$(free_port) fails_harmlessly 1 1
-  stand_in pg_dump '"$real" "$@" | { head -c 16M
+  stand_in pg_dump '"$real" "$@" | { head -c 11M
     psql -qc "select pg_terminate_backend(pid) from pg_stat_activity where datname = \$\$shop\$\$" >&2; cat; }
     exit "${PIPESTATUS[0]}"'
   fails_harmlessly 1 1
