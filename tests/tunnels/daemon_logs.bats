@@ -131,7 +131,7 @@ start_with_a_blocked_log() {
   start_alice
   app crowd "$CLIENT" 50 swap=1
   INPUT=log spawn reader stdbuf -o0 tr -d '\0'
-  wait_until has_lines reader 'connection: .* outcome=clean post_quantum=true key=gcm1[a-z0-9]+$' 50
+  wait_until has_lines reader 'connection: .* outcome=clean post_quantum=true key=gcm1[a-z0-9]+ resumes=0$' 50
   metric_is server log_lines_lost_total 0
 }
 

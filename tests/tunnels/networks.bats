@@ -179,6 +179,11 @@ CONFIG
   await_log web listening
   echoes_on cloud 127.0.0.1:8080
 
-  block 4 >shared.toml
+  cp client.key laptop.key
+  echo user:password >proxy.txt
+  { block 3 && block 4; } >laptop.toml
+  gcmcryptd -c laptop.toml check
+
+  block 6 >shared.toml
   gcmcryptd -c shared.toml check
 }
