@@ -251,15 +251,14 @@ upgrade_while_waiting() {
   start_forward 'spare_connections = 4'
   await_spares server 4
   move_home 1
-  has_new_spares() { (($(./on-cloud ss -Htn state established 'dst 192.0.2.101' | wc -l) >= 4)); }
-  wait_until has_new_spares
+  has_new_spares() { (($(./on-cloud ss -Htn state established "dst $1" | wc -l) >= 4)); }
+  wait_until has_new_spares 192.0.2.101
   assert_equal "$(app_on home crowd "$CLIENT" 12 send=5 end read | grep -c '^eof after 5 bytes')" 12
   for name in client server target; do kill_now "$name"; done
 
   start_reverse
   move_home 2
-  has_new_spares() { (($(./on-cloud ss -Htn state established 'dst 192.0.2.102' | wc -l) >= 4)); }
-  wait_until has_new_spares
+  wait_until has_new_spares 192.0.2.102
   assert_equal "$(app_on cloud crowd "$CLIENT" 12 send=5 end read | grep -c '^eof after 5 bytes')" 12
 }
 
