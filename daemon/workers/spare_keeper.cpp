@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 
 constexpr net::Duration kShortestBackOff = 100ms;
 constexpr net::Duration kLongestBackOff = 5s;
+// Thousands of agents that each want more spares than a relay has room for would otherwise keep it busy.
+constexpr net::Duration kContentment = 2min;
 constexpr net::Duration kSurveyInterval = 1s;
 constexpr net::Duration kSurplusLife = 10s;
 constexpr size_t kMostDials = 256;  // at once, so that a burst does not trip a NAT's limits
@@ -64,6 +66,7 @@ void SpareKeeper::replenish(Site& site) {
   const size_t level = tunnel_->config.spare_connections;
   auto [pending, spares] = pool.census(PeerId::of_server(site.address));
   if (spares >= level + kMostSurplus) site.owed = 0;
+  if (spares != 0 && loop_.now() < site.content_until) return;
   // While an address fails, one dial at a time finds out when it is back.
   const size_t most = site.back_off == net::Duration::zero() ? kMostDials : 1;
   for (; pending < most && (site.owed != 0 || pending + spares < level); ++pending) {
@@ -80,6 +83,7 @@ void SpareKeeper::on_event(const SpareEvent& event) {
   if (found == sites_.end()) return;
   Site& site = found->second;
   const net::Time now = loop_.now();
+  site.content_until = {};
   switch (event.kind) {
     case SpareEvent::Kind::kAgreed:
       if (site.back_off != net::Duration::zero()) site.not_before = now;
@@ -90,6 +94,7 @@ void SpareKeeper::on_event(const SpareEvent& event) {
       if (now < site.not_before) break;  // one of several that were dialled together
       site.back_off = std::clamp(2 * site.back_off, kShortestBackOff, kLongestBackOff);
       site.not_before = now + std::max(kShortestBackOff, net::jittered(site.back_off));
+      if (site.back_off == kLongestBackOff) site.content_until = now + net::jittered(kContentment);
       far_ends(*tunnel_)->refresh(kLongestBackOff);
       break;
     case SpareEvent::Kind::kUsed:

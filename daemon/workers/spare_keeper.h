@@ -27,6 +27,7 @@ class SpareKeeper {
     net::Duration back_off = {};  // zero while the address answers
     net::Time not_before = {};
     net::Time last_dial = {};
+    net::Time content_until = {};  // with the spares that it has, since it is given no more
   };
 
   void survey();

@@ -55,6 +55,22 @@ setup() {
   done
 }
 
+handshakes_at() { http "$1" /metrics | grep '^gcmcrypt_handshake_duration_seconds_count'; }
+# For longer than an agent's longest back-off.
+is_left_alone() { [[ $(handshakes_at "$1") == "$(sleep 6 && handshakes_at "$1")" ]]; }
+
+@test "an agent that a full relay gives fewer spares than it wants stops asking, and still replaces them" {
+  start_target echo
+  start_relay_daemon 'max_connections = 2'
+  start_agent agent "$TARGET"
+  await_spares relay 2
+  wait_until is_left_alone relay
+  for _ in 1 2 3 4 5; do echoes; done
+  kill_now relay
+  start_relay_daemon
+  await_spares relay 4
+}
+
 @test "a draining relay does not wait for applications that no agent can serve" {
   start_relay_daemon 'connect_timeout = "1h"'
   spawn_app waiting call "$CLIENT" read
