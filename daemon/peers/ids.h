@@ -20,8 +20,14 @@ using ConnectionIds = std::vector<ConnectionId>;
 using Entry = std::shared_ptr<void>;
 template <class Remove>
 Entry entry_that(Remove remove) {
-  static char anything;
-  return Entry(&anything, [remove](void*) { remove(); });
+  // Not a deleter, which is copied where a lack of memory would end the program.
+  struct Remover {
+    explicit Remover(Remove& own) : remove(std::move(own)) {}
+    ~Remover() { remove(); }
+
+    Remove remove;
+  };
+  return std::make_shared<Remover>(remove);
 }
 
 // Whoever is at the far end of a wire. It is nobody for a client's wire that is yet to be dialled.
