@@ -4,7 +4,7 @@ import contextlib
 import time
 
 import pytest
-from noise_peer import ABORT, DATA, DONE, END, HYBRID, OPEN, PING, READY
+from noise_peer import ABORT, DATA, DONE, ECHO, END, HYBRID, OPEN, PING, READY
 from tunnel_rig import both_modes, converse_across_a_rekey, expect_abort
 
 
@@ -19,7 +19,7 @@ def test_daemon_as_server(rig, mode):
 def test_daemon_as_client(rig, mode):
     peer, application = rig("client", mode).opened_as_server()
     peer.send(READY)
-    assert peer.their_payload == (300).to_bytes(2, "big") + bytes([HYBRID])
+    assert peer.their_payload == (300).to_bytes(2, "big") + bytes([HYBRID | ECHO])
     converse_across_a_rekey(peer, application)
 
 
