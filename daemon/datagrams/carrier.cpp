@@ -1,7 +1,8 @@
 #include "daemon/datagrams/carrier.h"
 
+#include "base/text.h"
 #include "daemon/datagrams/opener_sources.h"
-#include "daemon/peers/tunnel_state.h"
+#include "daemon/peers/roster.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -44,8 +45,14 @@ Carrier::Carrier(net::Loop& loop, const Tunnel& tunnel, CarrierState state)
                        }),
       backlog_(loop, kLongestQueue, [this] { shed(); }),
       progress_(loop, kProgressInterval, [this] { check_progress(); }) {
+  if (tunnel.config.initiates()) {
+    // An upgrade may bring another list, which this wire would never follow.
+    const std::string listed = joined(far_ends(tunnel)->endpoints(), " ", std::mem_fn(&net::Endpoint::text));
+    state_.has_ended |= !state_.far_ends.empty() && state_.far_ends != listed;
+    state_.far_ends = listed;
+  }
   if (auto* opener = dynamic_cast<OpenerSources*>(&sources_)) {
-    post_ = opener->occupy();
+    if (!state_.has_ended) post_ = opener->occupy();
     polled_ = Descriptor(fcntl(tap_.sockets->number(), F_DUPFD_CLOEXEC, 0));
     if (!polled_) throw system_error("cannot watch for datagrams");
   }
@@ -124,7 +131,7 @@ tunnel::Transfer Carrier::write(std::span<const ByteView> pieces) {
     if (framing.peer() && tap_.opener.empty()) {
       attach();
       // These replies have waited since the opener's last wire.
-      if (!post_) sources_.discard(tap_, DropReason::kNoWire);
+      if (!polled_) sources_.discard(tap_, DropReason::kNoWire);
     }
     if (!sources_.deliver(tap_, datagrams))
       failure_ = {.cause = tunnel::Cause::kWireLost, .detail = "the peer has moved to a newer wire"};

@@ -24,6 +24,7 @@ struct CarrierState {
   Bytes unread = {};     // by the flow
   std::string key = {};  // the peer's public one, or zeros
   std::string peer = {};
+  std::string far_ends = {};  // that were listed when it was dialled
   bool has_ended = false;
 };
 

@@ -8,6 +8,20 @@
 #include "daemon/peers/roster.h"
 
 namespace gcmcrypt::daemon {
+namespace {
+
+// So that each source's go out together, in their order. Clang rejects the stable_sort of GCC 12's library.
+void group_by_source(std::span<Datagram> datagrams) {
+  if (std::ranges::is_sorted(datagrams, {}, &Datagram::source)) return;
+  const std::vector<Datagram> arrived(datagrams.begin(), datagrams.end());
+  std::vector<std::pair<uint64_t, const Datagram*>> order;
+  order.reserve(arrived.size());
+  for (const Datagram& datagram : arrived) order.emplace_back(datagram.source, &datagram);
+  std::ranges::sort(order);
+  for (size_t i = 0; i < order.size(); ++i) datagrams[i] = *order[i].second;
+}
+
+}  // namespace
 
 std::shared_ptr<Sources> Sources::make(const Tunnel& tunnel) {
   if (tunnel.config.has_target()) return std::make_shared<AnswererSources>(*tunnel.state);
@@ -151,9 +165,7 @@ void Sources::discard(Tap& tap, DropReason reason) {
 }
 
 bool Sources::deliver(const Tap& tap, std::span<Datagram> datagrams) {
-  // Each source's go out together, and in their order.
-  if (!std::ranges::is_sorted(datagrams, {}, &Datagram::source))
-    std::ranges::stable_sort(datagrams, {}, &Datagram::source);
+  group_by_source(datagrams);
   const Clock::time_point now = Clock::now();
   std::vector<SourcePointer> run;  // which share a socket
   std::vector<UdpSocket::Outgoing> outgoing;

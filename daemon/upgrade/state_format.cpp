@@ -59,6 +59,7 @@ static void fields(Archive& field, CarrierState& carrier) {
   field("unread", carrier.unread);
   field("key", carrier.key);
   field("peer", carrier.peer);
+  field("far_ends", carrier.far_ends);
   field("has_ended", carrier.has_ended);
 }
 

@@ -141,9 +141,9 @@ def accept(stack, listener, features=DATAGRAMS | HYBRID):
     return peer.accept_with(features)
 
 
-def server_with_target(stack, **more):
+def server_with_target(stack, name="far", **more):
     target, address = Udp(stack), free_address()
-    return start(stack, "far", "server", listen=address, connect=target.address, **more), address, target
+    return start(stack, name, "server", listen=address, connect=target.address, **more), address, target
 
 
 def client_with_answerer(stack, **more):
@@ -536,6 +536,15 @@ def test_a_tunnel_can_turn_to_streams_and_back(stack, change):
             assert target.accept().recv(9) == b"stream"
             Udp(stack, f"127.0.0.1:{sender[1]}")
     await_passage(pair.application(), pair.target)
+
+
+@pytest.mark.parametrize("change", [Daemon.reload, Daemon.upgrade])
+def test_a_client_moves_when_its_server_leaves_the_list(stack, change):
+    pair = Pair(stack)
+    _, pair.opener.tunnels[0]["connect"], target = server_with_target(stack, name="second")
+    change(pair.opener)
+    await_passage(pair.application(), target)
+    wait_until(lambda: state(pair.answerer, "connections") == 0)
 
 
 def test_a_revoked_peer_passes_nothing_more(stack):

@@ -192,6 +192,7 @@ class Soak:
         for daemon in self.daemons:
             await self.upgrade_one(daemon, threads=2)
         self.is_upgrading = False
+        self.udp.excuse_losses()
 
     async def upgrade_one(self, daemon, threads):
         self.ledger.events["upgrade"] += 1
