@@ -48,14 +48,15 @@ net::Address OpenerSources::address() const {
 }
 
 Entry OpenerSources::occupy() {
-  ++carriers_;
-  return entry_that([this] {
+  Entry entry = entry_that([this] {
     const std::lock_guard lock(mutex_);
     try {
       if (--carriers_ == 0 && on_vacancy_) on_vacancy_();
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the keeper looks each second anyway
     }
   });
+  ++carriers_;
+  return entry;
 }
 
 void OpenerSources::on_vacancy(net::Task task) {
