@@ -41,6 +41,8 @@ class Soak:
         self.calm = Route("calm", shared=False)
         self.restarted = Route("restarted", shared=True)
         self.rotated = [Route("rotated-shared", shared=True), Route("rotated-public", shared=False)]
+        # Its wires are reused while its keys come and go.
+        self.rotated.append(Route("rotated-spared", shared=False, spares=1))
         self.wired = [Route("wired-shared", True, has_wire=True), Route("wired-public", False, has_wire=True)]
         spared = [
             Route("spared", shared=False, spares=2),
