@@ -8,6 +8,9 @@ namespace {
 
 // A target need not answer, so one counts as working once nothing has refused it for this long.
 constexpr std::chrono::seconds kTargetTrial{1};
+constexpr std::chrono::seconds kPortRest{10};
+// Only a flood leaves so few ports at rest that this many tries find none.
+constexpr int kMostPortTries = 8;
 
 bool is_unreachable(int error) {
   return error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH || error == EACCES ||
@@ -74,6 +77,19 @@ SourcePointer AnswererSources::source_for(const Tap& tap, uint64_t id, Clock::ti
   return source;
 }
 
+// A port that another source has just had may still get replies that were meant for that one.
+std::shared_ptr<UdpSocket> AnswererSources::fresh_socket(const net::Address& target) {
+  const Clock::time_point now = Clock::now();
+  for (int tries = 1;; ++tries) {
+    std::shared_ptr<UdpSocket> socket = UdpSocket::connected_to(target);
+    if (!socket) return nullptr;
+    Clock::time_point& rests_until = ports_[net::Address::local_of(socket->number()).port()];
+    if (now < rests_until && tries < kMostPortTries) continue;
+    rests_until = now + kPortRest;
+    return socket;
+  }
+}
+
 // To try a target that has failed would cost a datagram, so none is tried while another works.
 bool AnswererSources::connect(Source& source) {
   net::Addresses avoided = destination_->addresses();
@@ -82,10 +98,10 @@ bool AnswererSources::connect(Source& source) {
                 [&](const net::Address& address) { return !destination_->is_on_trial(address, {}); });
   while (const std::optional<net::Address> target = destination_->choose(avoided, false)) {
     source.target = *target;
-    source.socket = UdpSocket::connected_to(*target);
+    source.socket = fresh_socket(*target);
     // The system may be out of ports.
     if (!source.socket && errno == EAGAIN && table_.evict_from_richest())
-      source.socket = UdpSocket::connected_to(*target);
+      source.socket = fresh_socket(*target);
     if (source.socket) return true;
     if (const int error = errno; is_unreachable(error)) {
       pass_over(*target, error);
@@ -115,7 +131,10 @@ void AnswererSources::pass_over(const net::Address& target, int error) {
               name_ + ": target unreachable: udp:" + target.text() + ": " + cause);
 }
 
-void AnswererSources::begin_sweep() { targets_ = destination_->addresses(); }
+void AnswererSources::begin_sweep() {
+  targets_ = destination_->addresses();
+  std::erase_if(ports_, [now = Clock::now()](const auto& port) { return port.second <= now; });
+}
 
 // A busy source is never idle, and must still follow a reload or a name that has moved.
 bool AnswererSources::review(Source& source, Clock::time_point now) {
@@ -125,6 +144,8 @@ bool AnswererSources::review(Source& source, Clock::time_point now) {
     if (!source.watcher.expired())
       destination_->note_success(source.target, net::Destination::Stage::kTarget);
   }
+  if (now - source.last_used < kPortRest)
+    ports_[net::Address::local_of(source.socket->number()).port()] = source.last_used + kPortRest;
   return targets_.empty() || std::ranges::count(targets_, source.target) != 0;
 }
 

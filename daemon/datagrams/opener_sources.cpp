@@ -81,9 +81,10 @@ void OpenerSources::identify(uint64_t tag, Batch batch, std::span<uint64_t> ids)
     }
     SourcePointer source = table_.use(key_.assign(listener->second.name).append(path.bytes()), now);
     if (!source) {
-      const uint64_t id = ++last_serial_;
-      source = std::make_shared<Source>(
-          Source{id, id, key_, std::string(as_text(path.sender().ip())), listener->second.socket, now, path});
+      const std::string sender(as_text(path.sender().ip()));
+      const uint64_t sender_tag = std::hash<std::string>()(sender + std::string(as_text(instance())));
+      const uint64_t id = sender_tag << kSenderShift | ++last_serial_;
+      source = std::make_shared<Source>(Source{id, id, key_, sender, listener->second.socket, now, path});
       make_room_for(source->peer);
       table_.add(source);
     }

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/random.h"
-#include "daemon/datagrams/answerer_sources.h"
-#include "daemon/datagrams/opener_sources.h"
 #include "daemon/peers/roster.h"
 
 namespace gcmcrypt::daemon {
@@ -22,11 +20,6 @@ void group_by_source(std::span<Datagram> datagrams) {
 }
 
 }  // namespace
-
-std::shared_ptr<Sources> Sources::make(const Tunnel& tunnel) {
-  if (tunnel.config.has_target()) return std::make_shared<AnswererSources>(*tunnel.state);
-  return std::make_shared<OpenerSources>(*tunnel.state);
-}
 
 Sources::Sources(TunnelState& state) : state_(state) { fill_random(instance_); }
 

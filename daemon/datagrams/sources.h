@@ -19,8 +19,6 @@ struct Tap {
 
 class Sources {
  public:
-  // An opener's or an answerer's, as the tunnel's mode has it. They belong to the tunnel's state.
-  static std::shared_ptr<Sources> make(const Tunnel& tunnel);
   virtual ~Sources() = default;
 
   size_t size() const;

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "daemon/datagrams/answerer_sources.h"
+#include "daemon/datagrams/opener_sources.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -96,7 +98,12 @@ void Dispatcher::on_second() {
 
 void Dispatcher::give_new_state(Tunnel& tunnel) const {
   tunnel.state = std::make_shared<TunnelState>(threads(), descriptors_);
-  if (tunnel.config.is_udp) tunnel.state->sources = Sources::make(tunnel);
+  if (!tunnel.config.is_udp) return;
+  if (tunnel.config.has_target()) {
+    tunnel.state->sources = std::make_shared<AnswererSources>(*tunnel.state);
+  } else {
+    tunnel.state->sources = std::make_shared<OpenerSources>(*tunnel.state);
+  }
 }
 
 Tunnels Dispatcher::prepare(Settings& settings) {

@@ -383,14 +383,22 @@ def test_a_flood_of_sources_costs_only_its_own_peer(stack, limit):
     assert state(server, "sources") == 20
 
 
-def test_a_flood_from_one_machine_costs_only_its_own_sources(stack):
-    pair = Pair(stack, opener={"max_connections": 20})
+def test_a_new_source_does_not_get_the_port_of_one_that_was_just_forgotten(stack):
+    _, address, target = server_with_target(stack, max_connections=20)
+    carrier = as_opener(call(stack, address))
+    # So many random ports would almost surely have a repeat.
+    assert len({sender_of(carrier, source, target) for source in range(1, 601)}) == 600
+
+
+@pytest.mark.parametrize("end", ["opener", "answerer"])
+def test_a_flood_from_one_machine_costs_only_its_own_sources(stack, end):
+    pair = Pair(stack, **{end: {"max_connections": 20}})
     quiet = pair.application("127.0.0.2:0")
     sender = exchange(quiet, pair.target)
     for _ in range(100):
         exchange(pair.application(), pair.target)
     assert exchange(quiet, pair.target) == sender
-    assert state(pair.opener, "sources") == 20
+    assert state(getattr(pair, end), "sources") == 20
 
 
 def test_among_equal_peers_the_idlest_source_gives_way(stack):
