@@ -93,6 +93,16 @@ void reload_if_running(const Admission& admission, const TunnelConfig& tunnel) {
               "mend that, and run this again");
 }
 
+// To a SOCKS client, and so to its user, a name is also itself with the tunnel's name after it.
+std::string meant_by(const std::string& name, const TunnelConfig& tunnel, const Listed& listed) {
+  if (std::ranges::any_of(listed, [&](const auto& peer) { return goes_by(peer, name); })) return name;
+  const auto found = std::ranges::find_if(listed, [&](const keys::NamedKey& peer) {
+    return !tunnel.socks.empty() && !peer.name.empty() &&
+           goes_by({peer.key, peer.name + "." + tunnel.name}, name);
+  });
+  return found == listed.end() ? name : found->name;
+}
+
 void require_servers(const TunnelConfig& tunnel, size_t count) {
   if (!tunnel.initiates() || (count != 0 && count <= kMostServerKeys)) return;
   throw Error(Failure::kUsage, printable(tunnel.name) + ": a client or agent needs from 1 to 16 peers",
@@ -103,7 +113,8 @@ void require_servers(const TunnelConfig& tunnel, size_t count) {
 
 void Admission::admit(const std::string& name, const std::string& public_key) const {
   const keys::NamedKey peer = keys::parse_peer(public_key, "PUBLIC");
-  at("PUBLIC", [&] { return Restriction(peer.options); });
+  if (at("PUBLIC", [&] { return Restriction(peer.options); }).expiry() < time(nullptr))
+    throw Error(Failure::kUsage, "PUBLIC: its expiry-time has passed");
   const std::string_view given = trim(public_key);
   const std::string line = std::string(trim(given.substr(0, given.size() - peer.name.size()))) + " " + name;
   if (name.empty() || trim(name) != name || printable(line) != line || name.find('#') != std::string::npos ||
@@ -115,6 +126,8 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
   Files files(Files::Kinds::kAny);
   const Config config = load_config(source, files);
   const TunnelConfig& own = tunnel_with_file(config, tunnel);
+  if (!own.socks.empty() && name.size() > UINT8_MAX)
+    throw Error(Failure::kUsage, "SOCKS cannot carry a name of over 255 bytes");
   PeersFile file(own);
   const std::string subject = printable(tunnel) + ": ";
   bool is_listed = false;
@@ -148,12 +161,13 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
   reload_if_running(*this, own);
 }
 
-void Admission::revoke(const std::string& name) const {
-  if (name.empty()) throw Error(Failure::kUsage, "the peer's name is empty");
+void Admission::revoke(const std::string& given) const {
+  if (given.empty()) throw Error(Failure::kUsage, "the peer's name is empty");
   Files files(Files::Kinds::kAny);
-  const Config config = load_config(source, files);
+  const Config config = at("nobody was revoked", [&] { return load_config(source, files); });
   const TunnelConfig& own = tunnel_with_file(config, tunnel);
   const PeersFile file(own);
+  const std::string name = meant_by(given, own, file.listed);
   std::set<keys::PublicKey> revoked;
   for (const keys::NamedKey& peer : file.listed) {
     if (goes_by(peer, name)) revoked.insert(peer.key);
@@ -210,6 +224,10 @@ void Admission::revoke(const std::string& name) const {
     if (!verdict.empty()) print("warning: tunnel " + printable(other.name) + " " + verdict + "\n");
   }
   reload_if_running(*this, own);
+  // A second run must succeed, and only the user can tell that from a mistyped name.
+  if (revoked.empty())
+    print("warning: nobody was revoked, since no peer is called " + printable(name) +
+          "; `gcmcryptd peers` lists their names\n");
   if (own.peers && names_it(*own.peers))
     throw Error(Failure::kUsage, own.where + ": `peers` " + still, "remove the key there too, and reload");
 }

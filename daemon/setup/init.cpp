@@ -103,7 +103,7 @@ class Plan {
     }
     const std::string key = std::ranges::find(flags, "keys", &Assignment::key)->value;
     const auto secret = keys::parse_secret_keys(files_.key_file(key)).secret;
-    if (!secret.empty()) public_key_ = keys::to_text(secret.front().public_key());
+    for (const auto& own : secret) public_keys_.push_back(keys::to_text(own.public_key()));
     if (!secret.empty() || !peers.empty()) {
       flags.push_back({"peers_file", beside(name + ".peers")});
       add_unless_there(beside(name + ".peers"), as_bytes(peers));
@@ -198,7 +198,10 @@ class Plan {
                   printable(tunnel.config.peers_file->value) + ": it would not admit every --peer",
                   "a list that exists is left as it is; `gcmcryptd admit` adds to it");
     }
-    command_ = command_for_other_end(tunnel.config, public_key_);
+    // A client uses its first key, and a server that is rotating has the new one last.
+    if (public_keys_.empty()) public_keys_.emplace_back();
+    command_ = command_for_other_end(tunnel.config,
+                                     tunnel.config.initiates() ? public_keys_.front() : public_keys_.back());
   }
 
   std::string main_;
@@ -208,7 +211,7 @@ class Plan {
   std::vector<std::pair<std::string, bool>>
       new_files_;  // each after those that it names, and whether it is secret
   std::vector<keys::PublicKey> peers_;
-  std::string public_key_;
+  std::vector<std::string> public_keys_;
   std::string command_;
 };
 

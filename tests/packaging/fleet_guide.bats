@@ -122,7 +122,7 @@ switch_off() {
   hold other env MACHINE=alice ssh till-18.fleet cat
   run -0 on relay follow "See who is online" 1
   assert_line --regexp "^fleet +till-17 +yes +127.0.0.1:[0-9]+ +20[-0-9T:]+Z +1 +[0-9]+ +$(key_of relay fleet)\$"
-  DEVICE=till-17 run -0 on relay follow "Retire a device" 1
+  DEVICE=Till-17.fleet run -0 on relay follow "Retire a device" 1
   assert_line 'fleet: cut off till-17'
   refute_output --partial till-18
   eventually has_ended stolen

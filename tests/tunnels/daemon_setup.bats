@@ -138,6 +138,9 @@ refused() {
   for key in ssh alice.key; do run -3 probe_as $key; done
   run -0 control server revoke t alice
   assert_line --partial "nothing changed"
+  assert_line --index -1 --partial "nobody was revoked"
+  run -2 control server admit t late "expiry-time=\"20200101\" $(<ssh.pub)"
+  assert_output --partial "has passed"
 
   printf '# staff\r\n%s # since May\r\n\r\n# end\r\n' "$(<bob.pub)" | cmp - real
   assert [ -L clients.pub ]
