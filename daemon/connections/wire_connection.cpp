@@ -1,6 +1,7 @@
 #include "daemon/connections/wire_connection.h"
 
 #include "daemon/datagrams/carrier.h"
+#include "net/origin.h"
 #include "net/proxy_header.h"
 
 namespace gcmcrypt::daemon {
@@ -68,6 +69,7 @@ void WireConnection::take_link(net::Pump* holder, const Spare& spare) {
   if (holder == nullptr || holder->flow().resume_request() == nullptr) return;
   if (flow().can_resume_on(*holder->flow().link())) {
     address_ = spare.far_end;
+    origin_ = net::origin_of(address_, net::Address::local_of(holder->wire_number()));
     watched_.reset();
     return pump_.resume_on(*holder);
   }

@@ -89,8 +89,14 @@ bool makes_same_links(const Tunnel& a, const Tunnel& b) {
                       config.spare_connections != 0, tunnel.proxy ? tunnel.proxy->text() : "");
   };
   if (terms(a) != terms(b)) return false;
-  return !a.config.initiates() ||
-         (a.servers == b.servers && a.credentials->keys.front().id() == b.credentials->keys.front().id());
+  if (a.config.initiates())
+    return a.servers == b.servers && a.credentials->keys.front().id() == b.credentials->keys.front().id();
+  // A wire must not go on serving callers whom today's settings would not have let in.
+  const auto still_listens = [&](const auto& old) {
+    return std::ranges::any_of(b.config.listen, [&](const auto& now) { return now.value == old.value; });
+  };
+  return a.config.accept_proxy_from == b.config.accept_proxy_from &&
+         std::ranges::all_of(a.config.listen, still_listens);
 }
 
 bool makes_same_wires(const Tunnel& a, const Tunnel& b) {

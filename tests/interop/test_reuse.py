@@ -179,6 +179,17 @@ def test_a_wire_is_retired_if_a_reload_has_changed_its_terms(stack, role):
     assert tunnel.clean_ends(2) == [True, True]
 
 
+@pytest.mark.parametrize("key", ["listen", "accept_proxy_from"])
+def test_a_wire_is_retired_if_a_reload_has_changed_who_may_come_in(stack, key):
+    tunnel, link = start(stack, "server")
+    converse_until_done(link, open_flow(tunnel, link))
+    link.send(DONE)
+    await_spare(tunnel)
+    tunnel.daemon.tunnels[0][key] = free_address() if key == "listen" else ["192.0.2.0/24"]
+    tunnel.daemon.reload()
+    assert abort_reason(link) == RETIRED
+
+
 @each_role
 def test_an_upgrade_between_the_two_dones_keeps_the_keys(stack, role):
     tunnel, link = start(stack, role)
