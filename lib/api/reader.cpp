@@ -41,7 +41,7 @@ class CallbackSource final : public io::Source {
 
 // ESPIPE tells a caller to use a stream instead.
 const format::UnlockedFile& unless_armored(const format::UnlockedFile& file) {
-  if (file.records().size()) return file;
+  if (file.records().size()) return file;  // NOLINT(bugprone-return-const-ref-from-parameter)
   throw Error(Failure::kUsage, file.name() + ": armor can be read only in order", "", ESPIPE);
 }
 

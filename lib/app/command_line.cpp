@@ -131,8 +131,10 @@ void CommandLine::refuse_slips(std::span<const std::string> words) const {
   for (auto word = words.begin(); word != words.end(); ++word) {
     if (!looks_like_option(*word)) continue;
     const CLI::Option* waiting = word->starts_with("--") ? check_long_option(*word) : check_letters(*word);
+    if (waiting == nullptr) continue;
+    ++word;
     // As in `-o $UNSET -f`.
-    if (waiting != nullptr && (++word == words.end() || is_option(*word)))
+    if (word == words.end() || is_option(*word))
       throw usage_error(waiting->get_name() + " needs a value: " + waiting->get_option_text());
   }
 }

@@ -38,7 +38,7 @@ class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
   Pump(Scheduler& scheduler, Task on_progress);
   Pump(const Pump&) = delete;
   Pump& operator=(const Pump&) = delete;
-  ~Pump();
+  ~Pump() override;
 
   // tunnel::Flow has the contracts. These do not throw: they drop the flow with Cause::kInternalError.
   void open(std::unique_ptr<PolledStream> application, const tunnel::Origin& origin);

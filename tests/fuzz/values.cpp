@@ -103,7 +103,9 @@ void check_endpoint(std::string_view text) {
             "the port is the one written");
   }
   if (endpoint.kind == Kind::kIp) {
-    const auto starts = [&](std::string_view start) { return shown.starts_with(start); };
+    const auto starts = [&](std::string_view start) {
+      return shown.substr(shown.starts_with("udp:") ? 4 : 0).starts_with(start);
+    };
     const bool is_loopback = starts("127.") || starts("[::1]") || starts("[::1%") || starts("[::ffff:127.");
     require(endpoint.address.is_local() == is_loopback, "only loopback counts as local");
     require(endpoint.address.port() == endpoint.port, "the address has the port");

@@ -195,7 +195,7 @@ def test_a_shell_offers_values_and_operands(complete):
         "gcmcrypt connect ": set(),
         "gcmcrypt verify folder/06:": {"folder/06:30.gcm"},
         "gcmcryptd -c ": files,
-        "gcmcryptd -c check re": {"reload"},
+        "gcmcryptd -c check re": {"reload", "revoke"},
         "gcmcryptd check ": set(),
     }
     assert complete(expected) == expected
