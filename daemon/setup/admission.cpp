@@ -139,11 +139,10 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
     is_listed = other.key == peer.key && other.name == name && other.options == peer.options;
     if (is_listed) break;
     const std::string known = other.name.empty() ? keys::to_text(other.key) : printable(other.name);
-    throw Error(Failure::kUsage,
-                subject + (other.key != peer.key ? "the name " + known + " is taken by another key"
-                           : other.name == name  ? known + " is listed with other options"
-                                                 : "that key is already listed as " + known),
-                "revoke that peer first, if this is to replace it");
+    const std::string cause = other.key != peer.key ? "the name " + known + " is taken by another key"
+                              : other.name == name  ? known + " is listed with other options"
+                                                    : "that key is already listed as " + known;
+    throw Error(Failure::kUsage, subject + cause, "revoke that peer first, if this is to replace it");
   }
   if (!is_listed) {
     require_servers(own, file.listed.size() + 1);

@@ -73,6 +73,7 @@ void Upgrader::reap_children() {
 // A program that lacks a listener or a thread exits, and by then every connection would go with it.
 void Upgrader::try_out(const NewProgram::Needs& needs) {
   std::vector<ListenerSpec> specs;
+  specs.reserve(needs.listeners.size());
   for (const auto& [address, listener] : needs.listeners) {
     specs.push_back({.endpoint = {net::parse_any_endpoint(address), config_name_},
                      .on_accept = {},
