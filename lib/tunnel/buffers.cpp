@@ -41,6 +41,15 @@ size_t ThreadMemory::affordable(size_t wanted, Stream* sink) const {
   return std::min({wanted, sink->room(), held_ < kMuchHeld ? wanted : kMaxBody});
 }
 
+bool ThreadMemory::may_overdraw(const void* flow, Time now) {
+  auto* place = std::ranges::find_if(overdrafts_, [&](const auto& taken) { return taken.first == flow; });
+  if (place == overdrafts_.end())
+    place = std::ranges::find_if(overdrafts_, [&](const auto& taken) { return taken.second <= now; });
+  if (place == overdrafts_.end() || held_ >= kMuchHeld) return false;
+  *place = {flow, now + std::chrono::seconds(1)};
+  return true;
+}
+
 std::unique_ptr<uint8_t[]> ThreadMemory::take_block(size_t capacity) {
   if (capacity == kLargestBlock && free_count_ != 0) return std::move(free_blocks_[--free_count_]);
   return std::make_unique_for_overwrite<uint8_t[]>(capacity);

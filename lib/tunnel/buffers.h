@@ -6,6 +6,7 @@
 
 #include "tunnel/channel.h"
 #include "tunnel/stream.h"
+#include "tunnel/timing.h"
 
 namespace gcmcrypt::tunnel {
 
@@ -53,10 +54,14 @@ class ThreadMemory {
   // Two, since an idle flow's grant stays charged.
   Budget& grants() { return grants_; }
   Budget& kept() { return kept_; }
+  // Whether this flow may grant beyond the budget, which flows that have gone idle may have used up. Only a
+  // few at a time may, and none while much is held.
+  bool may_overdraw(const void* flow, Time now);
 
  private:
   Budget grants_;
   Budget kept_;
+  std::array<std::pair<const void*, Time>, 4> overdrafts_{};  // whose each is, and until when
   std::array<std::unique_ptr<uint8_t[]>, 64> free_blocks_;
   size_t free_count_ = 0;
   std::unique_ptr<uint8_t[]> scratch_{new uint8_t[kLongestTurn]};

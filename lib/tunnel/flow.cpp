@@ -541,9 +541,9 @@ Ack Flow::next_ack() {
   size_t allowance = memory_.grants().allowance(granted_share_);
   // What the application's socket has room for will never have to be held.
   if (in.size > kLeastWindow && memory_.grants().is_tight() && application_ != nullptr) {
-    // Half of it is safe even beyond the budget, which flows that have gone idle may have used up.
     const size_t room = application_->room();
-    if (room != SIZE_MAX) allowance = std::max(std::clamp(room, kLeastWindow, allowance), room / 2);
+    allowance = std::clamp(room, kLeastWindow, allowance);
+    if (room != SIZE_MAX && room / 2 > allowance && memory_.may_overdraw(this, now_)) allowance = room / 2;
   }
   return in.acknowledge(count_to_acknowledge(), outbox_.size(), allowance);
 }
