@@ -11,6 +11,7 @@ namespace {
 // Over a million years: no sum of a few overflows.
 constexpr Duration kLongest{int64_t{1} << 56};
 constexpr size_t kSizeOfSize = sizeof(uint64_t);
+constexpr size_t kUsualFields = 40;
 
 ByteView take(ByteView& in, uint64_t size) {
   require_intact(size <= in.size());
@@ -31,6 +32,7 @@ ByteView after_version(ByteView bytes) {
 }
 
 Archive::Archive(ByteView in, Time now) : now_(now) {
+  fields_.reserve(kUsualFields);
   while (!in.empty()) {
     const std::string_view name = as_text(take(in, take(in, 1)[0]));
     fields_.emplace_back(name, take(in, load_big_endian<uint64_t>(take(in, kSizeOfSize).data())));
@@ -38,9 +40,10 @@ Archive::Archive(ByteView in, Time now) : now_(now) {
 }
 
 size_t Archive::begin_field(std::string_view name) {
-  out_->push_back(static_cast<uint8_t>(name.size()));
-  append(*out_, as_bytes(name));
-  out_->resize(out_->size() + kSizeOfSize);
+  const size_t start = out_->size();
+  out_->resize(start + 1 + name.size() + kSizeOfSize);
+  (*out_)[start] = static_cast<uint8_t>(name.size());
+  std::copy_n(name.data(), name.size(), out_->data() + start + 1);
   return out_->size();
 }
 
