@@ -12,15 +12,16 @@ setup() {
 @test "a client keeps its spares, uses them, and replaces each" {
   start_target echo
   start_server
-  start_client 'spare_connections = 3'
+  spawn door socat "TCP-LISTEN:${RELAY##*:},bind=127.0.0.1,fork,reuseaddr" "TCP:$SERVER"
+  wait_until is_listening "$RELAY"
+  serve client client "listen = \"$CLIENT\"" "connect = \"$RELAY\"" 'spare_connections = 3'
   await_spares server 3
   await_spares client 3
   assert_equal "$(accepted_by target)" 0
   status_is server '[.tunnels[0].connections, .tunnels[0].handshakes, .connections_by_thread]' '[0,0,[0,0]]'
 
   # Only a spare can get past a listener that is gone, and each does so again once it is free.
-  tunnel t server "$RELAY" "$TARGET" | configure server
-  control server reload
+  kill_now door
   spawn_app held crowd "$CLIENT" 3 send=5 read=5 say=open wait=enough end read
   await_log held open
   refute echoes
@@ -28,7 +29,7 @@ setup() {
   await_spares client 3
   for _ in 1 2 3; do echoes "$CLIENT" 300000; done
 
-  tunnel t client "$CLIENT" "$RELAY" 'spare_connections = 3' | configure client
+  tunnel t client "$CLIENT" "$SERVER" 'spare_connections = 3' | configure client
   control client reload
   await_spares server 3
   crowd_echoes 40
