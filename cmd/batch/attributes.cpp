@@ -48,7 +48,7 @@ std::vector<std::string> attribute_names(const File& file) {
   std::vector<std::string> names;
   for (const char* name = list.data(); name - list.data() < size; name += names.back().size() + 1)
     names.emplace_back(name);
-  std::ranges::partition(names, [](const std::string& name) { return name != kAccessList; });
+  std::partition(names.begin(), names.end(), [](const std::string& name) { return name != kAccessList; });
   return names;
 }
 

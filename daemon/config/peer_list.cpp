@@ -25,7 +25,7 @@ void PeerList::add(const std::vector<keys::NamedKey>& listed, const std::string&
       warn(keys::to_text(key), " is listed twice" + (peer.name.empty() ? "" : ", also as " + peer.name));
     if (peer.name.empty()) peer.name = name;
     if (!name.empty() && name != peer.name) aliases.emplace_back(name, key);
-    const auto subject = [&] { return name.empty() ? keys::to_text(key) : name; };
+    const auto subject = [&key = key, &name = name] { return name.empty() ? keys::to_text(key) : name; };
     try {
       const Restriction& line = peer.lines.emplace_back(options);
       expiries.insert(line.expiry());

@@ -191,7 +191,7 @@ Exit CommandLine::dispatch(std::span<const Choice> choices) {
   // `help encrypt` is `encrypt --help`.
   if (arguments_[0] == "help") arguments_[0] = "--help";
   if (arguments_[0] == "--help" || arguments_[0] == "-h")
-    std::ranges::rotate(arguments_, arguments_.begin() + 1);
+    std::rotate(arguments_.begin(), arguments_.begin() + 1, arguments_.end());
   const std::string& first = arguments_[0];
   std::string listing = "\nCommands:\n";
   for (const Choice& choice : choices) {
