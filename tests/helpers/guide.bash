@@ -7,11 +7,15 @@ SERVER=db.example:7000
 CLIENT=127.0.0.1:6432
 METRICS=127.0.0.1:9464
 
-# guide_block HEADING N [LANGUAGE]: the Nth block under that heading.
+# guide_block HEADING N [LANGUAGE]: the Nth block under that `## ` or `### ` heading. A section includes its
+# subsections.
 guide_block() {
-  awk -v heading="## $1" -v wanted="$2" -v fence="\`\`\`${3:-sh}" '
-    /^```/ { inside = here && $0 == fence && ++count == wanted; next }
-    /^## / { here = $0 == heading }
+  awk -v heading="$1" -v wanted="$2" -v fence="\`\`\`${3:-sh}" '
+    /^```/ { fenced = !fenced; inside = level && $0 == fence && ++count == wanted; next }
+    !fenced && /^###? / {
+      if (length($1) <= level) level = 0
+      if ($0 == $1 " " heading) level = length($1)
+    }
     inside { print; found = 1 }
     END { exit !found }' "$GUIDE"
 }
