@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gcmcrypt VERSION 1.1.0 LANGUAGES CXX)
+project(gcmcrypt VERSION 1.2.0 LANGUAGES CXX)
 
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)

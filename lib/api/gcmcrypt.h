@@ -43,7 +43,7 @@ typedef struct {
   char message[252]; /* one line of UTF-8, for people, with no secret in it */
 } gcmcrypt_error;
 
-/* Such as "1.1.0". */
+/* Such as "1.2.0". */
 GCMCRYPT_API const char* gcmcrypt_version(void);
 /* Such as "avx2". It is "" if GCMCRYPT_KERNEL names none that works here, and then nothing is encrypted. */
 GCMCRYPT_API const char* gcmcrypt_kernel(void);
