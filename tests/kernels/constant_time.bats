@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# No branch or address depends on a secret: see docs/constant-time.md.
+# No branch or address depends on a secret: see docs/kernels.md.
 
 load ../helpers/common
 

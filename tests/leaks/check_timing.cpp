@@ -122,7 +122,7 @@ int check(const kernels::Kernel& kernel, double seconds) {
   }
   for (const Operation& operation : leaky_operations()) sensitive &= differs(kernel, operation, 100, seconds);
   if (leaks) {
-    std::puts("The classes differ: docs/constant-time.md says how to read the size of a difference.");
+    std::puts("The classes differ: docs/kernels.md says how to read the size of a difference.");
     return 1;
   }
   std::puts(sensitive ? "Only the deliberate leaks were found."

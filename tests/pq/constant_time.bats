@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ML-KEM's built code takes a time that does not depend on its secrets: see docs/constant-time.md.
+# ML-KEM's built code takes a time that does not depend on its secrets: see docs/kernels.md.
 
 load ../helpers/common
 
