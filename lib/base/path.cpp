@@ -27,12 +27,22 @@ std::string real_path(const std::string& path) {
   return resolved;
 }
 
-std::optional<struct stat> status_of(const std::string& path, Links links) {
+std::optional<struct stat> try_status_of(const std::string& path, Links links) {
   struct stat status {};
   const int flags = links == Links::kKeep ? AT_SYMLINK_NOFOLLOW : 0;
   if (uninterrupted([&] { return fstatat(AT_FDCWD, path.c_str(), &status, flags); }) == 0) return status;
-  if (errno == ENOENT) return std::nullopt;
-  throw file_error(path, "cannot examine");
+  return std::nullopt;
+}
+
+std::optional<struct stat> status_of(const std::string& path, Links links) {
+  const auto status = try_status_of(path, links);
+  if (!status && errno != ENOENT) throw file_error(path, "cannot examine");
+  return status;
+}
+
+mode_t type_of(const std::string& path, Links links) {
+  const auto status = try_status_of(path, links);
+  return status ? status->st_mode & S_IFMT : 0;
 }
 
 }  // namespace gcmcrypt

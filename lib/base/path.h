@@ -19,5 +19,9 @@ std::string real_path(const std::string& path);
 enum class Links { kFollow, kKeep };
 // Gives nothing if there is no such file, and throws if that cannot be known.
 std::optional<struct stat> status_of(const std::string& path, Links links);
+// The same, but any failure gives nothing.
+std::optional<struct stat> try_status_of(const std::string& path, Links links);
+// S_IFREG, S_IFDIR and so on, or 0 if it cannot be examined.
+mode_t type_of(const std::string& path, Links links);
 
 }  // namespace gcmcrypt

@@ -111,12 +111,7 @@ std::string counted(uint64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
 
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    if (take_character(text).code == kInvalid) return false;
-  }
-  return true;
-}
+bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
 bool is_plain_text(std::string_view text) {
   while (!text.empty()) {
