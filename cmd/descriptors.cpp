@@ -18,6 +18,13 @@ std::optional<int> descriptor_named(std::string_view path, int dash) {
   return std::nullopt;
 }
 
+std::optional<struct stat> status_of_operand(const std::string& operand) {
+  struct stat status {};
+  const auto number = descriptor_named(operand);
+  const int result = number ? fstat(*number, &status) : stat(operand.c_str(), &status);
+  return result == 0 ? std::optional(status) : std::nullopt;
+}
+
 File open_named(const std::string& path, int flags) {
   const bool writes = (flags & O_ACCMODE) == O_WRONLY;
   const auto number = descriptor_named(path, writes ? STDOUT_FILENO : STDIN_FILENO);

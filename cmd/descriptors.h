@@ -16,4 +16,7 @@ std::optional<int> descriptor_named(std::string_view path, int dash = 0);
 // it more than once.
 File open_named(const std::string& path, int flags = O_RDONLY);
 
+// The status of the file, pipe or device that an operand names. Empty if that cannot be examined.
+std::optional<struct stat> status_of_operand(const std::string& operand);
+
 }  // namespace gcmcrypt::cmd

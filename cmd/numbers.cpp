@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include <charconv>
 #include <cstdio>
 
 #include "base/text.h"
@@ -14,15 +13,6 @@ constexpr std::string_view kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB"};
 
 Error bad_value(std::string_view text, std::string_view option, const std::string& expected) {
   return {Failure::kUsage, std::string(option) + ": \"" + printable(text) + "\" is not " + expected};
-}
-
-// Takes the leading digits from `text`.
-std::optional<uint64_t> take_number(std::string_view& text) {
-  uint64_t value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure != std::errc()) return std::nullopt;
-  text.remove_prefix(static_cast<size_t>(end - text.data()));
-  return value;
 }
 
 bool names_unit(std::string_view text, std::string_view unit) {
@@ -40,8 +30,9 @@ uint64_t parse_count(std::string_view text, std::string_view option, uint64_t le
 }
 
 uint64_t parse_size(std::string_view text, std::string_view option) {
-  std::string_view unit = text;
-  if (const auto value = take_number(unit)) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  const std::string_view unit = text.substr(digits.size());
+  if (const auto value = parse_integer<uint64_t>(digits)) {
     for (size_t power = 0; power < std::size(kUnits); ++power) {
       const bool fits = *value <= UINT64_MAX >> 10 * power;
       if (fits && (unit.empty() || names_unit(unit, kUnits[power]))) return *value << 10 * power;

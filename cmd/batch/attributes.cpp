@@ -52,7 +52,7 @@ std::vector<std::string> attribute_names(const File& file) {
   return names;
 }
 
-// The rest, such as an SELinux label, are what the system gives each file of its own accord.
+// The system sets the others, such as an SELinux label, on each file by itself.
 bool is_set_by_users(std::string_view name) {
   return name.starts_with("user.") || name.starts_with("trusted.") || name.starts_with("system.posix_acl_") ||
          name == "security.capability";

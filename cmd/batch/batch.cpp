@@ -41,7 +41,7 @@ File Batch::open_input(const Job& job, bool replaces_it) {
   if (replaces_it) use = InputUse::kReplace;
   File file = rules_.open_input(job, use);
   if (options_.dry_run) return file;
-  // A mirror's directories are read-only where those of its source are.
+  // An encrypted tree made with --preserve has read-only directories where the original had them.
   const bool is_in_mirror = job.kind == Job::Kind::kFound && plan_.naming.rule == Naming::Rule::kStripSuffix;
   if (is_in_mirror && (output_.remove || !plan_.output_directory)) unlock_directory(directory_of(job.input));
   if (output_.remove) require_removable(job.input);
@@ -107,7 +107,7 @@ JobResult Batch::rewrite(const Job& job, const Payload& payload, const std::func
 
 std::unique_ptr<Output> Batch::open(const Job& job, const Payload& payload) {
   const Destination destination = examine(job, payload);
-  is_up_to_date(destination, payload, {});  // it skips nothing, but keeps what is newer
+  is_up_to_date(destination, payload, {});  // called only for its refusal of a newer output
   return options_.dry_run ? nullptr : open_output(job, destination, payload, output_);
 }
 
@@ -171,7 +171,7 @@ void Batch::record(const Job& job, JobResult result) {
 
 void Batch::record(const Job& job, const Error& error) {
   if (!job.may_retry || !is_out_of_space(error)) return summary_.count_failure(error);
-  commits_.go_singly();
+  commits_.stop_grouping();
   is_short_of_space_ = true;
   const std::lock_guard lock(retries_mutex_);
   retries_.push_back(job);
@@ -201,7 +201,7 @@ Exit Batch::run_workers(const Verb& verb, const std::function<void()>& work) {
   cipher::active_kernel();  // a bad choice is one error, not one for each file
   verb_ = verb;
   {
-    const Progress progress(options_, plan_, output_.remove, meter_);
+    const std::jthread progress = show_progress(options_, plan_, output_.remove, meter_);
     run_on_threads(worker_count(), work);
     const std::optional<Error> path_failure = commits_.flush();
     // Jobs that found the disk full are tried again, one at a time.

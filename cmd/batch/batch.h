@@ -58,8 +58,7 @@ class Batch {
   std::unique_ptr<Output> open(const Job& job, const Payload& payload);
   JobResult commit(const Job& job, Output& output);
 
-  using Threads = ThreadBudget::Share;
-  Threads threads_for(const io::Source& input) { return budget_.share_for(input); }
+  ThreadBudget::Share threads_for(const io::Source& input) { return budget_.share_for(input); }
   ThreadBudget& budget() { return budget_; }
   // How many threads run_workers() starts.
   unsigned worker_count() const;

@@ -8,7 +8,7 @@ namespace gcmcrypt::cmd {
 namespace {
 
 Content content_of(format::OpensslText text) {
-  return text == format::OpensslText::kBinary ? Content::kCiphertext : Content::kArmor;
+  return encrypted_content(text != format::OpensslText::kBinary);
 }
 
 struct Lane {

@@ -17,16 +17,16 @@ Destination examine_path(const Job& job, const OutputOptions& options, const Ove
   const auto entry = status_of(path, Links::kKeep);
   if (!entry) return {path};
 
-  struct stat target = *entry;
   const bool is_link = S_ISLNK(entry->st_mode);
-  const bool has_target = !is_link || stat(path.c_str(), &target) == 0;
-  if (has_target && holds_data(target)) guard(path, target);
+  const auto followed = is_link ? try_status_of(path, Links::kFollow) : entry;
+  struct stat target = followed.value_or(*entry);
+  if (followed && holds_data(target)) guard(path, target);
   if (S_ISDIR(target.st_mode)) {
     throw Error(Failure::kSystem, printable(path) + ": the output is a directory",
                 "to write into one, use --output-dir");
   }
   // A link that -o did not name is itself replaced: it may have been planted, or lead to another output.
-  if (!options.path || !has_target) target = *entry;
+  if (!options.path) target = *entry;
 
   if (!S_ISREG(target.st_mode) && !S_ISLNK(target.st_mode)) {
     if (!options.path) {
@@ -38,11 +38,18 @@ Destination examine_path(const Job& job, const OutputOptions& options, const Ove
     return {.path = path, .is_direct = true};
   }
   if (!options.force && !options.update) throw output_exists(path, options.exists_hint);
-  job.refuse_if_twin_is(*entry);
+  refuse_twin(job, *entry);
   return {.path = is_link && S_ISREG(target.st_mode) ? real_path(path) : path, .old_entry = target};
 }
 
 }  // namespace
+
+void refuse_twin(const Job& job, const struct stat& status) {
+  const auto other = job.twin.empty() ? std::nullopt : status_of(job.twin, Links::kKeep);
+  if (!other || FileId(*other) != FileId(status)) return;
+  throw Error(Failure::kUsage, printable(job.output) + ": this is also the output " + printable(job.twin),
+              "this file system does not tell upper case from lower: rename one of the inputs");
+}
 
 Destination examine_destination(const Job& job, const OutputOptions& options, const OverwriteGuard& guard) {
   Destination destination{.path = job.output, .is_direct = true};

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "cmd/batch/job.h"
-#include "cmd/batch/options.h"
 #include "cmd/batch/output.h"
 
 namespace gcmcrypt::cmd {
@@ -20,6 +19,9 @@ struct Destination {
 
 // Throws if the file at `path`, with this status, must never be written over.
 using OverwriteGuard = std::function<void(const std::string& path, const struct stat& status)>;
+
+// Throws if the job's output, whose status is given, is the same file as its `twin`.
+void refuse_twin(const Job& job, const struct stat& status);
 
 // Refuses what the output rules forbid. It creates nothing.
 Destination examine_destination(const Job& job, const OutputOptions& options, const OverwriteGuard& guard);

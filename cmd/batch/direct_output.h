@@ -1,7 +1,7 @@
 // An output that is written as it stands: a pipe, a terminal, a device, or a descriptor that was inherited.
 #pragma once
 
-#include "cmd/batch/options.h"
+#include "cmd/batch/job.h"
 #include "cmd/batch/output.h"
 
 namespace gcmcrypt::cmd {

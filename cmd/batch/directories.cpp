@@ -3,9 +3,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/batch/attributes.h"
+#include "cmd/batch/destination.h"
 #include "cmd/batch/permissions.h"
-#include "cmd/batch/safety_rules.h"
 #include "cmd/console.h"
+#include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -20,11 +21,6 @@ mode_t mode_to_mirror(const std::string& input) { return mode_of_directory(input
 
 std::string without_final_slashes(const std::string& path) {
   return path.substr(0, path.find_last_not_of('/') + 1);
-}
-
-bool has_type(const std::string& path, mode_t type) {
-  struct stat status {};
-  return lstat(path.c_str(), &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
 
 File open_directory(const std::string& path) { return File::open(path, O_RDONLY | O_DIRECTORY); }
@@ -80,7 +76,7 @@ void OutputDirectories::enter(const Job& job) {
                 printable(job.output) + ": a link or a file stands where a directory is needed",
                 "move it away");
   }
-  job.refuse_if_twin_is(*status);
+  refuse_twin(job, *status);
   if (!is_dry_run_) follow(job.input, job.output);
 }
 
@@ -93,13 +89,13 @@ void OutputDirectories::follow(const std::string& input, const std::string& outp
 
 void OutputDirectories::look_for_stale_file(const std::string& directory) const {
   const std::string file = directory + plan_.naming.suffix;
-  if (may_hold_stale_outputs_ && has_type(file, S_IFREG)) warn_of_collision(file, directory);
+  if (may_hold_stale_outputs_ && type_of(file, Links::kKeep) == S_IFREG) warn_of_collision(file, directory);
 }
 
 void OutputDirectories::look_for_stale_directory(const Job& job) const {
   if (!may_hold_stale_outputs_ || !plan_.output_directory) return;
   const std::string directory = job.output.substr(0, job.output.size() - plan_.naming.suffix.size());
-  if (has_type(directory, S_IFDIR)) warn_of_collision(job.output, directory);
+  if (type_of(directory, Links::kKeep) == S_IFDIR) warn_of_collision(job.output, directory);
 }
 
 }  // namespace gcmcrypt::cmd

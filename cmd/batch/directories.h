@@ -3,7 +3,6 @@
 
 #include "cmd/batch/commit/commit_group.h"
 #include "cmd/batch/job.h"
-#include "cmd/batch/options.h"
 
 namespace gcmcrypt::cmd {
 

@@ -25,7 +25,7 @@ Parts operator+(Parts front, const Parts& back) {
   return front;
 }
 
-// As far as the path exists.
+// Resolves links, as far as the path exists.
 Parts real_names_of(const fs::path& path) {
   std::error_code ignored;
   return split(fs::weakly_canonical(fs::absolute(path, ignored), ignored));
@@ -42,7 +42,7 @@ Parts with_plain_stars(const Parts& names) {
   return plain;
 }
 
-// A name that holds brackets may have been typed as it is.
+// A name with brackets also matches when it is typed without escapes.
 bool name_matches(const std::string& glob, const std::string& name) {
   return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
@@ -79,8 +79,8 @@ bool Exclusions::mark_matches(bool is_directory, Test test) {
   return has_match;
 }
 
-// People start a path at different places: below the operand as for git, at its name as for rsync, at all of
-// it as for tar, or where the shell completes it from.
+// A pattern may start below the operand as in git, at the operand's last name as in rsync, with the whole
+// operand as in tar, or at the current directory.
 bool Exclusions::match_path(const Pattern& pattern, std::string_view operand, const Parts& below,
                             bool is_directory) {
   const Parts& globs = pattern.names;
@@ -121,7 +121,7 @@ bool Exclusions::match_operand(const std::string& operand, bool is_directory) {
   };
   bool is_excluded = matches(operand, is_directory);
   if (is_directory || operand.starts_with('/')) return is_excluded;
-  // A file that `find` or the shell has listed goes with the directories on its way.
+  // A file that `find` or the shell has listed is also excluded if a directory in its path is.
   for (fs::path parent = fs::path(operand).parent_path(); !parent.empty(); parent = parent.parent_path())
     is_excluded |= matches(parent, true);
   return is_excluded;

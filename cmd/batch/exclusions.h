@@ -1,4 +1,4 @@
-// --exclude. docs/cli.md lists the forms that a pattern can take.
+// --exclude. gcmcrypt(1) lists the forms that a pattern can take.
 #pragma once
 
 #include <optional>

@@ -63,7 +63,7 @@ std::optional<uint64_t> FileSink::reserve(uint64_t size) {
 }
 
 void FileSink::write_at(uint64_t offset, ByteView bytes) {
-  // A single byte makes no hole, and extend_almost_to() has not tried whether the file can have one there.
+  // A single byte is always written, since extend_almost_to() has not extended the file for it.
   if (!leaves_holes_ || bytes.size() == 1) return file_.write_at(offset, bytes);
   size_t data = measure_run(offset, bytes, false);
   const bool may_be_allocated = allocate_ahead(offset, bytes.size(), data == bytes.size());

@@ -18,8 +18,7 @@ uint64_t payload_size(uint64_t data_size) {
 
 // Armor has lines of 64 characters and an LF, between its BEGIN and END lines.
 uint64_t least_size_with_armor_over(uint64_t text_size) {
-  constexpr uint64_t kFrameSize =
-      sizeof "-----BEGIN GCMCRYPT FILE-----" + sizeof "-----END GCMCRYPT FILE-----";
+  constexpr uint64_t kFrameSize = kArmorBegin.size() + kArmorEnd.size() + 2;
   const uint64_t body = text_size - std::min(text_size, kFrameSize);
   const uint64_t groups = body / 65 * 16 + (std::max<uint64_t>(body % 65, 1) - 1) / 4;
   return groups * kBase64Group + 1;

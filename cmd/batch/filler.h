@@ -1,4 +1,4 @@
-// Making a replacement visible to mirrors, which compare only size and mtime.
+// Making a replacement differ in size, since tools such as rsync compare only size and mtime.
 #pragma once
 
 #include "io/source.h"

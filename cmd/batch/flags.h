@@ -1,9 +1,8 @@
-// The command-line flags of options.h.
+// The command-line flags that fill in the options of job.h.
 #pragma once
 
 #include "app/command_line.h"
 #include "cmd/batch/job.h"
-#include "cmd/batch/options.h"
 
 namespace gcmcrypt::cmd {
 

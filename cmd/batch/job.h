@@ -1,13 +1,34 @@
-// One file's work, and what a run is asked to do.
+// What a run is asked to do, which flags.h fills in, and one file's share of that.
 #pragma once
-
-#include <sys/stat.h>
 
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace gcmcrypt::cmd {
+
+struct BatchOptions {
+  bool recursive = false;
+  std::vector<std::string> excluded;   // globs
+  std::optional<std::string> threads;  // as typed
+  bool dry_run = false;
+  bool verbose = false;
+  bool progress = false;
+  bool quiet = false;
+};
+
+struct OutputOptions {
+  std::optional<std::string> path{};
+  std::optional<std::string> directory{};
+  bool defaults_to_stdout = false;  // even for a named input
+  bool force = false;
+  bool update = false;
+  bool sync = false;
+  bool remove = false;
+  bool preserve = false;
+  bool sparse = false;
+  const char* exists_hint = "use -f to replace it, or -o to choose another name";
+};
 
 struct Naming {
   enum class Rule {
@@ -37,9 +58,6 @@ struct Job {
     kFound,      // a regular file in a tree
     kDirectory,  // later jobs will write into `output`, or if that is empty beside their inputs
   };
-
-  // Throws if `twin` and `output`, whose status is given, are one file.
-  void refuse_if_twin_is(const struct stat& status) const;
 
   Kind kind = Kind::kNamed;
   std::string input{};

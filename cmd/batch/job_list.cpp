@@ -23,16 +23,12 @@ constexpr size_t kNotWalked = SIZE_MAX;
 
 std::string with_slash(const std::string& directory) { return join_path(directory, ""); }
 
-bool is_directory(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-}
+bool is_directory(const std::string& path) { return type_of(path, Links::kFollow) == S_IFDIR; }
 
-// That says more than a complaint about its name.
+// Saying that it is an age, gpg or openssl file helps more than saying that it lacks our suffix.
 void refuse_other_tools_file(const std::string& path) {
   using format::Format;
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || access(path.c_str(), R_OK) != 0) return;
+  if (type_of(path, Links::kFollow) != S_IFREG || access(path.c_str(), R_OK) != 0) return;
   const File file = File::open(path, O_RDONLY | O_NONBLOCK);
   const Format found = format::detect(file.read_past(kKiB));
   if (found == Format::kAge || found == Format::kOpenPgp || found == Format::kOpenssl)
@@ -48,7 +44,7 @@ bool differ_at_most_in_case(const std::string& a, const std::string& b) {
 }
 
 // Some file systems leave the type out of their listings.
-mode_t type_of(const dirent& entry, const std::string& directory) {
+mode_t type_of_entry(const dirent& entry, const std::string& directory) {
   if (entry.d_type != DT_UNKNOWN) return DTTOIF(mode_t{entry.d_type});
   const auto status = status_of(directory + entry.d_name, Links::kKeep);
   return status ? status->st_mode & S_IFMT : 0;
@@ -142,7 +138,7 @@ void JobList::list(Level& level, const Directory& directory) {
     if (found == nullptr) break;
     std::string name = found->d_name;
     if (name == "." || name == "..") continue;
-    const mode_t type = type_of(*found, directory.path);
+    const mode_t type = type_of_entry(*found, directory.path);
     if (const auto omission = omission_of(directory, name, type)) {
       on_omission_(*omission, directory.path + name);
     } else {
@@ -185,9 +181,9 @@ std::optional<Job> JobList::descend(Level& level) {
   do {
     const Entry& entry = level.entries[level.taken++];
     const std::string path = with_slash(entry.path());
-    struct stat status {};
-    // An output directory inside the input is not more input.
-    if (output_id_ && stat(path.c_str(), &status) == 0 && FileId(status) == *output_id_) {
+    const auto status = output_id_ ? try_status_of(path, Links::kFollow) : std::nullopt;
+    // The output directory may lie inside the input tree, and is then left out.
+    if (status && FileId(*status) == output_id_) {
       on_omission_(Omission::kOutputDirectory, entry.path());
       continue;
     }

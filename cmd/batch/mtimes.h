@@ -17,8 +17,8 @@ enum class OutputAge {
   kNewer,
   kWrittenLater,  // on a file system that cannot set times, where every output is newer than its input
 };
-// If the output at `path` seems newer, this tries on a temporary file what becomes of the input's mtime
-// there.
+// If the output at `path` seems newer, this sets the input's mtime on a temporary file there, to see what the
+// file system stores.
 OutputAge age_of(const std::string& path, const struct stat& output, const struct stat& input);
 
 // Whether they are within 2 seconds, so that a mirror may take them for one.

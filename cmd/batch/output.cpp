@@ -13,7 +13,7 @@ std::optional<WatchedInput> Output::check_input(const Payload& payload, bool war
   if (!payload.is_all_of_input_file()) return std::nullopt;
   WatchedInput input(*payload.input);
   if (input.require_true_prefix() && warns_of_growth)
-    warn_once_committed(input.file().name() + ": it grew while it was read; the output holds what was read");
+    warn_after_commit(input.file().name() + ": it grew while it was read; the output holds what was read");
   return input;
 }
 

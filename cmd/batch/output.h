@@ -13,6 +13,8 @@ enum class Content {
   kArmor,
 };
 
+inline Content encrypted_content(bool armor) { return armor ? Content::kArmor : Content::kCiphertext; }
+
 // What goes into an output, and where that comes from.
 struct Payload {
   bool has_input_file() const { return input != nullptr && input->is_whole_file(); }
@@ -32,11 +34,11 @@ class Output {
   virtual ~Output() = default;
 
   virtual io::Sink& sink() = 0;
-  // The header size with which an encrypted output shows to mirrors as a change, or 0 if any will do. It may
+  // The header size that lets tools such as rsync see the output as changed, or 0 if any size will do. It may
   // peek at `plaintext`. Null stands for the data of the file that is replaced.
   virtual size_t min_header_size(io::Source* /*plaintext*/) const { return 0; }
   // For a warning that is true only once the output is committed.
-  void warn_once_committed(std::string warning) { warnings_.push_back(std::move(warning)); }
+  void warn_after_commit(std::string warning) { warnings_.push_back(std::move(warning)); }
 
   // Ends the writing, and gives the output its name.
   void commit();

@@ -16,7 +16,7 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-// Reading it means setting it, so that is done before there are threads.
+// The umask can be read only by setting it, so that is done before there are threads.
 const mode_t kUmask = [] {
   const mode_t mask = umask(0);
   umask(mask);
@@ -86,13 +86,13 @@ void require_permissions(const JobPlan& plan, const OutputOptions& options) {
     if (existing != *directory)
       require_access(existing.empty() ? "." : existing, W_OK | X_OK, *directory, "cannot make the directory");
   }
-  // Of many files, some may succeed.
+  // With many files, each is checked in its turn, since some may succeed.
   if (plan.is_many()) return;
   const std::string& input = plan.operands.front();
   const bool is_named = !descriptor_named(input);
   if (is_named) require_access(input, R_OK, input, "cannot open");
   if (options.remove) require_removable(input);
-  // What is up to date needs no writing.
+  // With --update the output may be skipped, and so need not be writable.
   if (options.update || plan.naming.rule == Naming::Rule::kNoOutput) return;
   if (plan.output) {
     if (!descriptor_named(*plan.output)) require_writable_output(*plan.output, options);
@@ -127,10 +127,10 @@ void unlock_directory(const std::string& path) {
   static std::mutex mutex;
   static std::forward_list<UnlockedDirectory> unlocked;
   const std::lock_guard lock(mutex);
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && (status.st_mode & S_IWUSR) == 0 && status.st_uid == geteuid() &&
+  const auto status = try_status_of(path, Links::kFollow);
+  if (status && (status->st_mode & S_IWUSR) == 0 && status->st_uid == geteuid() &&
       faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
-    unlocked.emplace_front(path, status);
+    unlocked.emplace_front(path, *status);
   }
 }
 

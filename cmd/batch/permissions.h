@@ -2,15 +2,14 @@
 #pragma once
 
 #include "cmd/batch/job.h"
-#include "cmd/batch/options.h"
 
 namespace gcmcrypt::cmd {
 
 // Throws if permissions will make the whole run fail.
 void require_permissions(const JobPlan& plan, const OutputOptions& options);
 
-// Throws "path: action: cause" if `target` denies the access(2) `mode`. Any other failure is left to the call
-// that will meet it.
+// Throws "path: action: cause" if `target` denies the access(2) `mode`. Any other failure is ignored, since
+// the real operation will report it.
 void require_access(const std::string& target, int mode, const std::string& path, const char* action);
 
 // Throws if a file in a writable directory cannot be replaced all the same.

@@ -9,10 +9,10 @@
 #include <cstdio>
 
 #include "cmd/batch/job_list.h"
-#include "cmd/batch/safety_rules.h"
 #include "cmd/console.h"
 #include "cmd/descriptors.h"
 #include "cmd/numbers.h"
+#include "cmd/process/environment.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -42,18 +42,14 @@ std::string describe(uint64_t bytes, std::optional<uint64_t> total, std::chrono:
          format_size(whole) + speed + format_duration((whole - done) / rate) + " left";
 }
 
-bool can_redraw() {
-  const char* terminal_type = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 &&
-         (terminal_type == nullptr || std::string_view(terminal_type) != "dumb");
-}
+bool can_redraw() { return isatty(STDERR_FILENO) != 0 && variable_or("TERM") != "dumb"; }
 
 void redraw(std::string line) {
   // A job in the background leaves the terminal to the one in front.
   if (const pid_t front = tcgetpgrp(STDERR_FILENO); front > 0 && front != getpgrp()) return;
   winsize size{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && line.size() >= size.ws_col) {
-    line.erase(0, line.size() + 1 - size.ws_col);  // the bar gives way before the figures
+    line.erase(0, line.size() + 1 - size.ws_col);  // cuts the bar, and keeps the figures
   }
   show_status(line);
 }
@@ -106,16 +102,17 @@ void display(const std::stop_token& stop, bool requested, const JobPlan& plan, b
 
 }  // namespace
 
-Progress::Progress(const BatchOptions& options, const JobPlan& plan, bool removes, const io::Meter& meter) {
+std::jthread show_progress(const BatchOptions& options, const JobPlan& plan, bool removes,
+                           const io::Meter& meter) {
   const bool requested = options.progress;
   if (options.dry_run || (!requested && (options.quiet || !can_redraw() || has_data_on_terminal(plan))))
-    return;
+    return {};
   try {
-    thread_ = std::jthread([requested, &plan, removes, &meter](const std::stop_token& stop) {
+    return std::jthread([requested, &plan, removes, &meter](const std::stop_token& stop) {
       display(stop, requested, plan, removes, meter);
     });
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-    // With no thread to be had, the work goes on unseen.
+  } catch (const std::system_error&) {
+    return {};  // the work goes on without a display
   }
 }
 

@@ -4,19 +4,13 @@
 #include <thread>
 
 #include "cmd/batch/job.h"
-#include "cmd/batch/options.h"
 #include "io/source.h"
 
 namespace gcmcrypt::cmd {
 
-class Progress {
- public:
-  // Shows `meter` against the size of the plan's inputs, until it is destroyed. Without --progress, it shows
-  // only on a terminal, after a second, and leaves no trace. `plan` and `meter` must outlive it.
-  Progress(const BatchOptions& options, const JobPlan& plan, bool removes, const io::Meter& meter);
-
- private:
-  std::jthread thread_;
-};
+// Shows `meter` against the size of the plan's inputs, until the result is destroyed. Without --progress, it
+// shows only on a terminal, after a second, and leaves no trace. `plan` and `meter` must outlive the result.
+std::jthread show_progress(const BatchOptions& options, const JobPlan& plan, bool removes,
+                           const io::Meter& meter);
 
 }  // namespace gcmcrypt::cmd

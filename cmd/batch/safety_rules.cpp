@@ -25,13 +25,6 @@ void refuse_to_remove_link(const std::string& path) {
 
 }  // namespace
 
-std::optional<struct stat> status_of_operand(const std::string& operand) {
-  struct stat status {};
-  const auto number = descriptor_named(operand);
-  const int result = number ? fstat(*number, &status) : stat(operand.c_str(), &status);
-  return result == 0 ? std::optional(status) : std::nullopt;
-}
-
 SafetyRules::SafetyRules(const JobPlan& plan, const KeySources& key_sources) : key_sources_(key_sources) {
   if (plan.naming.rule == Naming::Rule::kNoOutput) return;
   for (const std::string& operand : plan.operands) {

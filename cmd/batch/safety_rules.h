@@ -35,7 +35,4 @@ class SafetyRules {
   std::set<FileId> named_inputs_;
 };
 
-// Of the file, pipe or device that an operand names. Empty if that cannot be examined.
-std::optional<struct stat> status_of_operand(const std::string& operand);
-
 }  // namespace gcmcrypt::cmd

@@ -110,14 +110,14 @@ std::optional<Commit> FileOutput::finish() {
   if (destination_.replaces_file() && (!preserves || payload_.content == Content::kPlaintext)) {
     if (payload_.content != Content::kPlaintext)
       limit_access(destination_.path, *destination_.old_entry, file());
-    if (auto loss = describe_lost_access(*destination_.old_entry, file())) warn_once_committed(*loss);
+    if (auto loss = describe_lost_access(*destination_.old_entry, file())) warn_after_commit(*loss);
   }
 
   Commit commit = make_commit();
   commit.must_sync = options_.sync;
   commit.old_status = destination_.old_entry;
   commit.old_file = std::move(old_file_);
-  // A file that was passed open has no name to be found under.
+  // An input that came as a descriptor has no name that the commit could check.
   if (!descriptor_named(input_path_)) commit.input = std::move(input);
   commit.input_fate = options_.remove ? Fate::kRemoved : Fate::kKept;
   commit.input_path = input_path_;

@@ -31,7 +31,7 @@ void Summary::count_up_to_date(const std::string& path) {
 void Summary::count_omission(Omission omission, const std::string& path) {
   const std::lock_guard lock(mutex_);
   list(omission == Omission::kExcluded ? "exclude" : "skip", path);
-  // The run's own outputs are not something that it leaves undone.
+  // The run's own output directory does not count as skipped.
   if (omission != Omission::kOutputDirectory) ++omitted_[omission];
 }
 

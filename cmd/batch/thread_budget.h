@@ -4,7 +4,7 @@
 #include <climits>
 #include <mutex>
 
-#include "cmd/batch/options.h"
+#include "cmd/batch/job.h"
 #include "io/source.h"
 
 namespace gcmcrypt::cmd {

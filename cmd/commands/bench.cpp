@@ -1,5 +1,4 @@
 #include <cstdio>
-#include <cstdlib>
 
 #include "app/json.h"
 #include "base/text.h"
@@ -8,6 +7,7 @@
 #include "cmd/commands/subcommands.h"
 #include "cmd/console.h"
 #include "cmd/numbers.h"
+#include "cmd/process/environment.h"
 #include "kernels/dispatch.h"
 
 namespace gcmcrypt::cmd {
@@ -25,9 +25,7 @@ Examples:
 constexpr uint64_t kLargestSize = 1 * kMiB;  // a figure must take under half a second on the slowest kernel
 
 std::vector<const kernels::Kernel*> kernels_to_measure() {
-  if (const char* chosen = std::getenv("GCMCRYPT_KERNEL"); chosen != nullptr && *chosen != 0) {
-    return {&cipher::active_kernel()};
-  }
+  if (!variable_or("GCMCRYPT_KERNEL").empty()) return {&cipher::active_kernel()};
   std::vector<const kernels::Kernel*> all;
   for (const kernels::Kernel* kernel : kernels::supported_kernels())
     all.push_back(&cipher::choose_kernel(kernel->name));

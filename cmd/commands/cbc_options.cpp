@@ -19,15 +19,14 @@ constexpr size_t kLongestPassLine = 1023;
 size_t choose(const std::optional<std::string>& value, const char* option,
               std::initializer_list<const char*> names) {
   if (!value) return 0;
-  std::string all;
-  for (size_t index = 0; const char* name : names) {
-    if (strcasecmp(value->c_str(), name) == 0) return index;
-    all.append(index++ == 0 ? "" : ", ").append(name);
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (strcasecmp(value->c_str(), names.begin()[index]) == 0) return index;
   }
+  const std::string all = joined(names, ", ", std::identity());
   throw Error(Failure::kUsage, std::string(option) + " must be one of " + all + ", not " + printable(*value));
 }
 
-// What `-pass file:` takes, however unwise, or no file would open on both sides.
+// The passphrase exactly as `-pass file:` reads it, quirks included, so that both programs derive one key.
 SecretBytes line_as_openssl_reads_it(ByteView content, const std::string& where) {
   const auto end = std::ranges::find_if(content, [](uint8_t byte) { return byte == '\n' || byte == 0; });
   const ByteView whole(content.begin(), end);
@@ -75,7 +74,7 @@ SecretBytes hex_digits(std::string_view text, const std::string& where) {
   return digits;
 }
 
-// OpenSSL pads or cuts hex of the wrong length, which hides a slip and weakens a key.
+// OpenSSL pads or cuts hex of the wrong length, which hides a mistake and weakens a key.
 SecretBytes parse_hex_of_size(std::string_view text, size_t size, const std::string& where,
                               const std::string& what, bool is_key = false) {
   const SecretBytes digits = hex_digits(text, where);

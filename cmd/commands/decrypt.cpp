@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
 #include "cmd/commands/command_options.h"
@@ -7,7 +8,7 @@
 #include "cmd/numbers.h"
 #include "cmd/process/command_sink.h"
 #include "cmd/process/dotenv.h"
-#include "cmd/range.h"
+#include "cmd/process/environment.h"
 #include "format/gcm/salvage.h"
 #include "format/gcm/whole_file.h"
 
@@ -29,6 +30,14 @@ Examples:
   gcmcrypt decrypt -k my.key --salvage -o rescued damaged.gcm
 )";
 
+void write_range(const format::UnlockedFile& file, format::Range range, io::Sink& out) {
+  const uint64_t written = format::decrypt_range(file, range, out, variable_or("TMPDIR", "/tmp"));
+  const bool has_length = range.length != format::Range().length;
+  const uint64_t least_to_end = range.from_end ? range.start : std::min<uint64_t>(range.start, 1);
+  if (written >= (has_length ? range.length : least_to_end)) return;
+  warn(file.name() + ": --range reaches past the end of the data, so it gave " + counted(written, "byte"));
+}
+
 // Returns the error to report once the output is committed, since that is kept whatever is lost.
 std::optional<Error> salvage_into(io::Sink& out, const format::UnlockedFile& file) {
   const io::Source& source = file.records();
@@ -48,8 +57,7 @@ std::optional<Error> salvage_into(io::Sink& out, const format::UnlockedFile& fil
 }
 
 bool holds_data_of_size(const io::FileSource& input, uint64_t size) {
-  // Through a source of its own, since measuring armor reads it all. The position is shared, so it is put
-  // back.
+  // Measuring armor reads it all, so this uses a second source, and restores their shared position.
   io::FileSource again(File::duplicate(input.file().number(), input.name()));
   const bool matches = format::Reader(again).measure_data() == size;
   again.seek(0);
@@ -94,25 +102,17 @@ struct Decryptor {
     };
     if (batch.is_dry_run()) steps.check = [&](const Destination&) { check_sender(input); };
     steps.write = [&](Output& output) {
+      if (!salvage) return decrypt_to(input, output.sink());
       format::Reader reader(input);
-      const format::UnlockedFile file =
-          unlock(reader, keyring, key_options,
-                 salvage ? format::Commitment::kMayBeDamaged : format::Commitment::kMustVerify);
-      if (salvage) {
-        damage = salvage_into(output.sink(), file);
-      } else if (range) {
-        write_range(file, *range, output.sink());
-      } else {
-        format::decrypt(file, output.sink(), batch.threads_for(reader.records()).count);
-        if (removes) reader.refuse_text_outside_armor();
-      }
+      damage = salvage_into(output.sink(),
+                            unlock(reader, keyring, key_options, format::Commitment::kMayBeDamaged));
     };
     const JobResult result = batch.write(job, {Content::kPlaintext, &input, range || salvage}, steps);
     if (damage) throw Error(*damage);
     return result;
   }
 
-  // For a file that is not decrypted: exit 0 still says that it is recent, and from its sender.
+  // For a skipped file or a dry run, where exit 0 must still mean that --from and --max-age hold.
   void check_sender(io::Source& input) const {
     if (!keyring.senders) return;
     format::Reader reader(input);
@@ -124,6 +124,7 @@ struct Decryptor {
     const format::UnlockedFile file = unlock(reader, keyring, key_options);
     if (range) return write_range(file, *range, out);
     format::decrypt(file, out, batch.threads_for(reader.records()).count);
+    if (removes) reader.refuse_text_outside_armor();
   }
 
   // What can be read twice is verified before the command starts.

@@ -31,9 +31,7 @@ struct EditOptions {
   bool quiet = false;
 };
 
-Content content_for(bool armor) { return armor ? Content::kArmor : Content::kCiphertext; }
-
-// Before the user spends time on an edit.
+// Checked before the user spends time on an edit.
 void require_writable_directory(const std::string& path) {
   const std::string directory = directory_of(path);
   if (faccessat(AT_FDCWD, directory.c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
@@ -61,13 +59,6 @@ void warn_of_missing_readers(const std::string& path, const format::Audience& au
   }
 }
 
-// By the ctime too, since rekey keeps the mtime.
-bool is_still_at(const std::string& path, const struct stat& before) {
-  struct stat now {};
-  return stat(path.c_str(), &now) == 0 && io::is_same_version(now, before) &&
-         now.st_ctim.tv_sec == before.st_ctim.tv_sec && now.st_ctim.tv_nsec == before.st_ctim.tv_nsec;
-}
-
 void edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions& options) {
   if (options.keys.trust.names_senders()) {
     throw Error(Failure::kSender, printable(path) + ": there is no such file, so it came from no sender",
@@ -77,7 +68,7 @@ void edit_new_file(const std::string& path, KeyLoader& loader, const EditOptions
   const format::Audience audience = load_audience(loader, options.writing);
   name_readers(path, audience, Names(loader.public_keys(options.keys.list)));
   const auto store = [&](io::FileSource& text) {
-    FileOutput output = FileOutput::create(path, content_for(options.armor));
+    FileOutput output = FileOutput::create(path, encrypted_content(options.armor));
     format::encrypt(text, output.sink(), audience, 1, {.armor = options.armor});
     output.commit();
   };
@@ -115,13 +106,15 @@ void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
     reader.refuse_text_outside_armor();
   };
   const auto store = [&](io::FileSource& text) {
-    InPlaceOutput output(path, {.content = content_for(armor), .input = &input, .differs_from_input = true});
+    InPlaceOutput output(path,
+                         {.content = encrypted_content(armor), .input = &input, .differs_from_input = true});
     format::encrypt(text, output.sink(), audience, 1, {armor, output.min_header_size(&text)});
     output.commit();
     if (input.status().st_nlink > 1) warn(input.name() + ": its other hard links still hold the old data");
   };
   const auto check_audience = [&](Rescue& rescue) {
-    if (!is_still_at(path, input.status()))
+    // The ctime counts too, since rekey keeps the mtime.
+    if (const auto now = try_status_of(path, Links::kFollow); !now || !io::is_untouched(*now, input.status()))
       rescue.change_audience(own_audience(path, file, keyring, loader.plugins()));
   };
   edit_data({path, audience, armor, load, store, check_audience}, "unchanged");

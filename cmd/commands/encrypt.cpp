@@ -22,10 +22,8 @@ Examples:
 )";
 
 struct Encryptor {
-  Content content() const { return armor ? Content::kArmor : Content::kCiphertext; }
-
   void write(io::Source& input, Output& output) const {
-    const Batch::Threads threads = batch.threads_for(input);
+    const auto threads = batch.threads_for(input);
     format::encrypt(input, output.sink(), audience, threads.count, {armor, output.min_header_size(&input)});
   }
 
@@ -47,7 +45,7 @@ struct Encryptor {
       if (input.size()) input.peek(1);  // a file that cannot be read fails before anything is written
       write(input, output);
     };
-    return write_or_store(batch, store, job, {content(), &input}, steps);
+    return write_or_store(batch, store, job, {encrypted_content(armor), &input}, steps);
   }
 
   JobResult encrypt_command(const Job& job, const Words& words, const ExitStatuses& accepted) const {
@@ -58,7 +56,7 @@ struct Encryptor {
       CommandSource input(words, accepted, batch.meter());
       write(input, output);
     };
-    return write_or_store(batch, store, job, {content()}, steps);
+    return write_or_store(batch, store, job, {encrypted_content(armor)}, steps);
   }
 
   Batch& batch;

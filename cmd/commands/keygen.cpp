@@ -37,7 +37,8 @@ void warn_if_stdout_is_exposed() {
   }
 }
 
-// After `keygen -o k > k.pub`. Standard output stays empty, since scripts may collect other text there.
+// `keygen -o k > k.pub` leaves k.pub empty. The public key does not go to standard output, where scripts may
+// be collecting other text.
 void warn_if_stdout_awaits_public_key(const std::string& key_path) {
   struct stat out {};
   if (fstat(STDOUT_FILENO, &out) != 0 || !S_ISREG(out.st_mode) || out.st_size != 0) return;

@@ -88,9 +88,9 @@ struct Rekeyer {
                         {armor, output.min_header_size(nullptr)});
       reader.refuse_text_outside_armor();
       if (is_in_place && input.status().st_nlink > 1)
-        output.warn_once_committed(input.name() + ": its other hard links still open with the old keys");
+        output.warn_after_commit(input.name() + ": its other hard links still open with the old keys");
     };
-    const Payload payload{armor ? Content::kArmor : Content::kCiphertext, &input};
+    const Payload payload{encrypted_content(armor), &input};
     if (is_in_place) return batch.rewrite(job, payload, write);
     return write_or_store(batch, store, {.input = job.input, .output = "-"}, payload, {.write = write});
   }

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <csignal>
-#include <cstdlib>
 #include <filesystem>
 
 #include "base/path.h"
@@ -12,12 +11,12 @@
 namespace gcmcrypt::cmd {
 namespace {
 
-// For an editor that has been told to stop. Many first write a rescue file, which must not outlast the
+// How long an editor gets once it is told to stop. Many first write a rescue file, which must not outlast the
 // folder.
 constexpr std::chrono::seconds kGrace{5};
 
 constexpr std::chrono::seconds kTimeToRecover{30};
-// Nobody reads a file and leaves it in less.
+// An editor that returns sooner than this has probably not waited for the user.
 constexpr std::chrono::seconds kAtOnce{2};
 
 // For a known editor: shell commands to run first, and options to put before the user's own. They leave the
@@ -53,8 +52,7 @@ export XDG_DATA_HOME="$own"
 
 std::string chosen_editor() {
   for (const char* name : {"VISUAL", "EDITOR"}) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && !trim(value).empty()) return std::string(trim(value));
+    if (std::string value(trim(variable_or(name))); !value.empty()) return value;
   }
   return "vi";
 }
@@ -108,7 +106,7 @@ std::optional<int> wait_for_end_or_stop(const Child& editor, const sigset_t& hel
   while (!editor.has_ended()) {
     if (const int number = sigwaitinfo(&held, nullptr); asks_to_stop(number)) return number;
   }
-  // A hang-up reaches the editor too, which may be the quicker.
+  // A hang-up reaches the editor too, which may end before we have taken our own signal.
   const timespec no_wait{};
   for (int number = 0; (number = sigtimedwait(&held, nullptr, &no_wait)) > 0;) {
     if (asks_to_stop(number)) return number;
@@ -137,8 +135,8 @@ Editor::Editor() : command_(chosen_editor()) {
   kind_ = kind_of(program);
 }
 
-// By the name behind any link, since `vi` and `editor` may be any of them, or else by the name as it was
-// typed.
+// Judges by the name behind any link, since `vi` and `editor` may be any of them, or else by the name as it
+// was typed.
 Editor::Kind Editor::kind_of(const std::string& program) {
   const std::string path =
       program.find('/') == std::string::npos ? find_helper(program).value_or("") : program;
@@ -188,7 +186,7 @@ std::optional<std::string> Editor::run(const PrivateFolder& folder) {
   return std::nullopt;
 }
 
-// A swap file alone is not enough for later: it refers to the file for all that is unchanged.
+// A swap file holds only the changes, so it must be turned into text while the file still exists.
 void Editor::recover_unsaved_text(const PrivateFolder& folder) const {
   if (kind_ != Kind::kVim || folder.other_files().empty()) return;
   const std::string script = "umask 077; exec </dev/null >/dev/null 2>&1; " + program_ +

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/console.h"
+#include "cmd/process/environment.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -30,7 +31,7 @@ Descriptor lock_folder(const std::string& path, int kind) {
   return folder && flock(folder.get(), kind) == 0 ? std::move(folder) : Descriptor();
 }
 
-// Only SIGKILL leaves one. It may hold the only copy of an edit, so it is not ours to delete.
+// Only SIGKILL leaves a folder behind. It may hold the only copy of an edit, so it is not deleted.
 void warn_of_abandoned_folders(const std::string& parent) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(parent, ignored)) {
@@ -48,15 +49,13 @@ void warn_of_abandoned_folders(const std::string& parent) {
 }  // namespace
 
 PrivateFolder::PrivateFolder(const std::string& file_name) {
-  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
-  if (!make_folder_in(runtime != nullptr ? runtime : "", file_name) &&
-      !make_folder_in("/dev/shm", file_name)) {
+  if (!make_folder_in(variable_or("XDG_RUNTIME_DIR"), file_name) && !make_folder_in("/dev/shm", file_name)) {
     throw Error(Failure::kUsage,
                 "neither $XDG_RUNTIME_DIR nor /dev/shm is a tmpfs that can hold the plaintext",
                 "set XDG_RUNTIME_DIR to a folder on a tmpfs");
   }
   lock_ = lock_folder(folder_, LOCK_EX);
-  // Enough until an editor runs, and from then on signals are held back.
+  // There is only one file until the editor starts, and from then on signals are blocked.
   on_signal_.emplace([this] {
     unlink(file_path_.c_str());
     rmdir(folder_.c_str());

@@ -1,12 +1,12 @@
 #include "cmd/edit/rescue.h"
 
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/batch/staged_output.h"
 #include "cmd/console.h"
+#include "cmd/process/environment.h"
 #include "format/gcm/reader.h"
 #include "keys/key_text.h"
 
@@ -99,8 +99,7 @@ void Rescue::change_audience(std::optional<format::Audience> audience) {
 
 // The first is beside the file.
 std::vector<std::string> Rescue::places(const std::string& memory_directory) const {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string temporary = chosen != nullptr && *chosen != 0 ? chosen : "/var/tmp";
+  const std::string temporary = variable_or("TMPDIR", "/var/tmp");
   return {path_, join_path(temporary, name_of(path_)), join_path(memory_directory, name_of(path_))};
 }
 

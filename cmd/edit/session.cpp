@@ -76,7 +76,8 @@ Edited let_user_edit(Editor& editor, const EditPlan& plan) {
   return edited;
 }
 
-// Returns `message`, with where everything went. After a hang-up nobody reads that, so the names say it too.
+// Returns `message`, with where everything went. After a hang-up nobody sees it, so the files' names say what
+// they are.
 Error rescue_all(Rescue& rescue, const EditPlan& plan, std::optional<io::FileSource>& text, Edited& edited,
                  std::string message) {
   if (!text && edited.recovery_files.empty()) return {Failure::kSystem, message};

@@ -1,4 +1,4 @@
-// One edit, from the plaintext's appearing in memory to its going.
+// One edit: decrypting into a private folder, running the editor, and storing or rescuing the result.
 #pragma once
 
 #include <functional>

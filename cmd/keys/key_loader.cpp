@@ -193,7 +193,7 @@ SecretBytes KeyLoader::decrypt_key_file(const keys::KeyFile& locked) try {
   format::decrypt(format::UnlockedFile(reader, keyring), content, 1);
   return std::move(content.content);
 } catch (const Error& error) {
-  // Failure::kDamaged would blame the data.
+  // Failure::kDamaged would tell a script that the data is damaged, when it is the key file.
   if (error.failure() != Failure::kDamaged) throw;
   throw Error(Failure::kUsage, error.what(), "this key file is damaged");
 }

@@ -7,22 +7,16 @@
 #include "cmd/descriptors.h"
 
 namespace gcmcrypt::cmd {
-namespace {
 
-keys::KeyFile read_descriptor(const std::string& path) try {
-  return keys::KeyFile::read(open_named(path));
-} catch (const Error& error) {
-  throw error.restated(Failure::kUsage, error.what());
-}
-
-}  // namespace
-
-keys::KeyFile KeySources::read(const std::string& path) {
-  keys::KeyFile file = descriptor_named(path) ? read_descriptor(path) : keys::KeyFile::read(path);
+keys::KeyFile KeySources::read(const std::string& path) try {
+  keys::KeyFile file =
+      descriptor_named(path) ? keys::KeyFile::read(open_named(path)) : keys::KeyFile::read(path);
   add(file.status);
   const bool is_stream = S_ISFIFO(file.status.st_mode) || S_ISSOCK(file.status.st_mode);
   if (path == "-" || is_stream) drained_.emplace(file.status);
   return file;
+} catch (const Error& error) {
+  throw error.restated(Failure::kUsage, error.what());
 }
 
 keys::KeyFile read_key_variable(const std::string& name, const std::string& option) {

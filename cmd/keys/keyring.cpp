@@ -5,6 +5,7 @@
 #include "app/duration.h"
 #include "base/text.h"
 #include "cmd/console.h"
+#include "cmd/process/environment.h"
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -37,8 +38,8 @@ std::optional<format::SenderPolicy> load_sender_policy(KeyLoader& loader) {
 // Empty if the user has no home. As the XDG specification says, a relative path does not count.
 std::string key_folder() {
   for (const auto& [variable, rest] : {std::pair{"XDG_CONFIG_HOME", ""}, {"HOME", "/.config"}}) {
-    const char* start = std::getenv(variable);
-    if (start != nullptr && *start == '/') return std::string(start) + rest + "/gcmcrypt/keys";
+    const std::string start = variable_or(variable);
+    if (start.starts_with('/')) return start + rest + "/gcmcrypt/keys";
   }
   return {};
 }
@@ -74,7 +75,7 @@ format::Keyring load_keyring(KeyLoader& loader, KeyFolder folder) {
   const bool has_secret = options.passphrase.given() || options.list.has_secrets();
   format::Keyring keyring(loader.plugins());
   if (!has_secret && folder == KeyFolder::kUse) add_key_folder(loader, keyring);
-  // Beside a secret, public keys do no harm, so that one set of options serves both ways.
+  // Public keys are allowed beside a secret, so that the same options can encrypt and decrypt.
   if (!has_secret && !keyring.has_keys() && options.list.has_public_keys()) {
     throw Error(Failure::kUsage, "a public key cannot open a file: -r and -R are for encrypting",
                 "give the secret key's file with -k");

@@ -49,8 +49,8 @@ File open_terminal(const std::string& what, const std::string& hint) try {
   throw Error(Failure::kUsage, what + " is needed, but there is no terminal to ask on", hint);
 }
 
-// Only one process group can read a terminal, so its members queue for the byte of /dev/tty that has their
-// number. Every user can lock that file: a holder from outside the group is not waited for.
+// The commands of a pipeline take turns by locking the byte of /dev/tty whose offset is their process group's
+// id. Any user can lock that file, so a holder from outside the group is not waited for.
 void wait_for_turn(const File& terminal) {
   tcdrain(terminal.number());  // stops a background job before it sees another program's settings
   const pid_t group = getpgrp();

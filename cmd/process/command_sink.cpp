@@ -93,7 +93,7 @@ void CommandSink::finish() {
   if (must_read_all_) wait_until_all_is_read();
   guard_->let_input_end();
   char byte = 0;
-  recv(holder_.get(), &byte, 1, MSG_DONTWAIT);  // with no room for the descriptor, which is so closed
+  recv(holder_.get(), &byte, 1, MSG_DONTWAIT);  // without a control buffer, this closes the descriptor
   stream_.reset();
   input_.reset();
   guard_->wait_for_success();

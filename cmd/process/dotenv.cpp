@@ -108,9 +108,7 @@ class Parser {
 }  // namespace
 
 std::vector<SecretBytes> parse_dotenv(ByteView content, const std::string& name) {
-  const auto decoded = decode_text(content);
-  if (!decoded) throw Error(Failure::kUsage, name + ": its UTF-16 text is broken");
-  const SecretBytes text = with_plain_line_ends(*decoded);
+  const SecretBytes text = with_plain_line_ends(decode_text(content, name));
   std::vector<SecretBytes> entries;
   for (Parser parser(as_text(text), name); parser.has_entry();) entries.push_back(parser.take_entry());
   return entries;

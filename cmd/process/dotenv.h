@@ -7,7 +7,7 @@
 
 namespace gcmcrypt::cmd {
 
-// Each entry is NAME=VALUE and then a zero byte, in the file's order. docs/cli.md has the syntax. What cannot
+// Each entry is NAME=VALUE and then a zero byte, in the file's order. gcmcrypt(1) has the syntax. What cannot
 // be read is Failure::kUsage, which gives `name` and the line's number, and none of the text.
 std::vector<SecretBytes> parse_dotenv(ByteView content, const std::string& name);
 

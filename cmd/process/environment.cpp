@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <set>
 
 namespace gcmcrypt::cmd {
@@ -11,6 +12,11 @@ std::set<std::string, std::less<>> key_variables;
 std::set<std::string, std::less<>> passphrase_variables;
 
 }  // namespace
+
+std::string variable_or(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != 0 ? value : fallback;
+}
 
 void withhold_key_variable(const std::string& name) { key_variables.insert(name); }
 void withhold_passphrase_variable(const std::string& name) { passphrase_variables.insert(name); }

@@ -1,4 +1,4 @@
-// Which environment variables the programs that we start may see.
+// Our environment variables, and which of them the programs that we start may see.
 #pragma once
 
 #include <string>
@@ -11,6 +11,9 @@ enum class ChildRole {
   kConsumer,  // after --to-command or --exec-env
   kHelper,    // an editor, a plugin or ssh-keygen
 };
+
+// The value of one of our variables, or `fallback` if it is unset or empty.
+std::string variable_or(const char* name, const char* fallback = "");
 
 // Call these before any thread starts. No child inherits a key, and only ChildRole::kCommand a passphrase.
 void withhold_key_variable(const std::string& name);

@@ -47,7 +47,7 @@ void reap_children(pid_t command) {
     if (id != command) continue;
     const Child::Ending ending{WIFSIGNALED(status),
                                WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)};
-    // What it left behind may hold the pipe and never read it.
+    // Processes that the command left behind may hold the pipe and never read it.
     if (!ending.succeeded()) kill_descendants();
     tell(kSocket, Report{.ending = ending});
   }

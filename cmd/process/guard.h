@@ -28,7 +28,7 @@ class Guard {
   void wait_for_success();
   // Does not wait.
   bool has_command_ended() const;
-  // Lets live whatever the command has left running.
+  // Ends the guard without killing what the command has left running.
   void dismiss();
 
  private:

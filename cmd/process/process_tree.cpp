@@ -65,7 +65,7 @@ Parents stop_descendants(const std::set<pid_t>& spared) {
   return stopped;
 }
 
-// Returns whether there was any.
+// Sends SIGTERM to the parent of each process of another user. Returns whether there was any.
 bool ask_other_users_to_end(const Parents& stopped) {
   std::set<pid_t> asked;
   for (const auto& [id, parent] : stopped) {

@@ -1,9 +1,9 @@
 #include "cmd/readers/rewrite.h"
 
 #include "base/text.h"
+#include "cmd/batch/summary.h"
 #include "cmd/console.h"
 #include "cmd/keys/audience.h"
-#include "cmd/refusal.h"
 #include "keys/kinds/plugin.h"
 
 namespace gcmcrypt::cmd {
@@ -12,7 +12,7 @@ namespace {
 using format::FileReader;
 using format::SlotType;
 
-constexpr const char* kNameTheNewSet = "or name the whole new set, with `gcmcrypt rekey --new-...`";
+constexpr const char* kNameTheNewSet = "name the whole new set, with `gcmcrypt rekey --new-...`";
 
 bool is_bare_plugin(const FileReader& reader) { return reader.key && keys::is_bare_plugin_name(*reader.key); }
 
@@ -127,17 +127,16 @@ const keys::AnyKey& Rewrite::key_to_keep(const FileReader& reader, const format:
   }
   if (!reader.key && reader.type == SlotType::kShared) {
     throw Refusal(name, "it has a shared key that was not given, and would lose access",
-                  std::string("give that too with -k, ") + kNameTheNewSet);
+                  std::string("give that too with -k, or ") + kNameTheNewSet);
   }
   if (!reader.key || is_bare_plugin(reader)) {
-    throw Refusal(name, "it has a hidden recipient, which cannot be kept",
-                  "name the whole new set, with `gcmcrypt rekey --new-...`");
+    throw Refusal(name, "it has a hidden recipient, which cannot be kept", kNameTheNewSet);
   }
   const keys::AnyKey& key = *reader.key;
   if (reader.opened && !key.is(keys::kPluginKey) && key != file.opened_with()->public_half()) {
     throw Refusal(name,
                   "its list of recipients is false: another key stands in place of the one that opened it",
-                  "name the whole new set, with `gcmcrypt rekey --new-...`");
+                  kNameTheNewSet);
   }
   const bool is_named = names_.contains(key) || added_.contains(key);
   if (key.is(keys::kPluginKey) && !is_named && !may_run_plugin_of(key, keyring_)) {
@@ -178,7 +177,7 @@ format::Audience Rewrite::for_present_readers(const format::UnlockedHeader& file
       keeps_passphrase = true;
     } else {
       throw Refusal(file.name(), "it has a passphrase that was not given, and would lose access",
-                    std::string("give that too with -p, ") + kNameTheNewSet);
+                    std::string("give that too with -p, or ") + kNameTheNewSet);
     }
   }
   format::Audience audience = keeps_passphrase ? with_passphrase_of(file) : added_;

@@ -18,7 +18,8 @@ struct Dropped {
 };
 Dropped parse_dropped(const Words& words);
 
-// The rules of one run. Each refusal of a file is a Refusal. Any thread may call its methods.
+// Chooses the new readers of each file in a run, and throws Refusal for a file that it cannot rewrite. Any
+// thread may call its methods.
 class Rewrite {
  public:
   // `added` has the sender, and the readers that every file gets. It refuses options that contradict each

@@ -10,11 +10,11 @@
 namespace gcmcrypt::api {
 namespace {
 
-// Calls share it, and fork() takes it whole. New calls queue behind a fork, so they cannot starve it.
+// Calls hold it for reading, and fork() for writing. New calls queue behind a fork, so they cannot starve it.
 constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 pthread_rwlock_t gate = kOpenGate;
 
-// Whole pages of any size, which a child finds zeroed.
+// Aligned for any page size, so that a child of fork() can find it zeroed.
 struct alignas(64 * kKiB) {
   std::atomic<uint64_t> generation;
 } uninherited;

@@ -8,54 +8,26 @@ using namespace gcmcrypt::api;
 
 namespace gcmcrypt::api {
 
-class CallbackSource final : public io::Source {
- public:
-  CallbackSource(gcmcrypt_read_at_fn callback, void* context, uint64_t size)
-      : Source(kFileName), callback_(&required(callback, "read_at")), context_(context), size_(size) {
-    if (size > uint64_t{std::numeric_limits<int64_t>::max()}) refuse("file_size is negative");
-  }
-
-  std::optional<uint64_t> size() const override { return size_; }
-
-  size_t read_at(uint64_t position, MutableBytes buffer) const override {
-    const auto count =
-        static_cast<size_t>(std::min<uint64_t>(buffer.size(), size_ - std::min(position, size_)));
-    if (count != 0)
-      call_back("read_at", count, [&] { return callback_(context_, position, buffer.data(), count); });
-    return count;
-  }
-
- private:
-  size_t fetch(MutableBytes buffer) override {
-    const size_t count = read_at(next_, buffer);
-    next_ += count;
-    return count;
-  }
-  void move_to(uint64_t position) override { next_ = position; }
-
-  gcmcrypt_read_at_fn callback_;
-  void* context_;
-  uint64_t size_;
-  uint64_t next_ = 0;
-};
-
-// ESPIPE tells a caller to use a stream instead.
-const format::UnlockedFile& unless_armored(const format::UnlockedFile& file) {
-  if (file.records().size()) return file;  // NOLINT(bugprone-return-const-ref-from-parameter)
-  throw Error(Failure::kUsage, file.name() + ": armor can be read only in order", "", ESPIPE);
+static io::FunctionSource source_of(gcmcrypt_read_at_fn read_at, void* context, uint64_t size) {
+  required(read_at, "read_at");
+  if (size > uint64_t{std::numeric_limits<int64_t>::max()}) refuse("file_size is negative");
+  return {kFileName, size, [=](uint64_t position, MutableBytes buffer) {
+            call_back("read_at", buffer.size(),
+                      [&] { return read_at(context, position, buffer.data(), buffer.size()); });
+          }};
 }
 
 }  // namespace gcmcrypt::api
 
 struct gcmcrypt_reader {
   gcmcrypt_reader(format::Keyring keys, gcmcrypt_read_at_fn read_at, void* context, uint64_t file_size)
-      : keyring(std::move(keys)), source(read_at, context, file_size) {}
+      : keyring(std::move(keys)), source(source_of(read_at, context, file_size)) {}
 
   format::Keyring keyring;
-  CallbackSource source;
+  io::FunctionSource source;
   format::Reader reader{source};
   format::UnlockedFile file{reader, keyring};
-  format::RandomAccess data{unless_armored(file)};
+  format::RandomAccess data{file};
 };
 
 gcmcrypt_status gcmcrypt_reader_open(gcmcrypt_reader** reader, const gcmcrypt_keys* keys,
@@ -87,7 +59,7 @@ gcmcrypt_status gcmcrypt_data_size(gcmcrypt_read_at_fn read_at, void* context, u
                                    uint64_t* size, gcmcrypt_error* error) {
   return guarded(error, [&] {
     required(size, "size") = 0;
-    CallbackSource source(read_at, context, file_size);
+    io::FunctionSource source = source_of(read_at, context, file_size);
     *size = format::Reader(source).measure_data();
   });
 }

@@ -21,8 +21,8 @@ struct gcmcrypt_stream final : io::Sink {
     if (generation != process_generation()) refuse("the stream was begun before fork(), in another process");
   }
 
-  // Runs `step` on the encryptor or the decryptor. The first failure is final, whatever its cause: even a
-  // call that was only refused has lost its data.
+  // Runs `step` on the encryptor or the decryptor. The first failure is final, whatever its cause: even after
+  // a bad argument, that call's data is missing from the stream.
   template <class Step>
   gcmcrypt_status run(gcmcrypt_error* error, Step step) {
     if (status == GCMCRYPT_OK) {

@@ -107,7 +107,7 @@ Words CommandLine::parse(size_t most_operands) {
   } catch (const CLI::CallForHelp&) {
     show_help(list_options(*app_));
   } catch (const CLI::ParseError&) {
-    // Not in CLI11's words, which repeat the values.
+    // CLI11's own messages repeat the values, which may be secret.
     for (const CLI::Option* option : app_->get_options()) {
       if (option->get_multi_option_policy() == CLI::MultiOptionPolicy::Throw && option->count() > 1)
         throw usage_error(option->get_name() + " may be given only once");
@@ -133,7 +133,7 @@ void CommandLine::refuse_slips(std::span<const std::string> words) const {
     const CLI::Option* waiting = word->starts_with("--") ? check_long_option(*word) : check_letters(*word);
     if (waiting == nullptr) continue;
     ++word;
-    // As in `-o $UNSET -f`.
+    // The value is missing, as in `-o $UNSET -f`.
     if (word == words.end() || is_option(*word))
       throw usage_error(waiting->get_name() + " needs a value: " + waiting->get_option_text());
   }
@@ -149,7 +149,7 @@ const CLI::Option* CommandLine::check_long_option(const std::string& word) const
 }
 
 const CLI::Option* CommandLine::check_letters(const std::string& word) const {
-  // -force would be -f -o rce, and openssl's -out would be -o ut. Two letters, as in -fo, are what they seem.
+  // -force would be -f -o rce, and openssl's -out would be -o ut. Two letters, as in -fo, are two options.
   const std::string as_long = "-" + word.substr(0, word.find('='));
   for (const std::string& name : long_names(*app_)) {
     if (as_long.size() > 4 && word[1] != 'p' && name.starts_with(as_long))
@@ -159,12 +159,12 @@ const CLI::Option* CommandLine::check_letters(const std::string& word) const {
     const std::string name{'-', word[at]};
     const std::string rest = word.substr(at + 1);
     const CLI::Option& option = option_named(name);
-    // The habit of mysql and 7z.
+    // mysql and 7z take a password as -pSECRET, so people try that here.
     if (name == "-p" && !rest.empty()) {
       throw Error(Failure::kUsage, "nothing may be joined to -p",
                   "-p takes no passphrase, but asks for one; a script gives --passphrase-file");
     }
-    // Elsewhere it was meant for another program, as in `--exec pg_dump -h db`.
+    // An -h in any other place was meant for another program, as in `--exec pg_dump -h db`.
     const bool ends_line = word == "-h" && &word == &arguments_.back();
     if (name == "-h" && !(ends_line && std::ranges::count_if(arguments_, looks_like_option) == 1))
       throw usage_error("-h asks for help, so it comes last and with no other option");

@@ -6,7 +6,7 @@
 
 namespace gcmcrypt {
 
-// JSON requires only the codes below a space to be escaped, and a terminal obeys more than those.
+// JSON escapes only the codes below a space, but terminals also act on others, so those are escaped too.
 std::string json_text(const Json& value) {
   // Escaped too, so that a name with stray bytes stays ASCII.
   constexpr std::string_view kReplacement = "\xef\xbf\xbd";

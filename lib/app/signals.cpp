@@ -61,7 +61,7 @@ void SignalCleanup::handle(int signal) {
     list_busy.clear(std::memory_order_release);
     return;
   }
-  // The list is kept for good: no other thread may make anything more to clean up.
+  // The lock is never released, so no other thread can create anything more to clean up.
   for (const SignalCleanup* cleanup = first_cleanup; cleanup != nullptr; cleanup = cleanup->next_) {
     cleanup->action_();
   }
@@ -96,7 +96,7 @@ SignalDeferral::SignalDeferral() {
 
 SignalDeferral::~SignalDeferral() {
   const ListLock lock;
-  // It arrives once the lock has unblocked it.
+  // The signal is blocked for now, and arrives when the lock is released.
   if (--deferrals == 0 && deferred_signal != 0) std::raise(deferred_signal);
 }
 

@@ -1,21 +1,18 @@
 #include "cipher/active_kernel.h"
 
 #include <cstdlib>
+#include <functional>
 #include <string>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "kernels/dispatch.h"
 
 namespace gcmcrypt::cipher {
 namespace {
 
 std::string supported_names() {
-  std::string names;
-  for (const kernels::Kernel* kernel : kernels::supported_kernels()) {
-    if (!names.empty()) names += ", ";
-    names += kernel->name;
-  }
-  return names;
+  return joined(kernels::supported_kernels(), ", ", std::mem_fn(&kernels::Kernel::name));
 }
 
 std::string_view requested_name() {

@@ -7,8 +7,8 @@
 namespace gcmcrypt::cipher {
 namespace {
 
-// Filling a table costs about what it saves on this much text. Waiting for as much in a row bounds the loss
-// when keys take turns or records come at random.
+// Filling a table costs about what it saves on this much text. So it is filled only after that much has
+// missed in a row, which bounds the loss when keys alternate or records come at random.
 constexpr size_t kBreakEvenBytes = 8 * kKiB;
 
 }  // namespace

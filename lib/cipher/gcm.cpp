@@ -7,7 +7,7 @@ namespace {
 
 using Call = decltype(kernels::Kernel::gcm_seal);
 
-// A hashed IV would give H away. A call to wipe() would show in a short message's time.
+// A hashed IV would reveal the hash key. It is wiped inline, since calling wipe() slows short messages.
 struct WipedPreCounter : kernels::PreCounter {
   ~WipedPreCounter() {
     fill(0);
@@ -15,7 +15,7 @@ struct WipedPreCounter : kernels::PreCounter {
   }
 };
 
-// Apart, so that a 96-bit IV need not save the registers that this uses.
+// Not inlined, so that a 96-bit IV need not save the registers that this uses.
 [[gnu::noinline]] kernels::Block run_with_hashed_iv(const kernels::Kernel& kernel, Call call,
                                                     const kernels::GcmKey& key, ByteView iv, ByteView aad,
                                                     ByteView in, uint8_t* out) {
@@ -48,7 +48,7 @@ Gcm::Gcm(ByteView key, const kernels::Kernel& kernel) : kernel_(&kernel) {
 
 Gcm::~Gcm() { wipe(&key_, sizeof key_); }
 
-// It writes nothing on the stack but one block, and the guard would show in a short message's time.
+// The stack protector would slow short messages, and this writes only one fixed block on the stack.
 __attribute__((no_stack_protector)) void Gcm::seal(ByteView iv, ByteView aad, ByteView plaintext,
                                                    MutableBytes sealed) const {
   seal_with(plaintext, sealed, [&](ByteView in, uint8_t* out) {

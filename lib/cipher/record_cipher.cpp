@@ -7,8 +7,10 @@
 
 namespace gcmcrypt::cipher {
 
-RecordCipher::RecordCipher(Key key, BaseIv base_iv, const kernels::Kernel& kernel) : kernel_(&kernel) {
-  set_key(key, base_iv);
+RecordCipher::RecordCipher(Key key, BaseIv base_iv, const kernels::Kernel& kernel)
+    : generation_(new_generation()), kernel_(&kernel) {
+  expand_gcm_key(kernel, key_, key);
+  store_words(first_j0_, j0_of(base_iv));
 }
 
 RecordCipher& RecordCipher::operator=(const RecordCipher& other) {
@@ -27,18 +29,7 @@ RecordCipher::~RecordCipher() {
   wipe(j0_);
 }
 
-void RecordCipher::rekey(Key key, BaseIv base_iv) {
-  CounterTable::forget(generation_);
-  set_key(key, base_iv);
-}
-
-void RecordCipher::set_key(Key key, BaseIv base_iv) {
-  generation_ = new_generation();
-  expand_gcm_key(*kernel_, key_, key);
-  store_words(first_j0_, j0_of(base_iv));
-}
-
-// Apart, so that a short record need not save the registers that this uses.
+// Not inlined, so that a short record need not save the registers that this uses.
 template <bool kSealing>
 [[gnu::noinline]] kernels::Block RecordCipher::run_long(uint64_t number, ByteView in, uint8_t* out) {
   CounterTable& table = kSealing ? sealing_table : opening_table;

@@ -7,7 +7,7 @@
 namespace gcmcrypt::cipher {
 
 // Buffers follow the rules of Gcm. Records may come in any order, though neighbours are fastest.
-// One object serves one thread. Making or rekeying one is cheap.
+// One object serves one thread. Making one is cheap.
 class RecordCipher {
  public:
   using Key = std::span<const uint8_t, 32>;
@@ -18,14 +18,11 @@ class RecordCipher {
   RecordCipher& operator=(const RecordCipher& other);
   ~RecordCipher();
 
-  void rekey(Key key, BaseIv base_iv);
-
   // Never seal two records with one number under one key.
   void seal(uint64_t number, ByteView plaintext, MutableBytes sealed);
   [[nodiscard]] bool open(uint64_t number, ByteView sealed, MutableBytes plaintext);
 
  private:
-  void set_key(Key key, BaseIv base_iv);
   template <bool kSealing>
   kernels::Block run(uint64_t number, ByteView in, uint8_t* out);
   template <bool kSealing>

@@ -16,7 +16,7 @@ constexpr std::array<uint8_t, 32> kKey{1};
 constexpr std::array<uint8_t, 12> kBaseIv{};
 constexpr double kRoundSeconds = 0.01;
 
-// Text that starts on a cache line, so that a figure does not depend on the allocator's luck.
+// Text that starts on a cache line, so that a figure does not depend on its alignment.
 class Buffer {
  public:
   explicit Buffer(size_t size) : lines_(size / sizeof(Line) + 1), size_(size) {}
@@ -100,12 +100,13 @@ double time_ctr(const Kernel& kernel, size_t size, size_t rounds) {
 
 size_t whole_blocks(size_t size) { return (size + kBlockSize - 1) / kBlockSize * kBlockSize; }
 
-double time_cbc_encrypt(const Kernel& kernel, size_t size, size_t rounds) {
-  const CbcEncryptionKey key(kKey, kernel);
+template <class Key, auto kMethod>
+double time_cbc(const Kernel& kernel, size_t size, size_t rounds) {
+  const Key key(kKey, kernel);
   Block chain{};
   Buffer buffer(whole_blocks(size));
   const MutableBytes text = buffer.bytes();
-  return median_speed(rounds, text.size(), [&] { key.encrypt(chain, text, text); });
+  return median_speed(rounds, text.size(), [&] { (key.*kMethod)(chain, text, text); });
 }
 
 double time_cbc_encrypt_multi(const Kernel& kernel, size_t size, size_t rounds) {
@@ -118,17 +119,14 @@ double time_cbc_encrypt_multi(const Kernel& kernel, size_t size, size_t rounds) 
   return median_speed(rounds, keys.size() * whole_blocks(size), [&] { cbc_encrypt_streams(streams); });
 }
 
-double time_cbc_decrypt(const Kernel& kernel, size_t size, size_t rounds) {
-  const CbcDecryptionKey key(kKey, kernel);
-  Block chain{};
-  Buffer buffer(whole_blocks(size));
-  const MutableBytes text = buffer.bytes();
-  return median_speed(rounds, text.size(), [&] { key.decrypt(chain, text, text); });
-}
-
 // In the order of kOperations.
-constexpr std::array kTimers = {
-    time_seal, time_open, time_ghash, time_ctr, time_cbc_encrypt, time_cbc_encrypt_multi, time_cbc_decrypt};
+constexpr std::array kTimers = {time_seal,
+                                time_open,
+                                time_ghash,
+                                time_ctr,
+                                time_cbc<CbcEncryptionKey, &CbcEncryptionKey::encrypt>,
+                                time_cbc_encrypt_multi,
+                                time_cbc<CbcDecryptionKey, &CbcDecryptionKey::decrypt>};
 static_assert(kTimers.size() == kOperations.size());
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace gcmcrypt::io {
 namespace {
 
 constexpr size_t kMaxTextBeforeArmor = 64 * kKiB;
-// Decoding makes a unit of wide text this long, at most.
+// One UTF-16 code unit becomes at most this many bytes of UTF-8.
 constexpr size_t kLargestUnit = 3;
 // Enough to judge a marker and what follows it.
 constexpr size_t kLookahead = kArmorBegin.size() + 1;
@@ -61,7 +61,7 @@ ArmorDecoder::Step ArmorDecoder::step(ByteView text, bool is_last) {
 
 size_t ArmorDecoder::skip_outside(std::string_view text) {
   if (text.starts_with(kArmorBegin)) {
-    // Within a sentence it is only being mentioned.
+    // A marker in the middle of a line is ordinary text, and begins no armor.
     if (at_line_start_ || starts_with_line_end(text.substr(kArmorBegin.size()))) {
       if (phase_ == Phase::kAfter) throw second_begin_line();
       phase_ = Phase::kBody;

@@ -33,6 +33,7 @@ constexpr auto kValues = [] {
   return values;
 }();
 
+// Returns where it has put the LF.
 uint8_t* encode_line(const uint8_t* in, size_t groups, uint8_t* out) {
   for (size_t i = 0; i < groups; ++i, in += 3, out += 4) {
     const uint32_t bits = uint32_t{in[0]} << 16 | uint32_t{in[1]} << 8 | in[2];
@@ -40,7 +41,7 @@ uint8_t* encode_line(const uint8_t* in, size_t groups, uint8_t* out) {
     std::memcpy(out + 2, kPairs[bits & 4095].data(), 2);
   }
   *out = '\n';
-  return out + 1;
+  return out;
 }
 
 }  // namespace
@@ -51,12 +52,12 @@ void Base64Sink::write(ByteView bytes) {
     if (lines_.size() < size) lines_.resize(size);
     const size_t missing = kLineBytes - pending_.size();
     append(pending_, bytes.first(missing));
-    uint8_t* out = encode_line(pending_.data(), kLineBytes / 3, lines_.data());
+    uint8_t* out = encode_line(pending_.data(), kLineBytes / 3, lines_.data()) + line_end_;
     pending_.clear();
     for (bytes = bytes.subspan(missing); bytes.size() >= kLineBytes; bytes = bytes.subspan(kLineBytes)) {
-      out = encode_line(bytes.data(), kLineBytes / 3, out);
+      out = encode_line(bytes.data(), kLineBytes / 3, out) + line_end_;
     }
-    text_.write(ByteView(lines_).first(size));
+    text_.write({lines_.data(), out});
   }
   append(pending_, bytes);
 }
@@ -68,8 +69,8 @@ void Base64Sink::finish() {
   pending_.resize(3 * groups);
   std::array<uint8_t, kLineSize> line{};
   uint8_t* end = encode_line(pending_.data(), groups, line.data());
-  std::fill_n(end - 1 - padding, padding, '=');
-  text_.write({line.data(), end});
+  std::fill_n(end - padding, padding, '=');
+  text_.write({line.data(), end + line_end_});
   pending_.clear();
 }
 
@@ -100,7 +101,7 @@ size_t Base64Decoder::decode(ByteView text) {
       for (; end - in >= 4; in += 4, out += 3) {
         const uint32_t bits = kValues[0][in[0]] | kValues[1][in[1]] | kValues[2][in[2]] | kValues[3][in[3]];
         if (bits >= kNotBase64) break;
-        std::memcpy(out, big_endian(bits << 8).data(), 4);  // the spare byte fits: four went in
+        std::memcpy(out, big_endian(bits << 8).data(), 4);  // the fourth byte is surplus, but has room
       }
     }
     if (in == end || !decode_one(*in, out)) break;

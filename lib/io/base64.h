@@ -6,10 +6,10 @@
 
 namespace gcmcrypt::io {
 
-// Writes padded standard base64 in lines of 64, each ended by LF.
+// Writes padded standard base64 in lines of 64, each ended by LF, or else with no LF at all.
 class Base64Sink : public Sink {
  public:
-  explicit Base64Sink(Sink& text) : text_(text) {}
+  explicit Base64Sink(Sink& text, bool on_one_line = false) : text_(text), line_end_(on_one_line ? 0 : 1) {}
 
   void write(ByteView bytes) override;
   void expect(uint64_t size) override { text_.expect(size / 3 * 4); }
@@ -18,14 +18,15 @@ class Base64Sink : public Sink {
 
  private:
   Sink& text_;
-  Bytes pending_;  // less than a line
+  size_t line_end_;  // its size
+  Bytes pending_;    // less than a line
   Bytes lines_;
 };
 
 // Decodes padded standard base64, with ASCII white space anywhere.
 class Base64Decoder {
  public:
-  // Stops at anything else, or when it has a good deal. Returns how much of `text` it used.
+  // Stops at any other character, or after 128 KiB. Returns how much of `text` it used.
   size_t decode(ByteView text);
   // What the last call gave.
   ByteView decoded() const { return ByteView(decoded_).first(decoded_size_); }

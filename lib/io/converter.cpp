@@ -12,19 +12,16 @@ constexpr size_t kUnitsPerWrite = 8;
 }  // namespace
 
 Converter::Converter(Sink& sink, const Conversion& conversion)
-    : sink_(sink),
-      in_size_(conversion.in_size),
-      out_size_(conversion.out_size),
-      step_(conversion.make_step()),
-      partial_(in_size_) {}
+    : sink_(sink), conversion_(conversion), step_(conversion.make_step()), partial_(conversion.in_size) {}
 
 void Converter::update(ByteView bytes) {
+  const size_t unit = conversion_.in_size;
   if (held_ != 0) {
     held_ += move_front(bytes, MutableBytes(partial_).subspan(held_));
-    if (held_ < in_size_) return;
+    if (held_ < unit) return;
     convert_unit(partial_);
   }
-  for (; bytes.size() >= in_size_; bytes = bytes.subspan(in_size_)) convert_unit(bytes.first(in_size_));
+  for (; bytes.size() >= unit; bytes = bytes.subspan(unit)) convert_unit(bytes.first(unit));
   flush();
   held_ = move_front(bytes, partial_);
 }
@@ -35,11 +32,11 @@ void Converter::finish() {
 }
 
 void Converter::convert_unit(ByteView unit) {
-  const size_t size = out_size_ - std::min(in_size_ - unit.size(), out_size_);
+  const size_t size = conversion_.out_size_for(unit.size());
   if (out_.size() < waiting_ + size) out_.resize(waiting_ + size);
   step_(number_++, unit, MutableBytes(out_).subspan(waiting_, size));
   waiting_ += size;
-  if (waiting_ == kUnitsPerWrite * out_size_) flush();
+  if (waiting_ == kUnitsPerWrite * conversion_.out_size) flush();
 }
 
 void Converter::flush() {

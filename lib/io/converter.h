@@ -21,8 +21,7 @@ class Converter {
   void flush();
 
   Sink& sink_;
-  size_t in_size_;
-  size_t out_size_;
+  Conversion conversion_;
   Conversion::Step step_;
   uint64_t number_ = 0;
   SecretBytes partial_;

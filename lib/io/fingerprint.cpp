@@ -41,7 +41,7 @@ uint64_t sum_words(const uint8_t* page) {
 }
 
 #ifdef __x86_64__
-// What compilers make of the above spends most of its time shuffling the words into order.
+// The compilers' own vector code for sum_words() spends most of its time on shuffles.
 // NOLINTBEGIN(portability-simd-intrinsics)
 [[gnu::target("avx2")]] uint64_t sum_words_avx2(const uint8_t* page) {
   const auto* all_words = reinterpret_cast<const __m256i_u*>(page);

@@ -11,7 +11,7 @@
 namespace gcmcrypt::io {
 
 // It is linear, so the pieces may come in any order and be cut anywhere, and it costs far less than the
-// cipher. It catches accidents: whoever could forge it could as well write the file.
+// cipher. It is not cryptographic, since whoever could forge it could also write the file.
 class Fingerprint {
  public:
   // Any number of threads may call it at once. A byte that is read again counts as it was first seen.

@@ -6,7 +6,7 @@
 namespace gcmcrypt::io {
 
 // Each wide pipe counts against its user's allowance, and past that all of the user's new pipes are tiny.
-// So a pipe is widened only once it has shown that it carries much.
+// So a pipe is widened only after 4 MiB have passed through it.
 class PipeWidener {
  public:
   // Call it for each transfer. It does nothing to other files.

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kBatchUnits = 16;
 // Below this, starting a thread costs more than it saves.
 constexpr uint64_t kBatchesPerThread = 4;
-// Where the writes take turns, more threads would only queue.
+// When batches must be written in order, more threads would only queue.
 constexpr unsigned kMostThreadsInTurn = 16;
 
 // Starts on a cache line. The kernel's copies to and from the page cache, and our vector loads, are
@@ -33,10 +33,6 @@ class Buffer {
   static constexpr size_t kCacheLine = 64;
   SecretBytes storage_;
 };
-
-size_t last_out_size(const Conversion& conversion, size_t last_in_size) {
-  return conversion.out_size - std::min(conversion.in_size - last_in_size, conversion.out_size);
-}
 
 // One thread's buffers and step.
 class BatchConverter {
@@ -58,7 +54,7 @@ class BatchConverter {
   }
 
   ByteView convert_last(uint64_t number, size_t size) {
-    const MutableBytes out = out_.bytes.first(last_out_size(conversion_, size));
+    const MutableBytes out = out_.bytes.first(conversion_.out_size_for(size));
     step_(number, input().first(size), out);
     return out;
   }
@@ -104,7 +100,7 @@ class Schedule {
   }
 
  private:
-  // The batches that wait are neighbours, one for each thread at most, so no two share one.
+  // Waiting batches have consecutive numbers, and each has a thread, so no two share a condition variable.
   std::condition_variable& turn_of(uint64_t batch) { return turns_[batch % turns_.size()]; }
 
   std::mutex mutex_;
@@ -166,7 +162,7 @@ void convert(Source& source, Sink& sink, const Conversion& conversion, unsigned 
 
   const uint64_t left = *size - std::min(*size, source.position());
   const uint64_t units = left / conversion.in_size;
-  sink.expect(units * conversion.out_size + last_out_size(conversion, left % conversion.in_size));
+  sink.expect(units * conversion.out_size + conversion.out_size_for(left % conversion.in_size));
   const uint64_t batches = units >= kBatchesPerThread * kBatchUnits ? units / kBatchUnits : 0;
   if (batches != 0) {
     const auto useful = static_cast<unsigned>(std::min<uint64_t>(threads, batches / kBatchesPerThread));

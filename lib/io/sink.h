@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/descriptor.h"
+#include "base/error.h"
 #include "io/pipe_widener.h"
 
 namespace gcmcrypt::io {
@@ -23,14 +24,19 @@ class Sink {
   // Sets the next `size` bytes aside and returns their offset, if this sink can be filled out of order.
   // Any number of threads may then call write_at() within them.
   virtual std::optional<uint64_t> reserve(uint64_t /*size*/) { return std::nullopt; }
-  virtual void write_at(uint64_t offset, ByteView bytes);
+  virtual void write_at(uint64_t /*offset*/, ByteView) {
+    throw system_error("cannot write out of order", ESPIPE);
+  }
 };
 
 // A pipe, a device, or a file that someone else opened: strictly in order.
 class StreamSink : public Sink {
  public:
   explicit StreamSink(const File& file) : file_(file) {}
-  void write(ByteView bytes) override;
+  void write(ByteView bytes) override {
+    widener_.count(file_, bytes.size());
+    file_.write(bytes);
+  }
 
  private:
   const File& file_;

@@ -8,9 +8,13 @@
 namespace gcmcrypt::io {
 namespace {
 
-// Holds a small file whole. It doubles with each refill, for those who stream through peek().
+// The first buffer holds a small file whole. It doubles with each refill, for callers that stream by peek().
 constexpr size_t kFirstLookahead = 8 * kKiB;
 constexpr size_t kLargestLookahead = 128 * kKiB;
+
+bool is_same_version(const struct stat& a, const struct stat& b) {
+  return FileId(a) == FileId(b) && a.st_size == b.st_size && mtime_of(a) == mtime_of(b);
+}
 
 }  // namespace
 
@@ -150,10 +154,23 @@ size_t FileSource::fetch(MutableBytes buffer) {
   return count;
 }
 
+size_t FunctionSource::read_at(uint64_t position, MutableBytes buffer) const {
+  buffer = buffer.first(std::min<uint64_t>(buffer.size(), size_ - std::min(position, size_)));
+  if (!buffer.empty()) read_(position, buffer);
+  return buffer.size();
+}
+
+size_t FunctionSource::fetch(MutableBytes buffer) {
+  const size_t count = read_at(fetched_, buffer);
+  fetched_ += count;
+  return count;
+}
+
 size_t MemorySource::fetch(MutableBytes buffer) { return move_front(rest_, buffer); }
 
-bool is_same_version(const struct stat& a, const struct stat& b) {
-  return FileId(a) == FileId(b) && a.st_size == b.st_size && mtime_of(a) == mtime_of(b);
+bool is_untouched(const struct stat& a, const struct stat& b) {
+  return is_same_version(a, b) && a.st_ctim.tv_sec == b.st_ctim.tv_sec &&
+         a.st_ctim.tv_nsec == b.st_ctim.tv_nsec;
 }
 
 }  // namespace gcmcrypt::io

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -83,7 +84,7 @@ class FileSource : public Source {
 
   // Of all that has been read from a whole file. Otherwise null.
   std::shared_ptr<const Fingerprint> fingerprint() const { return fingerprint_; }
-  // Saves that work, for data that authenticates itself and that nobody will remove or replace.
+  // Stops fingerprinting, which ciphertext does not need unless its file will be removed or replaced.
   void drop_fingerprint() { fingerprint_.reset(); }
 
   std::optional<uint64_t> size() const override { return size_; }
@@ -118,6 +119,26 @@ class MemorySource : public Source {
   ByteView rest_;
 };
 
+// A source of a known size, whose bytes a function supplies.
+class FunctionSource : public Source {
+ public:
+  // It fills the whole buffer, which is never empty and lies within the size, or it throws.
+  using Read = std::function<void(uint64_t position, MutableBytes buffer)>;
+  FunctionSource(std::string name, uint64_t size, Read read)
+      : Source(std::move(name)), size_(size), read_(std::move(read)) {}
+
+  std::optional<uint64_t> size() const override { return size_; }
+  size_t read_at(uint64_t position, MutableBytes buffer) const override;
+
+ private:
+  size_t fetch(MutableBytes buffer) override;
+  void move_to(uint64_t position) override { fetched_ = position; }
+
+  uint64_t size_;
+  Read read_;
+  uint64_t fetched_ = 0;
+};
+
 // Copies as much of `from` as fits, drops it from `from`, and returns the count.
 template <class View>
 size_t move_front(View& from, MutableBytes to) {
@@ -127,7 +148,7 @@ size_t move_front(View& from, MutableBytes to) {
   return count;
 }
 
-// Whether the two are one file, with one size and mtime.
-bool is_same_version(const struct stat& a, const struct stat& b);
+// Whether the two are one file, with the same size, mtime and ctime.
+bool is_untouched(const struct stat& a, const struct stat& b);
 
 }  // namespace gcmcrypt::io

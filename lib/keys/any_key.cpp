@@ -38,7 +38,7 @@ bool AnyKey::operator<(const AnyKey& other) const {
   if (secrecy_ != other.secrecy_) return secrecy_ < other.secrecy_;
   if (bytes_.size() != other.bytes_.size()) return bytes_.size() < other.bytes_.size();
   if (is_public()) return as_text(bytes_) < as_text(other.bytes_);
-  // The borrow of a subtraction.
+  // Subtracts one from the other without a branch: a final borrow means less.
   uint32_t borrow = 0;
   for (size_t i = 0; i < bytes_.size(); ++i) borrow = (uint32_t{bytes_[i]} - other.bytes_[i] - borrow) >> 31;
   return borrow != 0;

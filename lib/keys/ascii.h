@@ -1,6 +1,10 @@
 // ASCII in secret text. No branch here depends on a character.
 #pragma once
 
+#include <sodium.h>
+
+#include <optional>
+
 #include "base/masks.h"
 #include "base/secret.h"
 
@@ -20,6 +24,20 @@ inline bool is_ascii(ByteView text) {
   uint8_t all_bits = 0;
   for (const uint8_t byte : text) all_bits |= byte;
   return all_bits < 0x80;
+}
+
+// `variant` is one of libsodium's. Gives nothing unless all of `text` is canonical base64.
+inline std::optional<SecretBytes> from_base64(std::string_view text,
+                                              int variant = sodium_base64_VARIANT_ORIGINAL) {
+  // libsodium 1.0.18 reads any byte above 127 as the alphabet's last character.
+  if (!is_ascii(as_bytes(text))) return std::nullopt;
+  SecretBytes bytes(text.size());
+  size_t size = 0;
+  if (!text.empty() && sodium_base642bin(bytes.data(), bytes.size(), text.data(), text.size(), nullptr, &size,
+                                         nullptr, variant) != 0)
+    return std::nullopt;
+  bytes.resize(size);
+  return bytes;
 }
 
 inline bool is_alphanumeric(char character) {

@@ -24,18 +24,10 @@ std::optional<SharedKey> key_in_digits(std::string_view lines) {
                        [](uint8_t character) { return character != '\r' && character != '\n'; });
   const std::string_view text = as_text(digits);
 
-  if (const auto bytes = text.size() == 2 * kKeySize ? from_hex(text) : std::nullopt)
-    return SharedKey{Secret<kKeySize>(ByteView(*bytes).first<kKeySize>())};
-  // libsodium 1.0.18 reads any byte above 127 as the alphabet's last character.
-  if (text.size() != 44 || !is_ascii(digits)) return std::nullopt;
-  for (const int variant : {sodium_base64_VARIANT_ORIGINAL, sodium_base64_VARIANT_URLSAFE}) {
-    SharedKey key;
-    size_t size = 0;
-    if (sodium_base642bin(key.bytes.data(), kKeySize, text.data(), text.size(), nullptr, &size, nullptr,
-                          variant) == 0 &&
-        size == kKeySize) {
-      return key;
-    }
+  for (const auto& bytes :
+       {from_hex(text), from_base64(text), from_base64(text, sodium_base64_VARIANT_URLSAFE)}) {
+    if (bytes && bytes->size() == kKeySize)
+      return SharedKey{Secret<kKeySize>(ByteView(*bytes).first<kKeySize>())};
   }
   return std::nullopt;
 }

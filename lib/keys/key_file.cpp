@@ -46,7 +46,7 @@ class Parser {
     return std::move(parsed_);
   }
 
-  // Those of the entry with that index, if it has an SSH line.
+  // The authorized_keys options of the entry with that index, if it has any.
   const std::string& options_of(size_t index) { return options_[index]; }
 
  private:
@@ -74,7 +74,7 @@ class Parser {
   }
 
   void refuse_no_keys() const {
-    // Or else a list's last usable key could not be revoked.
+    // A tunnel's list may be empty, or its last key could never be revoked.
     if (wanted_ == Wanted::kPublic && use_ == Use::kTunnels) return;
     if (first_unusable_) throw Error(*first_unusable_);
     if (wanted_ == Wanted::kPublic) return;
@@ -122,7 +122,7 @@ class Parser {
     count_line_breaks({line.data(), end});
   }
 
-  // `block` does not end with one.
+  // `block` does not end with a line break.
   void count_line_breaks(std::string_view block) {
     for (take_line(block); !block.empty(); take_line(block)) ++number_;
   }
@@ -181,13 +181,13 @@ class Parser {
     parsed_.entries.push_back({key, std::string(name)});
   }
 
-  // An error only if the file has nothing usable.
+  // It becomes a warning, or the error if the file has no usable key.
   void pass_over(const Error& unusable, std::string_view hosts = {}) {
     if (!first_unusable_) first_unusable_ = unusable;
     unused_.emplace_back(hosts, std::string(unusable.what()) + "; it is passed over");
   }
 
-  // `text` follows `key`, whose own public half may well stand there.
+  // `text` follows `key` on its line. The key's own public half is allowed there.
   void warn_of_second_key(std::string_view text, const std::optional<AnyKey>& key) {
     const auto is_another = [&](const AnyKey& found) { return !key || found != key->public_half(); };
     if (!holds_ssh_key(text) && std::ranges::none_of(find_keys(text), is_another)) return;

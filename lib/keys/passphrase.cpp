@@ -11,7 +11,7 @@
 namespace gcmcrypt::keys {
 namespace {
 
-// A tree that gained files every night for ten years still costs one Argon2 a night.
+// Each run of `encrypt` has its own salt. This is enough for ten years of nightly runs in one tree.
 constexpr size_t kRememberedResults = 4096;
 
 Secret<kKeySize> argon2id(ByteView text, const Argon2Parameters& parameters) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "keys/ascii.h"
 
 namespace gcmcrypt::keys {
 namespace {
@@ -76,18 +77,6 @@ std::optional<std::vector<Stanza>> parse_stanzas(ByteView text) {
   return stanzas;
 }
 
-std::optional<SecretBytes> from_unpadded_base64(std::string_view text) {
-  if (text.empty()) return SecretBytes();
-  // libsodium 1.0.18 takes any byte above 127 for a slash.
-  if (std::ranges::any_of(as_bytes(text), [](uint8_t c) { return c > 127; })) return std::nullopt;
-  SecretBytes bytes(text.size());
-  size_t size = 0;
-  if (sodium_base642bin(bytes.data(), bytes.size(), text.data(), text.size(), nullptr, &size, nullptr,
-                        kVariant) != 0) {
-    return std::nullopt;
-  }
-  bytes.resize(size);
-  return bytes;
-}
+std::optional<SecretBytes> from_unpadded_base64(std::string_view text) { return from_base64(text, kVariant); }
 
 }  // namespace gcmcrypt::keys

@@ -19,7 +19,7 @@ namespace {
 
 // Little enough that its ciphertext is still in the cache when it is decrypted.
 constexpr size_t kSliceSize = 256 << 10;
-// Signals are handled after each.
+// Python's signals are handled after each turn.
 constexpr size_t kTurnSize = 16 << 20;
 
 // Runs `call` without the GIL, and raises its failure. `name` is what the message should call the file.

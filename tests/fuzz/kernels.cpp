@@ -71,7 +71,7 @@ class Trial {
       number += step == 1 ? choices_.below(256) << choices_.below(64) : 1;
       if (step == 2) {
         secret[choices_.below(secret.size())] ^= 1;
-        records.rekey(key(), base_iv());
+        records = cipher::RecordCipher(key(), base_iv(), kernel);
       }
       Bytes iv(base_iv().begin(), base_iv().end());
       for (size_t i = 0; i < 8; ++i) iv[4 + i] ^= big_endian(number)[i];

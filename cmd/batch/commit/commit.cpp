@@ -124,7 +124,7 @@ void remove_input(Commit& commit, WatchedInput& input) {
     commit.warnings.push_back(input.file().name() + ": removed, but its other hard links remain");
 }
 
-// A failure to sync is only a warning from here on: an error would say that the old files are in place.
+// From here on a failure to sync is only a warning, since an error implies that the old files remain.
 void remove_old_files(const Commits& named) {
   SyncRound round;
   std::optional<Error> sync_failure;

@@ -1,4 +1,4 @@
-// The one way in which files are named, replaced and removed. docs/safety.md gives the protocol.
+// The one way in which files are named, replaced and removed. docs/architecture.md gives the protocol.
 #pragma once
 
 #include <memory>

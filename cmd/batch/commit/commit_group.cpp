@@ -48,7 +48,7 @@ void CommitGroup::add_path(std::string path) {
 
 std::optional<Error> CommitGroup::flush() { return commit_members(std::unique_lock(filling_mutex_)); }
 
-void CommitGroup::go_singly() {
+void CommitGroup::stop_grouping() {
   is_grouping_ = false;
   flush();
 }

@@ -28,7 +28,7 @@ class CommitGroup {
   // any.
   std::optional<Error> flush();
   // From now on, each commit is a group of its own.
-  void go_singly();
+  void stop_grouping();
 
  private:
   struct Members {

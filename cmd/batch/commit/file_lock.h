@@ -5,8 +5,9 @@
 
 namespace gcmcrypt::cmd {
 
-// It belongs to the open file, and covers one byte far past any end, so flock(1) and other programs' locks
-// do not meet it. It needs no write access: each side takes a shared lock and then looks for the other's.
+// It belongs to the open file, and covers one byte far past any end, so it does not conflict with flock(1) or
+// other programs' locks. It needs no write access: each side takes a shared lock and then looks for the
+// other's.
 class FileLock {
  public:
   enum class Use {

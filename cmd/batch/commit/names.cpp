@@ -68,8 +68,7 @@ bool rename_unless_taken(const std::string& from, const std::string& to) {
     return true;
   }
   // File systems refuse links in many ways: rclone says EIO. Then looking first is the best that can be done.
-  struct stat status {};
-  if (errno == EEXIST || lstat(to.c_str(), &status) == 0) {
+  if (errno == EEXIST || try_status_of(to, Links::kKeep)) {
     errno = EEXIST;
     return false;
   }
@@ -80,7 +79,7 @@ bool remove_name(const std::string& path) {
   return uninterrupted([&] { return unlink(path.c_str()); }) == 0;
 }
 
-// EPERM is what some seccomp filters answer. Where it is meant, the plainer call meets it too.
+// Some seccomp filters answer EPERM. If permission is really lacking, the fallback call fails as well.
 bool is_unsupported(int error) {
   return error == EINVAL || error == ENOSYS || error == EOPNOTSUPP || error == EPERM;
 }
@@ -91,9 +90,8 @@ bool is_same_file(const std::string& path, const struct stat& now, const struct 
 }
 
 bool names_version(const std::string& path, const struct stat& status) {
-  struct stat now {};
-  return uninterrupted([&] { return lstat(path.c_str(), &now); }) == 0 && is_same_file(path, now, status) &&
-         has_same_size_and_mtime(now, status);
+  const auto now = try_status_of(path, Links::kKeep);
+  return now && is_same_file(path, *now, status) && has_same_size_and_mtime(*now, status);
 }
 
 std::string keep_visibly(const std::string& temporary, const std::string& path) {

@@ -42,7 +42,7 @@ Descriptor StagedFile::open(mode_t mode) {
   if (file_system_.links_unnamed_files && can_name_descriptors()) {
     number = ::open(directory_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
   }
-  // File systems refuse O_TMPFILE in many ways; a real obstacle shows again here.
+  // File systems refuse O_TMPFILE in many ways, so any failure leads here, where a real one will recur.
   if (number < 0) {
     take_temporary_name([&](const char* name) {
       number = uninterrupted([&] { return ::open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode); });

@@ -9,10 +9,6 @@ std::chrono::duration<double> seconds_of(const timespec& time) {
   return std::chrono::duration<double>(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-bool has_same_ctime(const struct stat& a, const struct stat& b) {
-  return a.st_ctim.tv_sec == b.st_ctim.tv_sec && a.st_ctim.tv_nsec == b.st_ctim.tv_nsec;
-}
-
 }  // namespace
 
 WatchedInput::WatchedInput(const io::FileSource& source)
@@ -23,14 +19,14 @@ WatchedInput::WatchedInput(const io::FileSource& source)
 
 bool WatchedInput::still_holds_what_was_read(bool trusts_times) {
   const struct stat now = file_->status();
-  if (trusts_times && io::is_same_version(now, status_) && has_same_ctime(now, status_)) return true;
+  if (trusts_times && io::is_untouched(now, status_)) return true;
   // Links and chmod move the ctime too, so only the bytes can tell.
   if (!fingerprint_ || !fingerprint_->matches(*file_)) return false;
   status_ = now;
   return true;
 }
 
-// A write in the same tick of the file system's clock as the one before it moves no time.
+// Two writes within one tick of the file system's clock leave the same timestamps.
 bool WatchedInput::may_change_within_a_tick() const {
   const bool is_coarse = status_.st_ctim.tv_nsec % 10'000'000 == 0;
   return fingerprint_ &&
@@ -47,8 +43,8 @@ void WatchedInput::require_unchanged(const std::string& consequence) {
   const struct stat before = status_;
   if (!still_holds_what_was_read(!may_change_within_a_tick()) || status_.st_size != first_size_)
     throw changed(consequence);
-  // What was not read cannot be compared.
-  const bool has_moved = !has_same_ctime(status_, before) || mtime_of(status_) != mtime_of(before);
+  // If the timestamps moved and a part was never read, the fingerprint cannot vouch for that part.
+  const bool has_moved = !io::is_untouched(status_, before);
   if (has_moved && fingerprint_->end() != static_cast<uint64_t>(first_size_)) throw changed(consequence);
 }
 

@@ -37,7 +37,7 @@ struct Slot {
 // As `inspect` gives it: "x25519", or "unknown".
 std::string_view name_of(SlotType type);
 bool is_known(SlotType type);
-// Whether someone can open the file with such a slot. An unknown type is taken to.
+// Whether someone can open the file with such a slot. That is assumed of an unknown type.
 bool holds_file_key(SlotType type);
 
 // `slot` is of type kPassphrase.

@@ -151,7 +151,7 @@ std::optional<Keyring::Opened> Keyring::try_passphrase(const Header& header, con
                     std::to_string(cost.memory_kib) + " KiB, passes: " + std::to_string(cost.passes) + ")",
                 Reason::kCostlyKdf);
   }
-  const auto unwrapped = passphrase_identity(passphrase())->unwrap(header, {slot, 1});
+  const auto unwrapped = unwrap_with_passphrase(header, *slot, passphrase());
   return unwrapped ? std::optional(opened_by(nullptr, *unwrapped, header)) : std::nullopt;
 }
 
@@ -180,7 +180,7 @@ std::optional<Keyring::Opened> Keyring::try_open_keys(const Header& header, bool
 Keyring::Opened Keyring::open(const Header& header, const std::string& name) const {
   std::optional<Error> failure;
   if (!locked_.empty() && has_slot_for_a_key(header)) {
-    // A key with no proof would only get the file refused.
+    // A key that cannot check the sender would open the file only for the policy to refuse it.
     const bool needs_proof = senders && header.find(SlotType::kSender) != nullptr;
     for (const auto& locked : locked_) {
       if (auto opened = try_open_keys(header, needs_proof, failure)) return *opened;

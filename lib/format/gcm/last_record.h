@@ -11,7 +11,7 @@ namespace gcmcrypt::format {
 std::optional<MutableBytes> open_as_last_record(RecordOpener& opener, uint64_t number, ByteView bytes,
                                                 MutableBytes buffer);
 
-// Makes a device end after its last record. If damage hides that record, it is left for the reader to meet.
+// Makes a device end after its last record. If damage hides that record, reading will fail there.
 void end_device_at_last_record(io::Source& device, RecordOpener opener);
 
 }  // namespace gcmcrypt::format

@@ -25,13 +25,15 @@ class BufferSink : public io::Sink {
 
 uint64_t end_of(uint64_t start, uint64_t length) { return start + std::min(length, ~start); }
 
-// Writes what chunk `number` holds of the data from `start` up to `end`.
-void write_part(io::Sink& out, uint64_t number, ByteView chunk, uint64_t start, uint64_t end) {
+// Writes what chunk `number` holds of the data from `start` up to `end`, and returns how much that is.
+size_t write_part(io::Sink& out, uint64_t number, ByteView chunk, uint64_t start, uint64_t end) {
   const uint64_t first = number * kChunkSize;
   const auto within = [&](uint64_t position) {
     return std::clamp(position, first, first + chunk.size()) - first;
   };
-  out.write(chunk.first(within(end)).subspan(within(start)));
+  const ByteView part = chunk.first(within(end)).subspan(within(start));
+  out.write(part);
+  return part.size();
 }
 
 uint64_t stated_data_size(uint64_t file_size, const RecordOpener& opener) {
@@ -73,28 +75,31 @@ void read_part(const io::Source& source, RecordOpener opener, uint64_t start, ui
   }
 }
 
-void seek_range(const io::Source& source, uint64_t size, RecordOpener opener, Range range, io::Sink& out) {
+uint64_t seek_range(const io::Source& source, uint64_t size, RecordOpener opener, Range range,
+                    io::Sink& out) {
   const uint64_t data_size = stated_data_size(size, opener);
   const uint64_t start = range.from_end ? data_size - std::min(range.start, data_size) : range.start;
   const uint64_t end = std::min(end_of(start, range.length), data_size);
   if (range.from_end || end == data_size) verify_last_record(source, opener, data_size);
   read_part(source, opener, start, end, out);
+  return end - std::min(start, end);
 }
 
-void stream_range(io::Source& source, RecordOpener opener, Range range, io::Sink& out) {
+uint64_t stream_range(io::Source& source, RecordOpener opener, Range range, io::Sink& out) {
   const uint64_t end = end_of(range.start, range.length);
   SecretBytes buffer(kRecordSize);
+  uint64_t written = 0;
   for (uint64_t number = 0; number * kChunkSize <= end; ++number) {
     const ByteView record = ByteView(buffer).first(source.read(buffer));
     const bool is_last = record.size() < kRecordSize;
     const uint64_t first = number * kChunkSize;
     const uint64_t past = first + data_size_of(record.size());
     const bool touched = std::max(first, range.start) < std::min(past, end);
-    if (touched || (is_last && end >= past)) {
-      write_part(out, number, opener.open(number, record, buffer), range.start, end);
-    }
-    if (is_last) return;
+    if (touched || (is_last && end >= past))
+      written += write_part(out, number, opener.open(number, record, buffer), range.start, end);
+    if (is_last) break;
   }
+  return written;
 }
 
 File spool(io::Source& source, const std::string& directory) {
@@ -110,12 +115,13 @@ File spool(io::Source& source, const std::string& directory) {
 
 }  // namespace
 
-void decrypt_range(const UnlockedFile& file, Range range, io::Sink& out, const std::string& spool_directory) {
+uint64_t decrypt_range(const UnlockedFile& file, Range range, io::Sink& out,
+                       const std::string& spool_directory) {
   io::Source& source = file.records();
   if (const auto size = source.size()) return seek_range(source, *size, file.opener(), range, out);
   if (!range.from_end) return stream_range(source, file.opener(), range, out);
   io::FileSource copy(spool(source, spool_directory));
-  seek_range(copy, source.position(), file.opener(), range, out);
+  return seek_range(copy, source.position(), file.opener(), range, out);
 }
 
 uint64_t verified_size(const UnlockedFile& file) {
@@ -130,7 +136,7 @@ uint64_t verified_size(const UnlockedFile& file) {
 
 RandomAccess::RandomAccess(const UnlockedFile& file) : file_(file) {
   const std::optional<uint64_t> file_size = file.records().size();
-  if (!file_size) throw Error(Failure::kUsage, file.name() + ": armor and streams can be read only in order");
+  if (!file_size) throw Error(Failure::kUsage, file.name() + ": armor can be read only in order", "", ESPIPE);
   RecordOpener opener = file.opener();
   size_ = stated_data_size(*file_size, opener);
   verify_last_record(file.records(), opener, size_);

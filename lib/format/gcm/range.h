@@ -15,8 +15,9 @@ struct Range {
 
 // Verifies the records that the range touches, and the last one if the range reaches the end or is measured
 // from it. It reads no others where it can seek. To measure a stream from its end, it first copies the
-// ciphertext to an unnamed file in `spool_directory`.
-void decrypt_range(const UnlockedFile& file, Range range, io::Sink& out, const std::string& spool_directory);
+// ciphertext to an unnamed file in `spool_directory`. Returns how many bytes it wrote.
+uint64_t decrypt_range(const UnlockedFile& file, Range range, io::Sink& out,
+                       const std::string& spool_directory);
 
 // The size of the data, as its last record proves it. It uses up a source that has no size.
 uint64_t verified_size(const UnlockedFile& file);
@@ -24,7 +25,8 @@ uint64_t verified_size(const UnlockedFile& file);
 // Reading at any offset. Threads may share one.
 class RandomAccess {
  public:
-  // Verifies the last record. Armor, or a source with no size, is Failure::kUsage. `file` must outlive it.
+  // Verifies the last record. Armor is Failure::kUsage with ESPIPE, which tells the caller to use a stream.
+  // `file` must outlive it.
   explicit RandomAccess(const UnlockedFile& file);
 
   // Of the data.

@@ -41,8 +41,8 @@ uint64_t Reader::measure_data() {
   if (!end) {
     while (const size_t count = source.peek(1).size()) source.consume(count);
   }
-  const uint64_t size = std::max(end.value_or(0), source.position()) - records_start();
-  if (size % kRecordSize < cipher::kTagSize) throw no_last_record(source.name(), records_start() + size);
+  const uint64_t size = std::max(end.value_or(0), source.position()) - start_.size();
+  if (size % kRecordSize < cipher::kTagSize) throw no_last_record(source.name(), start_.size() + size);
   return data_size_of(size);
 }
 

@@ -20,7 +20,6 @@ class Reader {
 
   // The decoded file, standing at record 0 until someone reads on.
   io::Source& records() { return armor_ ? *armor_ : input_; }
-  uint64_t records_start() const { return start_.size(); }
   // What the file's length implies: unverified. It uses up a source that has no size.
   uint64_t measure_data();
 

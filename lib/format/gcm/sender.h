@@ -18,7 +18,7 @@ class SenderPolicy {
   // Another reader, besides one's own keys and the senders, who may have held the file key.
   void trust_reader(const keys::AnyKey& key);
 
-  // Refuses what no key could change, before one costs a touch or an Argon2.
+  // Refuses a file with no sender early, before opening it costs a token's touch or an Argon2.
   void screen(const Header& header, const std::string& name) const;
   // Failure::kSender unless it admits `file`, which `keyring` opened.
   void enforce(const UnlockedHeader& file, const Keyring& keyring) const;

@@ -19,8 +19,8 @@ constexpr size_t kLargestPiece = 256 * kKiB;
 constexpr size_t kUnitSize = 16 * kKiB;
 static_assert(kMaxExpectedPrefix <= kSmallestPiece);
 
-// A raw key's file has no magic number, so this goes by the alphabet. Ciphertext passes for it less than
-// once in 10^17.
+// A raw key's file has no magic number, so this goes by the alphabet. Binary ciphertext is mistaken for
+// base64 less than once in 10^17.
 bool looks_like_base64(io::Source& in) {
   constexpr size_t kShortest = 24;  // one block
   constexpr size_t kEnough = 32;
@@ -36,32 +36,6 @@ bool looks_like_base64(io::Source& in) {
                   kOthers.find(character) != kOthers.npos;
          });
 }
-
-// A part of a source that has a size.
-class Window : public io::Source {
- public:
-  Window(const io::Source& whole, uint64_t start, uint64_t size)
-      : io::Source(whole.name()), whole_(whole), start_(start), size_(size) {}
-
-  std::optional<uint64_t> size() const override { return size_; }
-  size_t read_at(uint64_t position, MutableBytes buffer) const override {
-    return whole_.read_at(start_ + position,
-                          buffer.first(std::min<uint64_t>(buffer.size(), size_ - position)));
-  }
-
- private:
-  size_t fetch(MutableBytes buffer) override {
-    const size_t count = read_at(fetched_, buffer);
-    fetched_ += count;
-    return count;
-  }
-  void move_to(uint64_t position) override { fetched_ = position; }
-
-  const io::Source& whole_;
-  uint64_t start_;
-  uint64_t size_;
-  uint64_t fetched_ = 0;
-};
 
 class Decryptor {
  public:
@@ -130,7 +104,9 @@ class Decryptor {
         key_.decrypt(chain, in, out);
       };
     };
-    Window window(in_, start, size);
+    io::FunctionSource window(in_.name(), size, [&](uint64_t position, MutableBytes buffer) {
+      in_.read_exactly_at(start + position, buffer);
+    });
     io::convert(window, out_, {kUnitSize, kUnitSize, make_step}, reading_.threads);
     chain_ = block_before(start + size);
     in_.seek(start + size);

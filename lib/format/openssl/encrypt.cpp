@@ -8,30 +8,15 @@ namespace {
 // The pieces of all lanes fit in L2 together.
 constexpr size_t kPieceSize = 32 * kKiB;
 
-class OneLineSink : public io::Sink {
- public:
-  explicit OneLineSink(io::Sink& out) : out_(out) {}
-
-  void write(ByteView lines) override {
-    joined_.assign(lines.begin(), lines.end());
-    std::erase(joined_, '\n');
-    out_.write(joined_);
-  }
-
- private:
-  io::Sink& out_;
-  Bytes joined_;
-};
-
 }  // namespace
 
 OpensslEncryptor::OpensslEncryptor(io::Source& plaintext, io::Sink& out, const OpensslKeying& keying,
                                    OpensslText text)
     : plaintext_(plaintext),
       out_(out),
-      one_line_(text == OpensslText::kBase64OnOneLine ? std::make_unique<OneLineSink>(out) : nullptr),
-      base64_(text == OpensslText::kBinary ? nullptr
-                                           : std::make_unique<io::Base64Sink>(one_line_ ? *one_line_ : out)),
+      base64_(text == OpensslText::kBinary
+                  ? nullptr
+                  : std::make_unique<io::Base64Sink>(out, text == OpensslText::kBase64OnOneLine)),
       buffer_(kPieceSize),
       key_(start(keying)) {}
 

@@ -28,7 +28,6 @@ class OpensslEncryptor {
 
   io::Source& plaintext_;
   io::Sink& out_;
-  std::unique_ptr<io::Sink> one_line_;
   std::unique_ptr<io::Base64Sink> base64_;
   SecretBytes buffer_;
   cipher::Block chain_{};

@@ -10,7 +10,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view kPrivateMagic = "openssh-key-v1\0"sv;
-// Each key's bytes start with the length of its type, which is small.
+// Each key starts with its type's length in 32 bits, whose leading zeros encode as this.
 constexpr std::string_view kBase64Start = "AAAA";
 constexpr std::string_view kAuthority = "cert-authority";
 constexpr std::string_view kHashedHost = "|1|";
@@ -67,19 +67,6 @@ bool skip_options(std::string_view& line) {
   }
   line = trim(line);
   return is_authority;
-}
-
-std::optional<SecretBytes> from_base64(std::string_view text) {
-  // libsodium 1.0.18 reads any byte above 127 as the alphabet's last character.
-  if (text.empty() || !is_ascii(as_bytes(text))) return std::nullopt;
-  SecretBytes bytes(text.size());
-  size_t size = 0;
-  if (sodium_base642bin(bytes.data(), bytes.size(), text.data(), text.size(), nullptr, &size, nullptr,
-                        sodium_base64_VARIANT_ORIGINAL) != 0) {
-    return std::nullopt;
-  }
-  bytes.resize(size);
-  return bytes;
 }
 
 // RFC 4251, section 5. Past the end, every field is empty and is_whole() is false.
@@ -163,7 +150,7 @@ std::optional<SshLine> SshLine::split(std::string_view line) {
     const std::string_view base64 = take_word(rest);
     return SshLine{type, base64, rest};
   }
-  // Any other word may be how someone has disabled the line, as it would for sshd.
+  // sshd ignores a line that starts with any other word, so someone may have disabled the key that way.
   if (!starts_with_option(line) && !starts_with_hosts(line)) return std::nullopt;
   rest = line;
   const bool is_authority = skip_options(rest);

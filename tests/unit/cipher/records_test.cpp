@@ -64,11 +64,11 @@ TEST_P(Records, DifferInEachByteOfTheNumber) {
 TEST_P(Records, FollowARekeyOfKeyOrIvAlone) {
   expect_right(cipher, keys, 1);
   keys.key[31] ^= 1;
-  cipher.rekey(keys.key, keys.base_iv);
+  cipher = RecordCipher(keys.key, keys.base_iv, kernel);
   expect_right(cipher, keys, 1);
   for (uint8_t& byte : keys.base_iv) {
     byte ^= 0x80;
-    cipher.rekey(keys.key, keys.base_iv);
+    cipher = RecordCipher(keys.key, keys.base_iv, kernel);
     expect_right(cipher, keys, 1);
   }
 }
@@ -96,7 +96,7 @@ TEST_P(Records, AreRekeyedOnAnotherThread) {
   expect_right(cipher, keys, 0);
   const Keys next(samples);
   std::thread([&] {
-    cipher.rekey(next.key, next.base_iv);
+    cipher = RecordCipher(next.key, next.base_iv, kernel);
     expect_right(cipher, next, 0);
   }).join();
   expect_right(cipher, next, 1);
@@ -106,7 +106,7 @@ TEST_P(Records, OfACopyOutliveTheOriginalsKey) {
   expect_right(cipher, keys, 0);
   RecordCipher copy = cipher;
   const Keys next(samples);
-  cipher.rekey(next.key, next.base_iv);
+  cipher = RecordCipher(next.key, next.base_iv, kernel);
   expect_right(copy, keys, 1);
   expect_right(cipher, next, 1);
   cipher = copy;
@@ -181,7 +181,7 @@ TEST_F(Tables, AreWipedWithTheirKeyAndAreNoPartOfIt) {
   std::optional<RecordCipher> cipher(std::in_place, keys.key, keys.base_iv, spy);
   seal(*cipher, 0, kLong);
   ASSERT_FALSE(table_is_wiped());
-  cipher->rekey(keys.key, keys.base_iv);
+  *cipher = RecordCipher(keys.key, keys.base_iv, spy);
   EXPECT_TRUE(table_is_wiped());
   seal(*cipher, 1, kLong);
   ASSERT_FALSE(table_is_wiped());

@@ -34,7 +34,7 @@ struct Wrapping {
   SlotKey key;
 };
 
-// Whether a run's files share the result of a costly key operation. That shows that they are of one run.
+// Whether a run's files share the result of a costly key operation. Sharing shows that they are related.
 enum class Encapsulation { kShared, kFresh };
 
 // Threads may share recipients and identities.

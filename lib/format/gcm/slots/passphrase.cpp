@@ -29,23 +29,6 @@ class PassphraseRecipient : public Recipient {
   Secret<keys::kKeySize> key_;
 };
 
-class PassphraseIdentity : public Identity {
- public:
-  explicit PassphraseIdentity(keys::Passphrase& passphrase) : passphrase_(passphrase) {}
-
-  std::optional<Unwrapped> unwrap(const Header& header, std::span<const Slot> slots) const override {
-    const auto slot = std::ranges::find(slots, SlotType::kPassphrase, &Slot::type);
-    for (size_t form = 0; slot != slots.end() && form < passphrase_.form_count(); ++form) {
-      const auto key = passphrase_.stretch(argon2_parameters_of(*slot), form);
-      if (auto unwrapped = unwrap_salted(header, *slot, key)) return unwrapped;
-    }
-    return std::nullopt;
-  }
-
- private:
-  keys::Passphrase& passphrase_;
-};
-
 }  // namespace
 
 constexpr SlotKind kPassphraseSlot{
@@ -67,8 +50,13 @@ std::unique_ptr<Recipient> passphrase_recipient(keys::Passphrase& passphrase, ke
   return std::make_unique<PassphraseRecipient>(passphrase, cost);
 }
 
-std::unique_ptr<Identity> passphrase_identity(keys::Passphrase& passphrase) {
-  return std::make_unique<PassphraseIdentity>(passphrase);
+std::optional<Unwrapped> unwrap_with_passphrase(const Header& header, const Slot& slot,
+                                                keys::Passphrase& passphrase) {
+  for (size_t form = 0; form < passphrase.form_count(); ++form) {
+    const auto key = passphrase.stretch(argon2_parameters_of(slot), form);
+    if (auto unwrapped = unwrap_salted(header, slot, key)) return unwrapped;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gcmcrypt::format

@@ -7,7 +7,8 @@ namespace gcmcrypt::format {
 
 // Stretches the passphrase once, under a fresh salt, for all the files of a run.
 std::unique_ptr<Recipient> passphrase_recipient(keys::Passphrase& passphrase, keys::Argon2Cost cost);
-// It spends whatever a slot asks for. `passphrase` must outlive it.
-std::unique_ptr<Identity> passphrase_identity(keys::Passphrase& passphrase);
+// Runs Argon2 at whatever cost `slot` asks for, so the caller must check that first.
+std::optional<Unwrapped> unwrap_with_passphrase(const Header& header, const Slot& slot,
+                                                keys::Passphrase& passphrase);
 
 }  // namespace gcmcrypt::format

@@ -68,7 +68,7 @@ class PluginKey : public Recipient, public Identity {
     if (candidates.empty()) return std::nullopt;
     const Answer<Plugins::Found> answer = ask_to_unwrap(stanzas);
     if (!answer.get()) return std::nullopt;
-    // Some plugins say that it is the first slot's, whichever it is.
+    // Some plugins always report the first slot, so the secret is tried on each.
     for (const Slot* slot : candidates) {
       if (auto unwrapped = unwrap_salted(header, *slot, *answer.get())) return unwrapped;
     }

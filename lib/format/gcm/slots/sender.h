@@ -11,8 +11,8 @@ struct Provenance {
   uint64_t time;  // in Unix seconds
 };
 
-// A secret key's part in proofs, as the sender or as a reader. It costs one X25519 for each peer. Threads may
-// share it.
+// The secret key with which a sender makes proofs, or a reader checks one. It costs one X25519 for each peer.
+// Threads may share it.
 class Prover {
  public:
   // `secret` has an X25519 key within, whose public half is `own`.
