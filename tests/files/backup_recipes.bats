@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# The commands of docs/backups.md, with the real tar, PostgreSQL, zstd, rclone, an S3 server, ssh and age.
-# shellcheck disable=SC2016 # for other shells, and a file name that looks like shell text
+# The commands of docs/backups.md, with the real tar, PostgreSQL, zstd, rclone, an S3 server and ssh.
+# shellcheck disable=SC2016 # for other shells
 
 load ../helpers/feeding
 load ../helpers/postgres
@@ -50,7 +50,7 @@ start_database() {
 orders_in() { psql -At "$1" -c 'select count(*), sum(hashtext(orders::text)) from orders'; }
 
 start_s3() {
-  command -v current-rclone >/dev/null || skip "needs a current rclone: see docs/testing.md"
+  command -v current-rclone >/dev/null || skip "needs a current rclone: see CONTRIBUTING.md"
   S3_PORT=$(free_port)
   mkdir -p s3/backups
   ln -s "$(command -v current-rclone)" bin/rclone
@@ -180,7 +180,7 @@ stand_in() {
   echo "[127.0.0.1]:$port $(<host.pub)" >known_hosts
   stand_in ssh 'exec "$real" -F /dev/null -i user -o BatchMode=yes -o IdentityAgent=none -o HostName=127.0.0.1 \
     -o UserKnownHostsFile=known_hosts -p '"$port"' "$@"'
-  heading="A store that shows half an upload"
+  heading="A store that is reached over SSH"
 
   stand_in pg_dump 'seq 100000'
   paste_in "$heading" 1
@@ -190,41 +190,25 @@ stand_in() {
   gcmcrypt decrypt -k my.key <far/shop.gcm | zstd -d | cmp - <(seq 100000)
 }
 
-@test "a tree of age files moves over for all its readers, and only what is the same is deleted" {
-  heading="A tree of age files"
-  for name in age colleague; do
-    age-keygen -o $name.key 2>/dev/null
-    age-keygen -y $name.key
-  done >recipients.txt
-  mkdir -p archive/2020
-  head -c 200K /dev/urandom >data
-  awkward=$'archive/2020/-it\'s $(here)\n*'
-  age -R recipients.txt -o "$awkward.age" data
-  age -R recipients.txt -o archive/empty.age /dev/null
-  age -R recipients.txt -o archive/taken.age data
-  echo unrelated | gcmcrypt encrypt -k age.key -o archive/taken.gcm
-  age -R recipients.txt data | head -c 100K >archive/cut.age
-
-  run -1 paste_in "$heading" 1
-  assert_equal "$(find archive -name '*.age' -printf .)" ....
-  refute [ -e archive/cut.gcm ]
-  gcmcrypt decrypt -k colleague.key <"$awkward.gcm" | cmp - data
-
-  run -1 paste_in "$heading" 2
-  assert_line "kept archive/taken.age"
-  assert_equal "$(find archive -name '*.age' | sort | xargs)" "archive/cut.age archive/taken.age"
-  rm archive/{cut.age,taken.*}
-  paste_in "$heading" 2
+@test "a key that exists already is one of the readers" {
+  rm ./*.pub offline.key
+  paste_in Keys 1
+  assert_equal "$(<readers.pub)" "$(gcmcrypt pubkey my.key && gcmcrypt pubkey offline.key)"
 }
 
-@test "another tool's file is named as such, whatever it is called" {
-  age-keygen -o age.key 2>/dev/null
-  echo text | age -e -i age.key -o binary.age
-  echo text | age -e -a -i age.key -o armored.txt
-  echo text >plain.txt
-  for words in "-o out binary.age" binary.age armored.txt "--output-dir . binary.age"; do
-    # shellcheck disable=SC2086
-    refuses 4 "--exec -- age -d" gcmcrypt decrypt -k age.key $words
-  done
-  refuses 2 "its name is not NAME.gcm" gcmcrypt decrypt -k age.key plain.txt
+@test "the nightly check fails for a backup that is planted or missing" {
+  heading="Check last night's backup"
+  echo dump | gcmcrypt encrypt -R readers.pub --sender db.key -o shop.gcm
+  follow "$heading" 1
+  echo planted | gcmcrypt encrypt -R readers.pub -f -o shop.gcm
+  run -5 follow "$heading" 1
+  rm shop.gcm
+  run -5 follow "$heading" 1
+}
+
+@test "no part of a damaged image reaches the disk" {
+  head -c 1M /dev/zero | gcmcrypt encrypt -R readers.pub --sender laptop.key | head -c -1 >disk.img.gcm
+  guide_block "Image a disk" 2 | sed 's|/dev/sdY|/dev/fd/5|' >script
+  run -4 bash script 5>disk
+  assert [ ! -s disk ]
 }

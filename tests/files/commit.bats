@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The commit protocol of docs/safety.md: other runs, other programs, groups and a full disk.
+# The commit protocol of docs/architecture.md: other runs, other programs, groups and a full disk.
 
 load ../helpers/files
 

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # make_device sets $device
 
 load ../helpers/mounts
+load ../helpers/guide
 
 # untouched CODE MESSAGE COMMAND...
 untouched() {
@@ -129,8 +130,9 @@ untouched() {
   source=$device
   mke2fs -q -F -t ext4 -d "$PROJECT/docs/man" "$source"
   make_device 8M
-  make_pair my
-  recipe disks-and-mirrors.md "Image a disk" | sed "s|/dev/sdX|$source|; s|/dev/sdY|$device|" >../script
+  export GUIDE=$PROJECT/docs/backups.md
+  follow Keys 1
+  for block in 1 2 3; do guide_block "Image a disk" $block; done | sed "s|/dev/sdX|$source|; s|/dev/sdY|$device|" >../script
   run -1 grep /dev/sd ../script
   bash -e ../script
   cmp "$source" "$device"

@@ -1,17 +1,18 @@
 #!/usr/bin/env bats
-# The recipes for secrets in git and in CI, as docs/key-recipes.md prints them.
+# The recipes for secrets in git and in CI, as docs/files.md prints them.
 # shellcheck disable=SC2016 # nothing is to be expanded
 
 load ../helpers/readers
 load ../helpers/guide
 
-HEADING="Keep secrets in git"
+GIT="Keep secrets in git"
+CI="Give secrets to a program"
 
 # The repository starts with a file for ann, and then for her and me.
 setup() {
   enter_scratch
   unset VISUAL
-  export GUIDE=$PROJECT/docs/key-recipes.md HOME=$PWD EDITOR="sed -i s/old/new/" GIT_CONFIG_NOSYSTEM=1 TMPDIR=$PWD/temporary
+  export GUIDE=$PROJECT/docs/files.md HOME=$PWD EDITOR="sed -i s/old/new/" GIT_CONFIG_NOSYSTEM=1 TMPDIR=$PWD/temporary
   mkdir temporary
   for name in my ann ci stranger; do make_pair $name; done
   git config --global user.name test
@@ -29,14 +30,17 @@ commit() { git add . && git commit -q -m Change; }
 
 @test "a diff shows the change of text, and writes no plaintext" {
   rm team.pub
-  run -0 follow "$HEADING" 1
+  follow "$GIT" 1
+  gcmcrypt edit -k ../my.key secrets.env.gcm
+  run -0 git diff
   assert_line -- -TOKEN=old
   assert_line +TOKEN=new
   run -1 grep -r TOKEN= ..
 }
 
 @test "a diff shows every new reader, and someone who joined later can read the log" {
-  follow "$HEADING" 1
+  follow "$GIT" 1
+  gcmcrypt edit -k ../my.key secrets.env.gcm
   commit
   gcmcrypt rekey -k ../my.key --add-file ../ci.pub --add-file ../stranger.pub secrets.env.gcm
   run -0 git diff
@@ -65,17 +69,17 @@ commit() { git add . && git commit -q -m Change; }
   chmod +x deploy
   printf '%s\r\n' TOKEN=old 'PASSWORD=pa$$w0rd & "$(touch ran)"' "PEM='one" "two'" |
     gcmcrypt encrypt -R team.pub --sender ../ann.key -f -o secrets.env.gcm
-  follow "$HEADING" 3
+  follow "$CI" 2
   CI_KEY=$(<../ci.key)
   export CI_KEY
-  run -0 follow "$HEADING" 2
+  run -0 follow "$CI" 1
   assert_output $'new|pa$$w0rd & "$(touch ran)"|one\ntwo|no key'
   refute [ -e ran ]
 
   truncate -s -1 secrets.env.gcm
-  run -4 follow "$HEADING" 2
+  run -4 follow "$CI" 1
   refute_output --partial "no key"
   echo TOKEN=planted | gcmcrypt encrypt -R team.pub --sender ../stranger.key -f -o secrets.env.gcm
-  run -5 follow "$HEADING" 2
+  run -5 follow "$CI" 1
   refute_output --partial planted
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Input past the limits of docs/limits.md is refused without being swallowed.
+# Input past the limits in gcmcrypt(1) is refused without being swallowed.
 
 load ../helpers/files
 

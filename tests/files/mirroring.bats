@@ -2,6 +2,7 @@
 # --preserve, --sparse, --exclude, --dry-run and -v, and what a walk says about the files that it passes over.
 
 load ../helpers/files
+load ../helpers/guide
 
 # attributes DIRECTORY: the modes, owners and extended attributes of all that is in it.
 attributes() {
@@ -223,11 +224,13 @@ END
 }
 
 @test "the recipe mirrors a tree" {
-  make_pair my
+  export GUIDE=$PROJECT/docs/backups.md
+  follow Keys 1
   mkdir -p project/{src,.cache}
   echo text | tee project/{src/main.c,src/main.o,.cache/x,run} >/dev/null
   chmod 750 project/run
-  run -0 bash -e <(recipe disks-and-mirrors.md "Mirror a tree")
+  setfacl -m u:12345:rw project/src/main.c
+  run -0 follow "Mirror a tree" 1 2
   assert_line $'exclude\tproject/.cache'
   rm -r project/.cache project/src/main.o
   diff -r project project.restored

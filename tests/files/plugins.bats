@@ -214,7 +214,7 @@ log(ask("request-secret", b"PIN:"))'
   mkdir photos
   cp data photos
   cp token.key token.identity
-  GUIDE=$PROJECT/docs/key-recipes.md follow "Restore a tree with one touch of a token" 2
+  GUIDE=$PROJECT/docs/keys.md follow "Hardware tokens" 2
   cmp data restored/data
   assert_plugin_log recipient-v1 identity-v1
 }

@@ -75,8 +75,3 @@ resume_to_fail() {
 }
 
 on_terminal() { python3 "$PROJECT/tests/helpers/terminal.py" "$@"; }
-
-# recipe PAGE HEADING: what the ```sh blocks of that section of the manual hold.
-recipe() {
-  awk -v heading="## $2" '/^## / { wanted = $0 == heading } /^```/ { inside = $0 == "```sh"; next } wanted && inside' "$PROJECT/docs/$1"
-}

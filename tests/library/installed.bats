@@ -2,6 +2,7 @@
 # The library as it is installed and packaged, used from outside the checkout with the manual's examples.
 
 load ../helpers/files
+load ../helpers/guide
 
 setup_file() {
   if is_sanitized; then return; fi
@@ -22,8 +23,8 @@ setup() {
 
 teardown() { [[ -z ${server:-} ]] || kill "$server"; }
 
-# example LANGUAGE: that block of the manual's page.
-example() { awk -v fence="\`\`\`$1" '/^```/ { inside = $0 == fence; next } inside' "$PROJECT/docs/library.md"; }
+# example LANGUAGE: that block of the manual's section on C.
+example() { GUIDE=$PROJECT/docs/library.md guide_block C 1 "$1"; }
 
 # seals PROGRAM
 seals() {
@@ -39,6 +40,14 @@ seals() {
   example c >seal.c
   bash -e <(example sh)
   seals ./seal
+  ssh-keygen -q -t ecdsa -N "" -f other
+  cat me.pub other.pub >team.pub
+  run -0 sh -c "./seal team.pub </dev/null >empty.gcm"
+  assert_output --partial "line 2"
+  # A key that lies far down a list is a reader too.
+  make_pair last
+  { cat me.pub && yes '# comment' | head -200000 && cat last.pub; } >team.pub
+  ./seal team.pub <data | gcmcrypt verify -k last.key
   assert_equal "gcmcrypt $(pkg-config --modversion gcmcrypt)" "$(gcmcrypt --version | head -1)"
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The commands of docs/recovery.md, with the passphrase typed at a terminal.
+# The commands under "Recovery" in docs/backups.md, with the passphrase typed at a terminal.
 
 load ../helpers/files
 load ../helpers/static
@@ -8,15 +8,16 @@ load ../helpers/guide
 setup() {
   needs_static_programs
   enter_scratch
-  export GUIDE=$PROJECT/docs/recovery.md
+  export GUIDE=$PROJECT/docs/backups.md
   mkdir -p build/static
   cp -r "$STATIC" build/static
   ln -s "$PROJECT"/{packaging,docs} .
   gcmcrypt keygen --pq -o my.key 2>/dev/null
+  follow Keys 1 2>/dev/null
   head -c 200K /dev/urandom >data
-  gcmcrypt encrypt -k my.key -o home.tar.gcm data
+  gcmcrypt encrypt -q -R readers.pub --sender laptop.key -o home.tar.gcm data
   typing "Make a recovery kit" 2 Confirm
-  rm -r my.key build packaging docs
+  rm -r ./*.key ./*.pub build packaging docs
 }
 
 # typing HEADING N [PROMPT]: runs that block, and types the passphrase when it is asked for, and at any further prompt.
@@ -31,8 +32,10 @@ typing() {
 }
 
 @test "the rescue script restores a backup, and leaves no part of a damaged one under its name" {
+  umask 022
   typing "Restore without gcmcrypt" 1
   cmp home.tar data
+  assert_equal "$(stat -c %a home.tar)" 600
   rm home.tar
   flip home.tar.gcm 100000
   run -4 typing "Restore without gcmcrypt" 1

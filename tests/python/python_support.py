@@ -63,7 +63,7 @@ def run_python(code, status=0, python=sys.executable, **options):
 
 def examples(heading):
     """The Python code under that heading of the manual."""
-    section = (PROJECT / "docs/python.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = (PROJECT / "docs/library.md").read_text().split(f"\n### {heading}\n")[1].split("\n##")[0]
     blocks = re.findall(r"^```python\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
     assert blocks
     return "\n".join(blocks)
