@@ -9,6 +9,7 @@ target_link_libraries(fuzz_support PUBLIC gcmcrypt_base OpenSSL::Crypto)
 add_executable(unit_corpus corpus_test.cpp)
 target_compile_definitions(unit_corpus PRIVATE CORPUS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 target_link_libraries(unit_corpus PRIVATE GTest::gtest_main)
+add_dependencies(unit_suites unit_corpus)
 add_test(NAME unit_corpus COMMAND unit_corpus)
 
 if(GCMCRYPT_FUZZERS)

@@ -9,6 +9,8 @@ target_precompile_headers(unit_main PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompi
 target_compile_options(unit_main PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set(CMAKE_CXX_COMPILE_OPTIONS_PIE ${CMAKE_CXX_COMPILE_OPTIONS_PIC}) # as the headers were compiled
 
+add_custom_target(unit_suites)
+
 # add_unit_tests(FOLDER LIBRARY...) builds every source in FOLDER into the program unit_FOLDER.
 function(add_unit_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -17,6 +19,7 @@ function(add_unit_tests folder)
   target_compile_definitions(unit_${folder} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(unit_${folder} PRIVATE unit_main ${ARGN})
   target_precompile_headers(unit_${folder} REUSE_FROM unit_main)
+  add_dependencies(unit_suites unit_${folder})
   add_test(NAME unit_${folder} COMMAND unit_${folder})
 endfunction()
 
