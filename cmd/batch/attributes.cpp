@@ -166,13 +166,16 @@ void add_mode(const File& file, mode_t bits) {
     set_mode(file, mode | bits);
 }
 
-void warn_if_removal_loses_attributes(const io::FileSource& input, const File& output) {
-  const struct stat& old = input.status();
-  const struct stat now = output.status();
-  const bool loses_owner = !has_same_owner(old, now);
-  const bool loses_execute = (old.st_mode & kAnyExecute) != 0 && (now.st_mode & kAnyExecute) == 0;
-  if (loses_owner || loses_execute)
-    warn_once(input.name(), "--remove does not keep owners or execute bits; --preserve does");
+void keep_before_removal(const io::FileSource& input, const File& output, bool is_plaintext) {
+  const bool is_executable = (input.status().st_mode & kAnyExecute) != 0;
+  const bool loses_owner = !has_same_owner(input.status(), output.status());
+  if (!is_plaintext) {
+    if (is_executable || loses_owner) preserve_attributes(input.file(), output);
+    return;
+  }
+  if (is_executable) add_mode(output, S_IXUSR);
+  if (loses_owner)
+    warn_once(input.name(), "the decrypted file is yours alone; --preserve gives it to this file's owner");
 }
 
 std::optional<std::string> describe_lost_access(const struct stat& old, const File& output) {

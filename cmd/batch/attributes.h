@@ -25,8 +25,9 @@ void preserve_attributes(const File& from, const File& to);
 // Does nothing where the file system refuses.
 void add_mode(const File& file, mode_t bits);
 
-// Warns, once a run, if `output` lacks the owner or an execute bit of the `input` that will be removed.
-void warn_if_removal_loses_attributes(const io::FileSource& input, const File& output);
+// For --remove, after which nothing else would record the input's owner and execute bits. Plaintext stays
+// private all the same: whoever owns an encrypted file need not be one of its readers.
+void keep_before_removal(const io::FileSource& input, const File& output, bool is_plaintext);
 
 // The warning for replacing `old` with `output`, if that changes the owner or takes access away.
 std::optional<std::string> describe_lost_access(const struct stat& old, const File& output);

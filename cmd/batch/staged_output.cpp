@@ -106,7 +106,8 @@ std::optional<Commit> FileOutput::finish() {
   end_data();
   const bool preserves = options_.preserve && payload_.has_input_file();
   if (preserves) preserve_attributes(payload_.input->file(), file());
-  if (!preserves && options_.remove && input) warn_if_removal_loses_attributes(*payload_.input, file());
+  if (!preserves && options_.remove && input)
+    keep_before_removal(*payload_.input, file(), payload_.content == Content::kPlaintext);
   if (destination_.replaces_file() && (!preserves || payload_.content == Content::kPlaintext)) {
     if (payload_.content != Content::kPlaintext)
       limit_access(destination_.path, *destination_.old_entry, file());

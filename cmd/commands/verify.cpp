@@ -41,8 +41,12 @@ Exit verify(CommandLine& command) {
     format::decrypt(file, nowhere, batch.threads_for(reader.records()).count);
     return JobResult::kDone;
   });
-  if (!keyring.senders || has_found_file) return exit;
-  throw Error(Failure::kSender, "there is no file to verify, so none came from the sender");
+  if (has_found_file) return exit;
+  if (keyring.senders)
+    throw Error(Failure::kSender, "there is no file to verify, so none came from the sender");
+  // A backup that is not mounted must not pass.
+  if (exit == Exit::kOk) throw Error(Failure::kSystem, "nothing was verified");
+  return exit;
 }
 
 }  // namespace gcmcrypt::cmd

@@ -109,7 +109,7 @@ void edit_data(const EditPlan& plan, const std::string& if_unchanged) {
 
   if (!text) {
     const std::string hint = "\nhint: the editor (" + editor.name() +
-                             ") returned at once; it must wait until you are done, as `code --wait` does";
+                             ") returned at once; it must wait until you are done, which may take --wait";
     return inform(name + ": " + if_unchanged + (editor.has_returned_at_once() ? hint : ""));
   }
   try {

@@ -62,7 +62,7 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
   assert_equal "$(stat -c %a data.gcm)" 744
 }
 
-@test "--remove warns once of what only --preserve keeps" {
+@test "--remove keeps files executable, there and back" {
   mkdir tree
   touch tree/{a,b}
   run -0 gcmcrypt encrypt -k key --remove --recursive tree
@@ -70,8 +70,9 @@ teardown() { chmod -R u+w "$BATS_TEST_TMPDIR"; }
   chmod +x tree/*
   run -0 gcmcrypt decrypt -k key --remove --preserve --recursive tree
   refute_output --partial warning
-  run -0 gcmcrypt encrypt -k key --remove --recursive tree
-  assert_equal "$(grep -c -- --preserve <<<"$output")" 1
+  gcmcrypt encrypt -k key --remove --recursive tree
+  gcmcrypt decrypt -k key --remove --recursive tree
+  assert_equal "$(stat -c %a tree/* | sort -u)" 700
 }
 
 @test "--sparse leaves holes, at the end too, and changes no byte" {
@@ -195,9 +196,12 @@ END
 
   mkdir plain
   touch plain/{a,b}
-  run -0 gcmcrypt verify -k key --recursive plain
+  run -1 gcmcrypt verify -k key --recursive plain
   assert_line "gcmcrypt: warning: found no file to verify"
   assert_line --partial "skipped 2 files not named *.gcm"
+  mkdir unmounted
+  run -1 gcmcrypt verify -q -k key --recursive unmounted
+  assert_line "gcmcrypt: nothing was verified"
 }
 
 @test "a stale output that collides with a directory is a warning, either way round" {

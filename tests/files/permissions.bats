@@ -209,3 +209,15 @@ END
   "${no_lists[@]}" gcmcrypt decrypt "${KEY[@]}" --preserve ann/s.gcm
   assert_equal "$(access ann/s)" "$ANN:$TEAM 600"
 }
+
+@test "--remove loses no owner or execute bit, and gives plaintext away only with --preserve" {
+  install -o $ANN -g $TEAM -m 750 plain script
+  gcmcrypt encrypt "${KEY[@]}" --remove script
+  assert_equal "$(access script.gcm)" "$ANN:$TEAM 750"
+  cp -p script.gcm other.gcm
+  gcmcrypt decrypt "${KEY[@]}" --remove --preserve script.gcm
+  assert_equal "$(access script)" "$ANN:$TEAM 750"
+  run -0 gcmcrypt decrypt "${KEY[@]}" --remove other.gcm
+  assert_output --partial "yours alone"
+  assert_equal "$(access other)" "0:0 700"
+}
