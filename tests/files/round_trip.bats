@@ -144,10 +144,12 @@ boundaries() {
       opened=$((opened + 1))
     done
   done
-  assert [ "$opened" -ge 41 ]
+  assert [ "$opened" -ge 55 ]
   cd "$samples/release-1.0.0"
   gcmcrypt verify -k locked.key --passphrase-file passphrase.txt x25519-16384.gcm
-  cd "$samples/release-1.1.0"
-  gcmcrypt verify -k locked.key --passphrase-file passphrase.txt --from "$(gcmcrypt pubkey sender.key)" \
-    --trust-readers sender-100.gcm
+  for release in 1.1.0 1.2.0; do
+    cd "$samples/release-$release"
+    gcmcrypt verify -k locked.key --passphrase-file passphrase.txt --from "$(gcmcrypt pubkey sender.key)" \
+      --trust-readers sender-100.gcm
+  done
 }

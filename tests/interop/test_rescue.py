@@ -83,7 +83,9 @@ def test_every_frozen_sample_opens_with_each_of_its_keys(python, sample):
         assert rescue(*opener, sample, python=python) == data_of(sample)
 
 
-@pytest.mark.parametrize("name", ["release-1.0.0/x25519-16384.gcm", "release-1.1.0/xwing-100.gcm"])
+@pytest.mark.parametrize(
+    "name", ["release-1.0.0/x25519-16384.gcm", "release-1.1.0/xwing-100.gcm", "release-1.2.0/xwing-100.gcm"]
+)
 def test_a_frozen_locked_key_opens_a_sample(python, name):
     sample = PROJECT / "tests/samples" / name
     arguments = "-k", sample.with_name("locked.key"), sample
@@ -306,3 +308,27 @@ def test_a_large_file_takes_little_memory(form):
         command time -f %M -o peak "$0" "$1" -k shared.key - | cmp - <(head -c 100M /dev/zero)"""
     subprocess.run(["bash", "-o", "pipefail", "-c", pipeline, sys.executable, SCRIPT], check=True)
     assert int(Path("peak").read_text()) < 64 * 1024
+
+
+@pytest.mark.parametrize(
+    ("producer", "arguments", "code", "message"),
+    [
+        ("yes ''", "-k shared.key -", 4, "not a gcmcrypt file"),
+        (r"printf '\x89GCM\r\n\x1a\n\x01\x04\x00'; tr '\0' '\377' </dev/zero", "-k shared.key -", 4, "2 MiB"),
+        (f"echo {script.BEGIN}; yes AAAA", "-k shared.key -", 4, "not a gcmcrypt file"),
+        ("cat in.gcm /dev/zero", "-k shared.key -", 4, "record 0"),
+        ("yes", "-k /dev/stdin in.gcm", 2, "too large"),
+        ("yes", "--passphrase-file /dev/stdin in.gcm", 2, "too large"),
+        (
+            "yes -- -----BEGIN OPENSSH PRIVATE KEY----- | head -c 4M",
+            "-k /dev/stdin in.gcm",
+            2,
+            "no secret key",
+        ),
+    ],
+)
+def test_endless_input_is_refused_with_little_memory_and_time(producer, arguments, code, message):
+    Path("in.gcm").write_bytes(Writer(1).shared(SHARED_KEY).finish(b""))
+    pipeline = f'ulimit -d {256 << 10} -t 10; {{ {producer}; }} 2>&- | "$0" "$1" {arguments}'
+    result = subprocess.run(["bash", "-c", pipeline, sys.executable, SCRIPT], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (code, "") and message in result.stderr

@@ -1,5 +1,5 @@
-// Saving and restoring. tests/samples/state-v1 holds a client's state and then its server's, as release 1.1
-// saved them at the moments that are set up below. The next release must go on from them.
+// Saving and restoring. tests/samples/state-v* hold a client's state and then its server's, as releases 1.1
+// and 1.2 saved them at the moments that are set up below. The release after each must go on from them.
 #include <fstream>
 
 #include "base/error.h"
@@ -16,26 +16,29 @@ Bytes counting(size_t size) {
   return bytes;
 }
 
-// Each test runs twice: on the states of today's code, and on the frozen ones.
-class Moments : public TwoEnds, public testing::WithParamInterface<bool> {
+// The parameter is the version of the frozen states, or 0 for those of today's code.
+class Moments : public TwoEnds, public testing::WithParamInterface<int> {
  protected:
   // No bytes may be in flight on the wire, since they would belong to this run's keys.
   void hand_over(const std::string& name) {
     ASSERT_EQ(wire_->forth.taken + wire_->back.taken,
               wire_->forth.written.size() + wire_->back.written.size());
-    std::ifstream file(SOURCE_DIR "/tests/samples/state-v1/" + name + ".hex");
+    std::ifstream file(SOURCE_DIR "/tests/samples/state-v" + std::to_string(GetParam()) + "/" + name +
+                       ".hex");
     for (auto* flow : {&client_, &server_}) {
       const bool is_client = flow == &client_;
       SecretBytes state = encode((*flow)->save(), now_);
-      if (GetParam()) {
+      if (GetParam() != 0) {
         std::string line;
         ASSERT_TRUE(std::getline(file, line));
-        state = daemon::version_1::convert_flow(test::from_hex(line));
+        const Bytes frozen = test::from_hex(line);
+        state = GetParam() == 1 ? daemon::version_1::convert_flow(frozen)
+                                : SecretBytes(frozen.begin(), frozen.end());
       }
       Stream* wire = is_client ? &wire_->near : &wire_->far;
       Stream* application = is_client ? &at_client_.near : &at_server_.near;
       auto successor = std::make_unique<Flow>(memory_);
-      successor->restore(decode<SavedFlow>(state, now_ + 1h), wire,
+      successor->restore(decode<SavedFlow>(state, now_ + 1h), (*flow)->saves_wire() ? wire : nullptr,
                          (*flow)->saves_application() ? application : nullptr, {}, now_ + 1h);
       *flow = std::move(successor);
     }
@@ -122,8 +125,61 @@ TEST_P(Moments, KeptPlaintextAndATargetThatIsBeingDialled) {
   EXPECT_EQ(received(at_server_), "request");
 }
 
-INSTANTIATE_TEST_SUITE_P(FlowStates, Moments, testing::Bool(),
-                         [](const auto& test) { return test.param ? "Frozen" : "Fresh"; });
+INSTANTIATE_TEST_SUITE_P(FlowStates, Moments, testing::Values(0, 1, 2), testing::PrintToStringParamName());
+
+// Those that version 1 does not have.
+class LaterMoments : public Moments {
+ protected:
+  static Terms lasting() {
+    Terms both = terms();
+    both.resume_timeout = 1min;
+    both.reuse = true;
+    return both;
+  }
+
+  void SetUp() override {
+    call(lasting(), lasting());
+    server_->answer(at_server_.near, now_);
+    run_for(0s);
+  }
+};
+
+TEST_P(LaterMoments, AFlowWhoseWireWasLostWithItsData) {
+  send(at_client_, as_bytes("request"));
+  step_client();
+  wire_->forth.destroy();
+  wire_->back.destroy();
+  run_for(0s);
+  ASSERT_NO_FATAL_FAILURE(hand_over("suspended"));
+
+  auto client = std::exchange(client_, std::make_unique<Flow>(memory_));
+  auto server = std::move(server_);
+  dial({lasting()}, one_service(lasting()));
+  step_server();
+  step_client();
+  client->resume_on(client_->release_link(), now_);
+  client_ = std::move(client);
+  step_server();
+  ASSERT_TRUE(server->can_resume_on(*server_->link()));
+  server->resume_on(server_->release_link(), now_);
+  server_ = std::move(server);
+  expect_clean_end();
+  EXPECT_EQ(received(at_server_), "request");
+}
+
+TEST_P(LaterMoments, AWireThatWillBeReusedBetweenItsDones) {
+  at_client_.forth.capacity = 1;
+  send(at_server_, as_bytes("reply"));
+  for (StreamPair* application : {&at_client_, &at_server_}) application->far.shut_down();
+  run_for(1s);
+  ASSERT_TRUE(server_->save().state.sent_done && !client_->save().state.sent_done);
+  ASSERT_NO_FATAL_FAILURE(hand_over("reused"));
+  expect_clean_end();
+  EXPECT_EQ(received(at_client_), "reply");
+  EXPECT_TRUE(client_->has_spare() && server_->has_spare());
+}
+
+INSTANTIATE_TEST_SUITE_P(FlowStates, LaterMoments, testing::Values(0, 2), testing::PrintToStringParamName());
 
 using FlowStates = TwoEnds;
 
