@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -204,6 +205,15 @@ def test_replacing_keeps_the_mode_and_a_link_and_survives_chdir(begin):
         later.enter_context(contextlib.chdir("/"))
     assert (decrypted("real"), os.stat("real").st_mode & 0o777) == (PIECES["wb"], 0o640)
     assert os.readlink("file.gcm") == "real"
+
+
+def test_an_access_list_that_cannot_be_copied_lets_nobody_else_in():
+    """As in a rootless container, where the list names a user who does not exist."""
+    Path("file.gcm").touch()
+    subprocess.run(["setfacl", "-m", "u:12345:rw,g::-,o::-", "file.gcm"], check=True)
+    script = "import gcmcrypt; gcmcrypt.open('file.gcm', 'wb', keys='team.pub').finish()"
+    subprocess.run(["unshare", "-r", sys.executable, "-c", script], check=True)
+    assert (decrypted("file.gcm"), os.stat("file.gcm").st_mode & 0o777) == (b"", 0o600)
 
 
 @pytest.mark.parametrize(

@@ -126,8 +126,11 @@ class NewFile(OpenedFile):
             mode &= ~0o070 | (mode & 0o007) << 3  # our group gets no more than everyone had
         with suppress(OSError):
             os.removexattr(self.descriptor, _ACL)  # the directory's default
-        with suppress(OSError):
+        try:
             os.setxattr(self.descriptor, _ACL, os.getxattr(self._path, _ACL))
+        except OSError as failure:
+            if failure.errno not in (errno.ENODATA, errno.ENOTSUP):
+                mode &= 0o700  # without its list, the mode would let in those whom the list kept out
         with suppress(OSError):  # FAT has no modes, and only root can give a file away
             os.fchmod(self.descriptor, mode)
             os.fchown(self.descriptor, old.st_uid, -1)
