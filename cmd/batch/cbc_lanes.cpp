@@ -2,8 +2,6 @@
 
 #include <list>
 
-#include "cmd/console.h"
-
 namespace gcmcrypt::cmd {
 namespace {
 
