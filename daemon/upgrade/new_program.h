@@ -1,4 +1,4 @@
-// The program that an upgrade executes: how it is asked, and how it answers. docs/daemon.md specifies the
+// The program that an upgrade executes: how it is asked, and how it answers. gcmcryptd(8) specifies the
 // exchange, since its two sides belong to different releases.
 #pragma once
 

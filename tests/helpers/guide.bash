@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Follows docs/deployment.md with server and client on one machine, and checks what it promises.
+# Follows docs/operating.md with server and client on one machine, and checks what it promises.
 # Plain bash under `set -e`, since the VM test uses it too. The caller sets GUIDE, and may override the rest.
 
 CONFIG=/etc/gcmcrypt
@@ -73,9 +73,9 @@ carries_data() {
 probe() { gcmcrypt connect -k "$CONFIG/$1" --peer "$2" --probe "$SERVER"; }
 
 first_tunnel() {
-  follow "First tunnel" 1 2
+  follow "Write the configuration by hand" 1 2
   exits 3 probe web.key "$(<"$CONFIG/server.pub")"
-  follow "First tunnel" 3
+  follow "Write the configuration by hand" 3
   carries_data
 }
 
@@ -109,11 +109,23 @@ rotate_a_key() {
   follow "Rotate a key" 3 | grep '^web gcm1'
   exits 1 follow "Rotate a key" 4
   follow "Rotate a key" 2
+  carries_data
+  echoes web
+  follow "Rotate a key" 3 | grep '^web gcm1'
+  kill "${held[web]}"
   eventually has_ended web
   hold web socat - "TCP:$CLIENT"
   eventually nobody_uses_the_old_key
   follow "Rotate a key" 4
   exits 3 probe web.key "$old"
+
+  # The two machines share a directory here, so put back the client's files.
+  cp "$CONFIG/server.pub" "$CONFIG/new.pub"
+  echo "$old" >>"$CONFIG/server.pub"
+  follow "Rotate a key" 5
+  # A step that is repeated by mistake destroys nothing.
+  exits 1 follow "Rotate a key" 5
+  [[ $(<"$CONFIG/server.pub") == "$(gcmcrypt pubkey "$CONFIG/server.key")" ]]
   echoes web
   carries_data
 }
@@ -121,7 +133,7 @@ rotate_a_key() {
 usage_is() { [[ $(follow "Who used it" 2) == "$1" ]]; }
 
 see_who_used_it() {
-  follow "Who used it" 1
+  follow "Who used it" 1 1
   carries_data
   carries_data
   eventually usage_is '{"peer":"web","connections":2,"sent":2097152,"received":2097152}'

@@ -1,12 +1,15 @@
 """The installed manual pages and completions against --help, both ways, in real shells."""
 
 import functools
+import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from daemons import Daemon, free_address
+from running_daemons import ALICE_KEY, public
 
 PROJECT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GCMCRYPT_BUILD", PROJECT / "build/release"))
@@ -83,6 +86,26 @@ def test_the_configuration_page_has_exactly_the_keys_that_the_daemon_knows(prefi
     daemon, tunnel = page(prefix, "gcmcryptd.toml.5").split(".SS [[tunnel]]")
     for text, table in [(daemon, "kDaemonKeys"), (tunnel, "kTunnelKeys")]:
         assert tags(text) == set(re.findall(r'"(\w+)"', re.search(table + r" =[^;]*", source)[0]))
+
+
+def test_the_daemons_page_has_exactly_the_metrics_reasons_and_fields_that_it_reports(prefix, stack):
+    def names_under(heading):
+        # A section ends at the next section, and a subsection at the next heading of either kind.
+        pattern = rf"^\.(S[HS]) {heading}\n(.*?)^\.(SH|\1) "
+        section = re.search(pattern, page(prefix, "gcmcryptd.8"), re.M | re.S)[2]
+        entries = " ".join(re.findall(r"^\.T[PQ]\n\.BR? (.*)", section, re.M))
+        return set(re.sub(r'".*?"|{.*?}', "", entries).split())
+
+    relay = {"name": "t", "mode": "relay", "listen": free_address(), "expose": f"udp:{free_address()}"}
+    relay |= {"keys": ["server.key"], "peers": [public(ALICE_KEY)]}
+    daemon = Daemon(stack, "relay", relay, settings={"metrics": free_address(), "metrics_by_peer": True})
+    metrics = "\n".join(daemon.metrics())
+    assert names_under("METRICS") == set(re.findall(r"^# TYPE gcmcrypt_(\w+)", metrics, re.M))
+    for name in ("handshake_failures_total", "aborts_total", "datagrams_dropped_total"):
+        assert names_under(f"Reasons in {name}") == set(re.findall(name + r'{.*reason="(\w+)"', metrics))
+    status = daemon.status()
+    assert names_under("STATUS FIELDS") == {*status, *status["tunnels"][0]}
+    assert names_under("PEER FIELDS") == set(json.loads(daemon.control("peers", "--json"))["peers"][0])
 
 
 def test_the_pages_examples_work(prefix, tmp_path):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# docs/deployment.md on loopback, in a scratch directory. tests/vm/run follows it under a real systemd.
+# docs/operating.md on loopback, in a scratch directory. tests/vm/run follows it under a real systemd.
 
 load ../helpers/common
 load ../helpers/tunnel
@@ -11,7 +11,7 @@ setup() {
   CONFIG=$PWD/etc METRICS=$(free_address) GUIDE=$PWD/guide.md
   mkdir etc
   sed -e "s|/etc/gcmcrypt|$CONFIG|; s/127.0.0.1:6432/$CLIENT/; s/127.0.0.1:5432/$TARGET/; s/127.0.0.1:9464/$METRICS/" \
-    -e "s/\(0.0.0.0\|db.example\):7000/$SERVER/" "$PROJECT/docs/deployment.md" >"$GUIDE"
+    -e "s/\(0.0.0.0\|db.example\):7000/$SERVER/" "$PROJECT/docs/operating.md" >"$GUIDE"
   spawn target socat -t 60 "TCP-LISTEN:${TARGET#*:},bind=127.0.0.1,fork,backlog=64" EXEC:cat
   wait_until is_listening "$TARGET"
 }
@@ -124,7 +124,7 @@ start_behind_haproxy() {
     sed -i "s/^metrics = .*/metrics = \"$address:$checks\"/" "$name.toml"
     start_daemon "$name"
   done
-  guide_block "More than one server" 1 haproxy |
+  guide_block "Behind a load balancer" 1 haproxy |
     sed "s/192.0.2.10:7000/$RELAY/; s/192.0.2/127.0.0/; s/:7000$/:$port/; s/port 9464/port $checks/" >haproxy.cfg
   spawn haproxy haproxy -db -n 200 -f haproxy.cfg
   wait_until is_listening "$RELAY"

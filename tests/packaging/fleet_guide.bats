@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# docs/fleets.md on loopback, with real curl, ssh and sshd. Each machine is a directory.
+# The fleets of docs/tunnels.md on loopback, with real curl, ssh and sshd. Each machine is a directory.
 
 load ../helpers/common
 load ../helpers/tunnel
@@ -14,7 +14,7 @@ setup() {
   sed -E -e "s/(0.0.0.0|relay.example):7000/$(free_address)/; s/(0.0.0.0|relay.example):7001/$(free_address)/" \
     -e "s/127.0.0.1:7443/$(free_address)/; s/127.0.0.1:8001/$(free_address)/" \
     -e 's|/etc/gcmcrypt|$ROOT/$MACHINE|; s/gcm1\.\.\./$KEY/; s/till-17/$DEVICE/; s/127.0.0.1:1080/$SOCKS/' \
-    -e "/ports=/s/127.0.0.1:(22|8080)/'\$PORT_\\1'/g; s/127.0.0.1:8080/\$PORT_8080/" "$PROJECT/docs/fleets.md" >"$GUIDE"
+    -e "/ports=/s/127.0.0.1:(22|8080)/'\$PORT_\\1'/g; s/127.0.0.1:8080/\$PORT_8080/" "$PROJECT/docs/tunnels.md" >"$GUIDE"
   mkdir bin
   cat >bin/gcmcryptd <<EOF
 #!/bin/sh
@@ -188,4 +188,10 @@ has_left_behind() { [[ $(on relay follow "Rotate the relay's key" 3 | cut -d ' '
   reaches relay till-17
   reaches relay till-18
   refute grep -r "$old" relay/fleet.key till-1?/fleet.peers
+
+  # The same steps work a second time.
+  on relay follow "$rotate" 1 2
+  wait_until has_left_behind ""
+  on relay follow "$rotate" 4
+  reaches relay till-17
 }

@@ -11,7 +11,7 @@ setup() {
   ((EUID == 0)) || skip "running as another user takes root"
   needs_static_programs
   enter_scratch
-  export GUIDE=$PROJECT/docs/deployment.md
+  export GUIDE=$PROJECT/docs/operating.md
   export CONTAINERS_STORAGE_CONF=$PWD/storage.conf BUILDAH_ISOLATION=chroot
   printf '[storage]\ndriver = "vfs"\ngraphroot = "%s/graph"\nrunroot = "%s/run"\n' "$PWD" "$PWD" >storage.conf
 }

@@ -163,7 +163,7 @@ CONFIG
 
 @test "the guide's configurations work as they stand" {
   make_internet
-  block() { awk -v wanted="$1" '/^```/ { inside = $0 == "```toml" && ++count == wanted; next } inside' "$PROJECT/docs/tunnels.md"; }
+  block() (load ../helpers/guide && GUIDE=$PROJECT/docs/tunnels.md guide_block "$1" "${2:-1}" toml)
   local name
   for name in server client relay agent; do make_key "$name"; done
   for name in analysts admins; do cp client.pub "$name.pub"; done
@@ -171,8 +171,8 @@ CONFIG
   echo '192.0.2.2 relay.example' >hosts
   ./on-home mount --bind hosts /etc/hosts
 
-  block 1 >relay.toml
-  block 2 >agent.toml
+  block "A service behind NAT" >relay.toml
+  block "A service behind NAT" 2 >agent.toml
   spawn_app_on home web serve 127.0.0.1:80 echo
   start_daemon relay ./on-cloud
   start_daemon agent ./on-home
@@ -181,9 +181,9 @@ CONFIG
 
   cp client.key laptop.key
   echo user:password >proxy.txt
-  { block 3 && block 4; } >laptop.toml
+  { block "Connections that survive" && block "Through a proxy" && block "Spare connections"; } >laptop.toml
   gcmcryptd -c laptop.toml check
 
-  block 6 >shared.toml
+  block "One port" >shared.toml
   gcmcryptd -c shared.toml check
 }

@@ -1,11 +1,11 @@
-# UDP tunnels with real programs, by docs/udp.md. tests/interop/test_datagrams.py has the rules.
+# UDP tunnels with real programs, by docs/tunnels.md. tests/interop/test_datagrams.py has the rules.
 
 load ../helpers/common
 load ../helpers/tunnel
 load ../helpers/hosts
 load ../helpers/guide
 
-export GUIDE=$PROJECT/docs/udp.md
+export GUIDE=$PROJECT/docs/tunnels.md
 REVERSE="Syslog and statsd, from outside a NAT"
 
 setup() {
