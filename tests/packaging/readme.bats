@@ -42,9 +42,9 @@ setup() {
 @test "every page that the code or a manual page names is there" {
   cd "$PROJECT"
   {
-    grep -rIohP '(?<![\w/])docs/[\w/.-]+\.(md|svg|\d)\b' -- *.md cmake cmd config daemon docs lib packaging systemd tests
-    grep -ohP '\b[a-z-]+\.md\b' docs/man/* | sed 's|^|docs/|'
+    grep -rIohP '\bdocs/[\w/.-]+\.(md|svg|\d)\b' -- *.md cmake cmd config daemon docs lib packaging systemd tests
+    sed 's/\\-/-/g' docs/man/* | grep -oP '\b[a-z-]+\.md\b' | sed 's|^|docs/|'
   } | sort -u >"$BATS_TEST_TMPDIR/pages"
   grep -x docs/architecture.md "$BATS_TEST_TMPDIR/pages"
-  xargs ls <"$BATS_TEST_TMPDIR/pages"
+  xargs ls <"$BATS_TEST_TMPDIR/pages" >/dev/null
 }
