@@ -13,9 +13,14 @@ std::string folded(std::string_view name) {
 
 }  // namespace
 
+std::string short_name(std::string_view host, std::string_view tunnel) {
+  const std::string name = folded(host);
+  return name.ends_with("." + folded(tunnel)) ? name.substr(0, name.size() - tunnel.size() - 1) : name;
+}
+
 DeviceNames::DeviceNames(const std::string& tunnel, const Peers& peers, const std::string& where,
                          Warnings& warnings)
-    : suffix_("." + folded(tunnel)) {
+    : tunnel_(tunnel) {
   for (const PeerList* list : peers.lists()) {
     for (const auto& [key, peer] : list->peers)
       keys_.emplace(folded(peer.name.empty() ? keys::to_text(key) : peer.name), key);
@@ -34,14 +39,11 @@ DeviceNames::DeviceNames(const std::string& tunnel, const Peers& peers, const st
 
 std::set<keys::PublicKey> DeviceNames::find(std::string_view host) const {
   std::set<keys::PublicKey> found;
-  // Two are enough to tell, and all the devices from one image may have one name.
-  const auto add = [&](std::string_view name) {
+  // Two show that a name is ambiguous, and thousands of devices made from one image may share it.
+  for (const std::string& name : {folded(host), short_name(host, tunnel_)}) {
     for (auto [next, end] = keys_.equal_range(name); next != end && found.size() < 2; ++next)
       found.insert(next->second);
-  };
-  const std::string name = folded(host);
-  add(name);
-  if (name.ends_with(suffix_)) add(std::string_view(name).substr(0, name.size() - suffix_.size()));
+  }
   return found;
 }
 

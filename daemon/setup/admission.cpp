@@ -93,14 +93,17 @@ void reload_if_running(const Admission& admission, const TunnelConfig& tunnel) {
               "mend that, and run this again");
 }
 
-// To a SOCKS client, and so to its user, a name is also itself with the tunnel's name after it.
-std::string meant_by(const std::string& name, const TunnelConfig& tunnel, const Listed& listed) {
-  if (std::ranges::any_of(listed, [&](const auto& peer) { return goes_by(peer, name); })) return name;
-  const auto found = std::ranges::find_if(listed, [&](const keys::NamedKey& peer) {
-    return !tunnel.socks.empty() && !peer.name.empty() &&
-           goes_by({peer.key, peer.name + "." + tunnel.name}, name);
-  });
-  return found == listed.end() ? name : found->name;
+// Whether a SOCKS client that asks for `host` would reach the peer of that name.
+bool reaches(const std::string& host, const std::string& name, const TunnelConfig& tunnel) {
+  return !tunnel.socks.empty() && !name.empty() &&
+         strcasecmp(short_name(host, tunnel.name).c_str(), name.c_str()) == 0;
+}
+
+std::string meant_by(const std::string& given, const TunnelConfig& tunnel, const Listed& listed) {
+  if (std::ranges::any_of(listed, [&](const auto& peer) { return goes_by(peer, given); })) return given;
+  const auto found =
+      std::ranges::find_if(listed, [&](const auto& peer) { return reaches(given, peer.name, tunnel); });
+  return found == listed.end() ? given : found->name;
 }
 
 void require_servers(const TunnelConfig& tunnel, size_t count) {
@@ -132,9 +135,7 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
   const std::string subject = printable(tunnel) + ": ";
   bool is_listed = false;
   for (const keys::NamedKey& other : file.listed) {
-    // To a SOCKS client, a name is also itself with the tunnel's name after it.
-    const bool is_same_host = !own.socks.empty() && (goes_by(other, name + "." + tunnel) ||
-                                                     goes_by({other.key, other.name + "." + tunnel}, name));
+    const bool is_same_host = reaches(name, other.name, own) || reaches(other.name, name, own);
     if (other.key != peer.key && !goes_by(other, name) && !is_same_host) continue;
     is_listed = other.key == peer.key && other.name == name && other.options == peer.options;
     if (is_listed) break;

@@ -46,11 +46,22 @@ void make_directory(const std::string& path) {
   if (!exists) throw file_error(path, "cannot create");
 }
 
-// `key` is our public key, or empty for a shared one.
-std::string command_for_other_end(const TunnelConfig& config, const std::string& key) {
+// Both ends give a tunnel one name, unless a client is named after the device that it asks a proxy for.
+std::string admit_command(const TunnelConfig& config, const std::string& key) {
+  const std::string_view host =
+      config.mode == TunnelMode::kClient ? config.connect.front().address.name() : "";
+  const std::string operands = " " + for_shell(host_name()) + " " + key;
+  if (host != config.name && !host.starts_with(config.name + "."))
+    return "gcmcryptd admit " + config.name + operands;
+  return "# (TUNNEL is the name of the server's tunnel there.)\ngcmcryptd admit TUNNEL" + operands;
+}
+
+// `own` is empty with a shared key.
+std::string command_for_other_end(const TunnelConfig& config, const std::vector<keys::SecretKey>& own) {
   using Kind = net::Endpoint::Kind;
+  // A client uses its first key, and a server that is rotating has the new one last.
   if (config.initiates())
-    return key.empty() ? "" : "gcmcryptd admit " + config.name + " " + for_shell(host_name()) + " " + key;
+    return own.empty() ? "" : admit_command(config, keys::to_text(own.front().public_key()));
   const net::Endpoint& listen = config.listen.front().value;
   const bool is_named = listen.kind == Kind::kSystemd || listen.address.is_wildcard();
   const std::string here = for_shell(
@@ -67,8 +78,8 @@ std::string command_for_other_end(const TunnelConfig& config, const std::string&
          (is_relay ? " --mode agent --relay " + here + published
                    : " --mode client --listen " + there + " --connect " + here) +
          (config.service.empty() ? "" : " --set " + for_shell("service=" + toml_string(config.service))) +
-         (key.empty() ? " --key " + for_shell(name_of(config.keys.front().value))
-                      : " --peer " + for_shell(key + " " + host_name()));
+         (own.empty() ? " --key " + for_shell(name_of(config.keys.front().value))
+                      : " --peer " + for_shell(keys::to_text(own.back().public_key()) + " " + host_name()));
 }
 
 // The files as they are to be. They are loaded as the daemon would load them before any is written.
@@ -103,7 +114,6 @@ class Plan {
     }
     const std::string key = std::ranges::find(flags, "keys", &Assignment::key)->value;
     const auto secret = keys::parse_secret_keys(files_.key_file(key)).secret;
-    for (const auto& own : secret) public_keys_.push_back(keys::to_text(own.public_key()));
     if (!secret.empty() || !peers.empty()) {
       flags.push_back({"peers_file", beside(name + ".peers")});
       add_unless_there(beside(name + ".peers"), as_bytes(peers));
@@ -113,7 +123,7 @@ class Plan {
       throw Error(Failure::kUsage, printable(own_) + ": it exists, with other settings",
                   "edit it, or choose another name");
     }
-    check();
+    command_ = command_for_other_end(check(), secret);
   }
 
   std::string carry_out(const LockedDirectory& directory) {
@@ -175,7 +185,8 @@ class Plan {
     }
   }
 
-  void check() {
+  // Returns the tunnel as the daemon will read it.
+  TunnelConfig check() {
     add_include();
     const auto with_own = [&](const std::string& directory, const std::string& pattern) {
       auto found = files_.configs(directory, pattern);
@@ -198,20 +209,16 @@ class Plan {
                   printable(tunnel.config.peers_file->value) + ": it would not admit every --peer",
                   "a list that exists is left as it is; `gcmcryptd admit` adds to it");
     }
-    // A client uses its first key, and a server that is rotating has the new one last.
-    if (public_keys_.empty()) public_keys_.emplace_back();
-    command_ = command_for_other_end(tunnel.config,
-                                     tunnel.config.initiates() ? public_keys_.front() : public_keys_.back());
+    return tunnel.config;
   }
 
   std::string main_;
   std::string directory_;
   std::string own_;
   Files files_{Files::Kinds::kRegular};
-  std::vector<std::pair<std::string, bool>>
-      new_files_;  // each after those that it names, and whether it is secret
+  // Each comes after those that it names, and says whether it is secret.
+  std::vector<std::pair<std::string, bool>> new_files_;
   std::vector<keys::PublicKey> peers_;
-  std::vector<std::string> public_keys_;
   std::string command_;
 };
 

@@ -86,6 +86,35 @@ refused() {
   assert_line --partial "f: target $TARGET: ok"
 }
 
+@test "init names a server's newest key, and a client's first" {
+  cat server.key alice.key >both.key
+  run -0 gcmcryptd -c far/d.toml init t --mode server --listen "$SERVER" --connect "$TARGET" --key both.key
+  assert_line --index -1 --partial "--peer '$(gcmcrypt pubkey alice.key) "
+  run -0 gcmcryptd -c near/d.toml init t --mode client --listen "$CLIENT" --connect "$SERVER" --key both.key --peer "$(<bob.pub)"
+  assert_line --index -1 --regexp "^gcmcryptd admit t .* $(gcmcrypt pubkey server.key)$"
+}
+
+@test "init does not take a device's name for that of its tunnel" {
+  local flags=(--mode client --listen "$CLIENT" --connect vault-1.fleet:7443 --peer "$(<bob.pub)" --set "proxy=socks5://$RELAY")
+  run -0 gcmcryptd -c a/d.toml init vault-1 "${flags[@]}"
+  assert_line --index -1 --partial "gcmcryptd admit TUNNEL "
+  run -0 gcmcryptd -c b/d.toml init web "${flags[@]}"
+  assert_line --index -1 --partial "gcmcryptd admit web "
+}
+
+@test "with socks, a name has at most 255 bytes, and NAME.TUNNEL is the same name" {
+  local longest
+  longest=$(printf 'n%.0s' {1..255})
+  gcmcryptd -c far/d.toml init f --mode relay --listen "$RELAY" --set "socks=$CLIENT"
+  refused 'over 255 bytes' -c far/d.toml admit f "n$longest" "$(<bob.pub)"
+  control far/d admit f "$longest" "$(<bob.pub)"
+  control far/d admit f till.f "$(<alice.pub)"
+  refused 'is taken' -c far/d.toml admit f TILL "$(<server.pub)"
+  refused 'is taken' -c far/d.toml admit f till.f.F "$(<server.pub)"
+  run -0 control far/d revoke f "$longest.f"
+  assert_line --partial "removed 1 line"
+}
+
 @test "--relay and --expose make an agent and a relay with no file" {
   start_target echo
   spawn relay gcmcryptd --mode relay --listen "$RELAY" --expose "$CLIENT" --key shared.key
