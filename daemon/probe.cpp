@@ -10,7 +10,7 @@ namespace {
 
 using tunnel::AbortReason;
 
-// How long the other end has to close in its turn, which spares it an abort in its log.
+// How long the other end has to close cleanly, so that it does not log an abort.
 constexpr net::Duration kClosingGrace{500};
 
 // One server, relay or target.

@@ -111,17 +111,10 @@ class Client {
     pump_.open(std::move(stream), {});
   }
 
-  void prepare_to_resume(net::Connector::Plan plan) {
+  void prepare_to_resume(const net::Connector::Plan& plan) {
     resumer_.emplace(
-        scheduler_, transport_, pump_,
-        [this, plan]() mutable {
-          plan.first = server_address_;
-          return plan;
-        },
-        [this](const net::Address* answered) {
-          if (answered != nullptr && !pump_.flow().wants_new_link()) server_address_ = *answered;
-          on_progress();
-        });
+        scheduler_, transport_, pump_, server_address_, [plan] { return plan; },
+        [this](bool) { on_progress(); });
     network_.emplace(loop_, [this] {
       pump_.doubt();
       resumer_->hurry();

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <map>
 
+#include "app/command_line.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -17,14 +18,6 @@ namespace {
 
 // Those that install_signal_cleanup() ignores.
 constexpr int kIgnoredSignals[] = {SIGPIPE, SIGXFSZ};
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 // Returns an error number. The child gets back the signals that this program ignores or blocks.
 int spawn(pid_t& child, char* const* arguments, char* const* environment, const Child::Setup& setup) {

@@ -25,7 +25,7 @@ ByteView take_field(ByteView& from) {
 }
 
 constexpr std::string_view kWildcards = "*?[";
-// It ends a pattern among the versions, since no path has it and glob() does not see it.
+// Marks a key of versions_ as a pattern. No path contains it, and glob() stops before it.
 constexpr char kPatternMark = '\0';
 
 // Each ends with a zero byte. A directory that cannot be read must not pass for one without tunnels.

@@ -32,8 +32,8 @@ struct PeerList {
   std::map<keys::PublicKey, Peer> peers;
   std::vector<keys::PublicKey> order;  // as listed
   std::set<time_t> expiries;
-  std::vector<std::pair<std::string, keys::PublicKey>>
-      aliases;  // the later names of keys that are listed twice
+  // The later names of keys that are listed twice.
+  std::vector<std::pair<std::string, keys::PublicKey>> aliases;
 };
 
 // No key is in both of its lists.

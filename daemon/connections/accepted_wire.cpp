@@ -76,17 +76,16 @@ void AcceptedWire::judge() {
   const std::shared_ptr<const Tunnel> named = std::exchange(port_, nullptr)->find(parties.service);
   std::shared_ptr<const Tunnel> current = named ? host_.roster().current(*named) : nullptr;
   if (current || named) tunnel_ = current ? current : named;
-  state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
+  state().handshake_duration.observe(age());
 
   // One that is turned away stays among the handshakes, so that it too gives way to newcomers.
   if (named && !current) return pump_.abort(AbortReason::kKeyRevoked, "its tunnel was removed");
   if (!tunnel_->has_key(parties.key)) return pump_.abort(AbortReason::kKeyRevoked, "its key was removed");
   if (!current || config().service != parties.service)
     return pump_.abort(AbortReason::kKeyRevoked, "its service was removed");
-  // Whoever comes to resume would try again after any refusal but a revocation.
-  const bool resumes = flow().resume_request() != nullptr;
+  // A peer that is resuming would try again after any other reason than kKeyRevoked.
   if (const std::string_view refusal = tunnel_->refusal(parties, address_); !refusal.empty())
-    return pump_.abort(resumes ? AbortReason::kKeyRevoked : AbortReason::kNotAuthorised,
+    return pump_.abort(has_come_to_resume() ? AbortReason::kKeyRevoked : AbortReason::kNotAuthorised,
                        std::string(refusal));
   if (flow().has_failed() && !flow().wants_target()) return;
   if (link.features().reverse != (config().mode == TunnelMode::kRelay))
@@ -94,10 +93,10 @@ void AcceptedWire::judge() {
   if (link.features().datagrams != config().is_udp) return pump_.abort(AbortReason::kOnlyUdp);
   post_to_each(state().peer_watch.note_arrival(peer(), address_, loop().now()), &Connection::doubt);
   if (flow().asks_standby()) return keep_as_spare();
-  if (!resumes) admit_to_carry();
+  if (!has_come_to_resume()) admit_to_carry();
 }
 
-// When the tunnel is full, peers share the places of spares evenly. It is no failure to have had one's share.
+// A full tunnel shares its spares evenly among peers. A spare beyond a peer's share is retired, not refused.
 void AcceptedWire::keep_as_spare() {
   if (refuse_unless_allowed()) return;
   if (host_.duty() != Duty::kServing) return retire();
@@ -117,7 +116,7 @@ PeerId AcceptedWire::peer() const { return PeerId::of_caller(flow().link()->part
 
 bool AcceptedWire::reconfigure() {
   if (!port_) return WireConnection::reconfigure();
-  // Who is there is not known yet, and judge() decides then.
+  // The peer is not known yet. judge() will check it against the settings of that time.
   for (const auto& candidate : port_->tunnels) {
     if (auto current = host_.roster().current(*candidate)) {
       tunnel_ = std::move(current);

@@ -69,7 +69,7 @@ std::optional<SavedConnection> ApplicationConnection::save() {
 void ApplicationConnection::follow() {
   if (!search_) return;
   if (flow().is_open() && !is_admitted()) {
-    state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
+    state().handshake_duration.observe(age());
     admit();
   }
   if (flow().is_ready()) {

@@ -8,11 +8,14 @@ namespace gcmcrypt::daemon {
 
 class ApplicationConnection : public Connection {
  public:
+  ApplicationConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application);
+  ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited);
+
   void take_link(net::Pump* holder, const Spare& spare) override;
   std::optional<SavedConnection> save() override;
 
  protected:
-  // What it needs until READY, and an open connection does not pay for.
+  // The state of the search for a link. It is freed at READY, to keep open connections small.
   struct Search {
     enum class Step { kNone, kDialling, kClaiming, kLinked };
 
@@ -24,9 +27,7 @@ class ApplicationConnection : public Connection {
     bool has_spare = false;
   };
 
-  ApplicationConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application);
-  ApplicationConnection(Host& host, Arrival& arrival, Inherited& inherited);
-  // The steps of those two, for a kind that has more to do in between.
+  // The steps of the public constructors, for a kind that has more to do in between.
   ApplicationConnection(Host& host, Arrival& arrival) : Connection(host, arrival) {}
   void open(std::unique_ptr<net::PolledStream> application, uint16_t port = 0);
   // If the tunnel is full, `make_room` may have another connection give way.

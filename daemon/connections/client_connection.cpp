@@ -18,7 +18,7 @@ void ClientConnection::follow() {
   follow_search_for_server();
 }
 
-// Applications reconnect just when the network changes, sooner than the watch on it looks again.
+// An application may reconnect right after a change of network, before NetworkWatch has noticed it.
 void ClientConnection::take_link(net::Pump* holder, const Spare& spare) {
   constexpr tunnel::Duration kJustNow{20};
   const bool is_stranded = holder != nullptr && holder->flow().is_spare() &&
@@ -31,7 +31,7 @@ void ClientConnection::seek() {
   const std::optional<net::Address> address = tunnel_->destination->choose(tried_);
   const bool may_claim = address && search_->uses_spares && config().spare_connections != 0;
   std::optional<Spare> spare =
-      may_claim ? state().spare_pool.claim_for(id().worker, PeerId::of_server(*address)) : std::nullopt;
+      may_claim ? state().spare_pool.claim(PeerId::of_server(*address), id()) : std::nullopt;
   if (!spare) return dial(address);
   far_end_ = *address;
   await_spare(std::move(spare));
@@ -75,17 +75,15 @@ void ClientConnection::follow_search_for_server() {
       post_to_each(state().searches.leave(std::exchange(sought_, {}), id()), &Connection::wake);
     return;
   }
-  const auto on_round = [this](const net::Address* answered) {
+  const auto on_round = [this](bool has_answered) {
     act([&] {
-      state().searches.note_round(sought_, id(), answered != nullptr);
-      if (answered == nullptr || flow().wants_new_link()) return;
-      far_end_ = *answered;
-      watched_.reset();
+      state().searches.note_round(sought_, id(), has_answered);
+      if (has_answered && !flow().wants_new_link()) watched_.reset();
     });
   };
   if (!resumer_) {
     resumer_ = std::make_unique<net::Resumer>(
-        host_.scheduler(), host_.transport(), pump_, [this] { return plan_to_resume(); }, on_round);
+        host_.scheduler(), host_.transport(), pump_, far_end_, [this] { return plan_to_resume(); }, on_round);
   }
   if (sought_.empty()) {
     const tunnel::Parties& parties = flow().ticket()->parties;
@@ -99,7 +97,6 @@ void ClientConnection::follow_search_for_server() {
 // To any address of the name that it dialled, even if a reload has taken that off the list.
 net::Connector::Plan ClientConnection::plan_to_resume() const {
   net::Connector::Plan plan = plan_of(*tunnel_);
-  plan.first = far_end_;
   if (auto others = plan.destination->addresses_besides(endpoint_)) {
     plan.tried = std::move(*others);
   } else {

@@ -9,8 +9,7 @@ namespace gcmcrypt::daemon {
 
 class ClientConnection final : public ApplicationConnection {
  public:
-  ClientConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application)
-      : ApplicationConnection(host, arrival, std::move(application)) {}
+  using ApplicationConnection::ApplicationConnection;
   ClientConnection(Host& host, Arrival& arrival, Inherited& inherited)
       : ApplicationConnection(host, arrival, inherited), endpoint_(inherited.saved.endpoint) {}
 
@@ -36,7 +35,7 @@ class ClientConnection final : public ApplicationConnection {
   std::unique_ptr<net::Connector> connector_;
   std::string endpoint_;  // that it dialled, if it can resume
   std::unique_ptr<net::Resumer> resumer_;
-  std::string sought_;  // while it is in the queue of those who search for that server
+  std::string sought_;  // its server's name in the SearchQueue, while it is in that
 };
 
 }  // namespace gcmcrypt::daemon

@@ -1,9 +1,7 @@
 #include "daemon/connections/connection.h"
 
 #include "base/text.h"
-#include "daemon/connection_log.h"
 #include "daemon/datagrams/carrier.h"
-#include "net/network_watch.h"
 
 namespace gcmcrypt::daemon {
 namespace {
@@ -11,7 +9,7 @@ namespace {
 using tunnel::AbortReason;
 using tunnel::Cause;
 
-// What the internet and applications do all day is no warning.
+// Port scans, resets, idleness and shutdowns are routine, and so are not warnings.
 Level level_of(const tunnel::Outcome& outcome) {
   if (!outcome.has_reason()) return outcome.cause == Cause::kNotATunnel ? Level::kInfo : Level::kWarning;
   const bool routine = outcome.reason == AbortReason::kApplicationReset ||
@@ -46,17 +44,16 @@ bool Connection::review() {
   if (!flow().is_finished()) return true;
   if (!is_reported_ && is_admitted() && is_logged(Level::kDebug))
     log(Level::kDebug, subject() + describe(flow().outcome()));
-  if (host_.roster().log_connections && is_on_record()) log_connection(record());
+  if (host_.roster().log_connections && is_on_record()) log_record("connection", record().fields());
   return false;
 }
 
-// It is admitted afresh, so that today's limits hold. A flow that is still delivering keeps its own place.
+// The wire needs a new place as a spare, within the current limits. A flow that is still delivering keeps its
+// own.
 void Connection::return_wire() {
   const PeerId far_peer = peer();
   if (flow().is_finished()) place_.reset();
-  const bool is_wanted =
-      is_worth_keeping() &&
-      (!config().initiates() || std::ranges::count(far_ends(*tunnel_)->addresses(), far_end()) != 0);
+  const bool is_wanted = is_worth_keeping() && (!config().initiates() || far_ends(*tunnel_)->has(far_end()));
   Place place = is_wanted ? state().quota->admit_wire(far_peer, limits_of(*tunnel_)).place : nullptr;
   host_.keep({tunnel_, std::move(place), far_end(), origin_, pump_.take_spare()});
 }
@@ -71,17 +68,17 @@ const Carrier* Connection::carrier() const {
 
 void Connection::follow_carrier() {
   if (carrier() == nullptr || flow().has_failed() || flow().is_finished()) return;
-  // It would never end by itself.
+  // A carrier never ends by itself, so a drain would wait for ever.
   if (host_.duty() == Duty::kDraining) return pump_.abort(AbortReason::kShuttingDown);
   if (!carrier()->failure()) return;
   pump_.drop(*carrier()->failure());
-  // A frozen server still accepts, and would keep the next carrier for a whole handshake.
+  // A frozen server still accepts connections, so the next carrier would wait there for handshake_timeout.
   if (config().mode == TunnelMode::kClient)
     tunnel_->destination->note_failure(far_end(), net::Destination::Stage::kHandshake,
                                        describe(flow().outcome()));
 }
 
-// Keeps the tunnel's tables true as wires come and go.
+// Keeps this connection's entries in PeerWatch and ResumeTable up to date.
 void Connection::follow_wire() {
   const bool can_be_asked =
       !flow().is_in_doubt() && !flow().is_suspended() &&
@@ -110,9 +107,7 @@ void Connection::follow_presence() {
   if (is_working == present_.has_value()) return;
   if (!is_working) {
     if (link != nullptr && (link->has_failed() || link->is_in_doubt())) {
-      const Cause cause = link->outcome().cause;
-      present_->note_end(loop().now() - link->last_heard(),
-                         cause == Cause::kWireLost || cause == Cause::kSilence || is_revoked());
+      present_->note_end(loop().now() - link->last_heard(), link->outcome().is_dead_wire() || is_revoked());
     }
     return present_.reset();
   }
@@ -122,11 +117,6 @@ void Connection::follow_presence() {
       .name = tunnel_->peer_name(link->parties()), .address = far_end(), .is_online = true};
   present_.emplace(state().presence, PeerId::of_caller(link->parties().peer, far_end()), sighting);
   if (is_relay && present_->brought_peer_online()) log_presence(config().name, sighting);
-}
-
-void Connection::follow_network_change() {
-  if (flow().ticket() != nullptr) net::end_if_address_has_gone(pump_.wire_number());
-  doubt();
 }
 
 void Connection::post_to_each(const ConnectionIds& ids, void (Connection::*method)()) {
@@ -157,7 +147,7 @@ void Connection::activate() {
 
 void Connection::find_peer_counters() {
   if (host_.roster().metrics_by_peer && parties() != nullptr && parties()->peer)
-    peer_counters_ = &state().peer_counters(tunnel_->peer_name(*parties()));
+    peer_counters_ = &state().peer_counters(peer_name());
 }
 
 void Connection::admit() {
@@ -260,12 +250,12 @@ bool Connection::reconfigure() {
 
 void Connection::report(const tunnel::Outcome& outcome) {
   if (outcome.cause == Cause::kHealthCheck) return;
-  if (outcome.has_reason() && outcome.reason == AbortReason::kRetired && !flow().is_open()) return;
+  if (outcome.is_abort(AbortReason::kRetired) && !flow().is_open()) return;
   state().count_failure(outcome);
-  if ((outcome.cause == Cause::kWireLost || outcome.cause == Cause::kSilence) && parties() != nullptr)
+  if (outcome.is_dead_wire() && parties() != nullptr)
     post_to_each(state().peer_watch.note_failure(peer(), loop().now()), &Connection::doubt);
   const std::string address = address_.text();
-  const std::string peer = parties() != nullptr ? tunnel_->peer_name(*parties()) : "";
+  const std::string peer = peer_name();
   const Fields fields = {
       {"tunnel", config().name}, {"address", address}, {"peer", peer}, {"outcome", label_of(outcome)}};
   const std::string message = subject() + describe(outcome);
@@ -275,24 +265,23 @@ void Connection::report(const tunnel::Outcome& outcome) {
 }
 
 std::string Connection::subject() const {
-  const std::string peer = parties() != nullptr ? tunnel_->peer_name(*parties()) : "";
+  const std::string peer = peer_name();
   return config().name + ": " + route() + (peer.empty() ? ": " : " (" + peer + "): ");
 }
 
 ConnectionRecord Connection::record() const {
   const tunnel::Parties* known = parties();
-  return {
-      .id = id().serial,
-      .tunnel = config().name,
-      .peer = known != nullptr ? tunnel_->peer_name(*known) : "",
-      .key = known != nullptr ? tunnel_->key_name(known->key) : "",
-      .address = address_.text(),
-      .sent = traffic_.sent,
-      .received = traffic_.received,
-      .duration = std::chrono::duration_cast<tunnel::Duration>(std::chrono::steady_clock::now() - started_),
-      .outcome = std::string(flow().is_finished() ? label_of(flow().outcome()) : ""),
-      .post_quantum = known != nullptr && flow().link()->features().hybrid,
-      .resumes = flow().resumes()};
+  return {.id = id().serial,
+          .tunnel = config().name,
+          .peer = peer_name(),
+          .key = known != nullptr ? tunnel_->key_name(known->key) : "",
+          .address = address_.text(),
+          .sent = traffic_.sent,
+          .received = traffic_.received,
+          .duration = std::chrono::duration_cast<tunnel::Duration>(age()),
+          .outcome = std::string(flow().is_finished() ? label_of(flow().outcome()) : ""),
+          .post_quantum = known != nullptr && flow().link()->features().hybrid,
+          .resumes = flow().resumes()};
 }
 
 std::optional<WireRecord> Connection::wire_record() const {
@@ -305,20 +294,20 @@ std::optional<WireRecord> Connection::wire_record() const {
 
 std::optional<SavedConnection> Connection::save() {
   net::Pump::Saved pump = pump_.save();
-  return SavedConnection{
-      .serial = id().serial,
-      .group = flow().is_open() && place_ ? place_->bytes : "",
-      .address = address_,
-      .origin = origin_,
-      .age = std::chrono::duration_cast<tunnel::Duration>(std::chrono::steady_clock::now() - started_),
-      .traffic = traffic_,
-      .is_admitted = is_admitted(),
-      .is_reported = is_reported_,
-      .state = std::move(pump.state),
-      .wire = pump.wire,
-      .application = pump.application,
-      .carrier = carrier() != nullptr && flow().saves_application() ? std::optional(carrier()->state())
-                                                                    : std::nullopt};
+  return SavedConnection{.serial = id().serial,
+                         .group = flow().is_open() && place_ ? place_->bytes : "",
+                         .address = address_,
+                         .origin = origin_,
+                         .age = std::chrono::duration_cast<tunnel::Duration>(age()),
+                         .traffic = traffic_,
+                         .is_admitted = is_admitted(),
+                         .is_reported = is_reported_,
+                         .state = std::move(pump.state),
+                         .wire = pump.wire,
+                         .application = pump.application,
+                         .carrier = carrier() != nullptr && flow().saves_application()
+                                        ? std::optional(carrier()->state())
+                                        : std::nullopt};
 }
 
 // What was admitted stays so, even beyond limits that have been lowered.

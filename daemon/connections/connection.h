@@ -50,16 +50,16 @@ class Connection : public net::Disposable {
   virtual void evict() {}
   // Does nothing unless it is a spare, or about to be one.
   virtual void retire() {}
-  // What holds a link that it has claimed, or that has come to resume it; null if that has gone. It need not
-  // use the link.
+  // `holder` has a spare that this connection claimed, or a link that has come to resume it. It is null if
+  // that link has gone meanwhile. The connection may leave the link unused.
   virtual void take_link(net::Pump* holder, const Spare& spare) = 0;
   // Its wire may be dead.
   void doubt() { pump_.doubt(); }
-  virtual void follow_network_change();
+  virtual void follow_network_change() { doubt(); }
   // For a flow that waits for a wire, when a limit is reached or its peer has restarted.
   void give_way();
   void give_up() { pump_.give_up_resuming("the peer has restarted, or no longer takes it"); }
-  // Only makes it act.
+  // For Host::post(), which reviews the connection after each call.
   void wake() {}
 
   // Nothing if it is not worth passing on. Changes nothing.
@@ -70,13 +70,14 @@ class Connection : public net::Disposable {
   // Whether it counts as one of the tunnel's connections: it has opened, and has not been refused.
   bool is_admitted() const { return static_cast<bool>(active_); }
   bool is_revoked() const { return flow().outcome().reason == tunnel::AbortReason::kKeyRevoked; }
+  bool has_come_to_resume() const { return flow().resume_request() != nullptr; }
   ConnectionRecord record() const;
   std::optional<WireRecord> wire_record() const;
 
  protected:
   Connection(Host& host, Arrival& arrival);
 
-  // The part of acting that is particular to a kind.
+  // What this kind of connection does after each event.
   virtual void follow() = 0;
   virtual PeerId peer() const = 0;
   // Where the other daemon is, as `from=` judges it.
@@ -94,7 +95,7 @@ class Connection : public net::Disposable {
   // For a link that was made before the latest reload: aborts, and returns true, if it is no longer allowed.
   bool revoke_unless_in(const Tunnel& tunnel, const tunnel::Parties& parties);
   void admit();
-  // Counts it for its link and its peer, once no retry can change them.
+  // Adds it to the counts of post-quantum connections and of its peer, once no retry can change either.
   void credit_peer();
   // A place among the tunnel's wires. If they are full, a spare gives way: one of the same peer, or of a peer
   // that has more than `richer_than`.
@@ -102,7 +103,7 @@ class Connection : public net::Disposable {
   // If descriptors are what is lacking, retires a spare that some tunnel can do without. False if there is
   // none.
   bool displace_surplus(Quota::Refusal refusal);
-  // Whether its link is one that the daemon would make today, and keep as a spare.
+  // Whether the daemon is keeping spares, and no reload has changed the terms of this link.
   bool is_worth_keeping() const;
   // Ends the flow that has waited longest for a wire from this peer, or from any. False if there is none.
   bool displace_waiting(const PeerId* peer);
@@ -110,6 +111,7 @@ class Connection : public net::Disposable {
   void post_to_each(const ConnectionIds& ids, void (Connection::*method)());
   std::string subject() const;
 
+  std::chrono::nanoseconds age() const { return std::chrono::steady_clock::now() - started_; }
   net::Loop& loop() const { return host_.scheduler().loop(); }
   TunnelState& state() const { return *tunnel_->state; }
   const TunnelConfig& config() const { return tunnel_->config; }
@@ -138,6 +140,7 @@ class Connection : public net::Disposable {
   void follow_presence();
   void count_traffic();
   void activate();
+  std::string peer_name() const { return parties() != nullptr ? tunnel_->peer_name(*parties()) : ""; }
   void find_peer_counters();
 
   Tally active_;
@@ -145,7 +148,7 @@ class Connection : public net::Disposable {
   tunnel::Traffic traffic_;
   Entry waiting_;
   std::optional<Presence::Wire> present_;
-  uint64_t resumes_ = 0;  // that are counted
+  uint64_t resumes_ = 0;  // as many as the tunnel has counted
   bool is_reported_ = false;
 };
 

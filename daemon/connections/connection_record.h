@@ -1,10 +1,7 @@
 // What the connection log, `status --connections` and `peers` say of one connection.
 #pragma once
 
-#include <chrono>
-#include <cstdint>
-#include <string>
-
+#include "daemon/log.h"
 #include "tunnel/terms.h"
 
 namespace gcmcrypt::daemon {
@@ -12,6 +9,21 @@ namespace gcmcrypt::daemon {
 class TunnelState;
 
 struct ConnectionRecord {
+  // They point into this record.
+  Fields fields() const {
+    return {{"id", id},
+            {"tunnel", tunnel},
+            {"peer", peer},
+            {"address", address},
+            {"sent", sent},
+            {"received", received},
+            {"duration", std::chrono::duration<double>(duration).count()},
+            {"outcome", outcome},
+            {"post_quantum", post_quantum},
+            {"key", key},
+            {"resumes", resumes}};
+  }
+
   uint64_t id = 0;  // lasts across an upgrade
   std::string tunnel = {};
   std::string peer = {};     // its name, else its key; empty with a shared key. Not yet safe to print

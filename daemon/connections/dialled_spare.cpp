@@ -36,11 +36,11 @@ void DialledSpare::on_connected(net::Pump* holder, const tunnel::Outcome& failur
 void DialledSpare::follow() {
   if (flow().has_failed()) connector_.reset();
   // A relay with a waiting application sends OPEN or RESUME right behind its answer.
-  const bool is_used = flow().wants_target() || flow().resume_request() != nullptr;
+  const bool is_used = flow().wants_target() || has_come_to_resume();
   const bool has_answered = is_new() && !is_used_ && (flow().is_spare() || is_used);
   WireConnection::follow();
   if (has_answered && !flow().has_failed()) {
-    state().handshake_duration.observe(std::chrono::steady_clock::now() - started_);
+    state().handshake_duration.observe(age());
     far_ends(*tunnel_)->note_success(address_, Stage::kHandshake);
     tell_keeper(SpareEvent::Kind::kAgreed);
     if (!config().ports.empty() && !flow().link()->features().ports &&
@@ -61,15 +61,15 @@ void DialledSpare::follow() {
 
 void DialledSpare::report(const tunnel::Outcome& outcome) {
   if (is_admitted()) return Connection::report(outcome);
-  const bool is_retired = outcome.has_reason() && outcome.reason == AbortReason::kRetired;
   tell_keeper(!is_new() || outcome.cause == Cause::kAbortedHere ? SpareEvent::Kind::kLost
                                                                 : SpareEvent::Kind::kFailed);
   if (config().mode == TunnelMode::kAgent &&
       (outcome.is_peers(AbortReason::kNotAuthorised) || outcome.is_peers(AbortReason::kKeyRevoked)))
     post_to_each(state().resume_table.waiting_in_vain(peer(), {}), &Connection::give_up);
   // A server that is full of spares, or will keep none, may still take an application.
-  const bool wants_no_spare = is_retired || is_used_ || outcome.cause == Cause::kNoStandby ||
-                              (outcome.has_reason() && outcome.reason == AbortReason::kOverloaded);
+  const bool wants_no_spare = is_used_ || outcome.cause == Cause::kNoStandby ||
+                              outcome.is_abort(AbortReason::kRetired) ||
+                              outcome.is_abort(AbortReason::kOverloaded);
   if (!wants_no_spare && outcome.cause != Cause::kAbortedHere && outcome.cause != Cause::kInternalError)
     far_ends(*tunnel_)->note_failure(address_, Stage::kHandshake, describe(outcome));
   Connection::report(outcome);

@@ -8,35 +8,36 @@ void RelayConnection::follow() {
   ApplicationConnection::follow();
   if (search_ && host_.duty() == Duty::kDraining && state().spare_pool.stop_waiting(id().serial))
     pump_.abort(tunnel::AbortReason::kShuttingDown, "no agent had a spare left");
-  // A wire that is only in doubt gets a moment to answer, since a spare is here at once.
-  if (std::exchange(was_in_doubt_, flow().is_in_doubt()) != flow().is_in_doubt() && flow().wants_new_link() &&
-      !has_claimed_ && !flow().is_suspended())
-    return pause_for(kMomentToAnswer);
-  if (has_claimed_ == flow().wants_new_link()) return;
-  if (has_claimed_) {
-    has_claimed_ = !state().spare_pool.stop_waiting(id().serial);
-    return;
+  if (!flow().wants_new_link()) {
+    if (resuming_ == Resuming::kDue ||
+        (resuming_ == Resuming::kClaiming && state().spare_pool.stop_waiting(id().serial)))
+      resuming_ = Resuming::kNo;
+  } else if (resuming_ == Resuming::kNo && !flow().is_suspended()) {
+    // A wire that is only in doubt gets a moment to answer, since a spare would replace it at once.
+    pause_for(kMomentToAnswer);
+  } else if (resuming_ == Resuming::kNo || resuming_ == Resuming::kDue) {
+    resuming_ = Resuming::kClaiming;
+    if (auto spare = state().spare_pool.claim(peer(), id(), SparePool::Wait::kToResume))
+      host_.fetch_link({std::move(*spare), id()});
   }
-  has_claimed_ = true;
-  if (auto spare = state().spare_pool.claim(peer(), id())) host_.fetch_link({std::move(*spare), id()});
 }
 
 void RelayConnection::take_link(net::Pump* holder, const Spare& spare) {
   if (search_) return ApplicationConnection::take_link(holder, spare);
-  has_claimed_ = false;
+  resuming_ = Resuming::kDue;
   if (!flow().wants_new_link() || !is_usable(holder, spare)) return;
   if (flow().can_resume_on(*holder->flow().link())) {
     far_end_ = spare.far_end;
     return pump_.resume_on(*holder);
   }
   give_up();
-  // That does nothing while the old wire may live, and each try costs the agent a spare.
+  // give_up() does nothing while the old wire may be alive. Each try costs the agent a spare, so wait.
   pause_for(net::jittered(std::chrono::seconds(5)));
 }
 
 void RelayConnection::pause_for(net::Duration time) {
-  has_claimed_ = true;
-  if (!pause_) pause_.emplace(loop(), [this] { act([this] { has_claimed_ = false; }); });
+  resuming_ = Resuming::kPausing;
+  if (!pause_) pause_.emplace(loop(), [this] { act([this] { resuming_ = Resuming::kDue; }); });
   pause_->fire_after(time);
 }
 

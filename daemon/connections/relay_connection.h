@@ -8,19 +8,17 @@ namespace gcmcrypt::daemon {
 
 class RelayConnection : public ApplicationConnection {
  public:
-  RelayConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application)
-      : ApplicationConnection(host, arrival, std::move(application)) {}
-  RelayConnection(Host& host, Arrival& arrival, Inherited& inherited)
-      : ApplicationConnection(host, arrival, inherited) {}
+  using ApplicationConnection::ApplicationConnection;
 
   void take_link(net::Pump* holder, const Spare& spare) override;
 
  protected:
-  RelayConnection(Host& host, Arrival& arrival) : ApplicationConnection(host, arrival) {}
-
   void follow() override;
 
  private:
+  // The steps to a spare on which to resume.
+  enum class Resuming { kNo, kPausing, kDue, kClaiming };
+
   void seek() override;
   void on_no_spare() override;
   void note_ready() override;
@@ -30,8 +28,7 @@ class RelayConnection : public ApplicationConnection {
   void pause_for(net::Duration time);
 
   PeerIds avoided_;
-  bool was_in_doubt_ = false;
-  bool has_claimed_ = false;  // a spare on which to resume
+  Resuming resuming_ = Resuming::kNo;
   std::optional<net::Timer> pause_;
 };
 

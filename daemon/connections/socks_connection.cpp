@@ -21,7 +21,7 @@ socks::Reply reply_for(const tunnel::Outcome& outcome) {
 
 }  // namespace
 
-// Those that have yet to say what they want give way to newcomers, the oldest first.
+// At a limit, the oldest connection whose request is incomplete gives way to this one.
 SocksConnection::SocksConnection(Host& host, Arrival& arrival, std::unique_ptr<net::PolledStream> application)
     : RelayConnection(host, arrival) {
   const auto displace = [&](size_t most) {
@@ -36,7 +36,7 @@ SocksConnection::SocksConnection(Host& host, Arrival& arrival, std::unique_ptr<n
 
 SocksConnection::SocksConnection(Host& host, Arrival& arrival, Inherited& inherited)
     : RelayConnection(host, arrival), received_(inherited.saved.socks_request) {
-  if (request().is_whole()) {
+  if (request_.is_whole()) {
     inherit(inherited);
     if (!flow().is_ready()) reply_at_verdict();
   } else {
@@ -65,26 +65,25 @@ void SocksConnection::on_ready(net::PolledStream&, net::Readiness) {
 }
 
 void SocksConnection::read_request() {
-  net::SocksRequest asked = request();
-  while (asked.wanted != 0) {
+  while (request_.wanted != 0) {
     std::array<uint8_t, net::kLongestSocksRead> buffer;
-    const MutableBytes room = MutableBytes(buffer).first(asked.wanted);
+    const MutableBytes room = MutableBytes(buffer).first(request_.wanted);
     const tunnel::Transfer got = caller_->read({&room, 1});
     if (got.end || got.error != 0)
       return pump_.drop({received_.empty() ? Cause::kHealthCheck : Cause::kHandshakeCut});
     if (got.size == 0) return;
     append(received_, room.first(got.size));
-    asked = request();
-    if (!asked.answer.empty()) say(*caller_, asked.answer);
+    request_ = net::parse_socks_request(received_);
+    if (!request_.answer.empty()) say(*caller_, request_.answer);
   }
-  if (!asked.is_whole()) {
-    if (!asked.answer.empty()) caller_->mark_whole();
-    return pump_.drop({.cause = Cause::kSocksRefused, .detail = std::string(asked.refusal)});
+  if (!request_.is_whole()) {
+    if (!request_.answer.empty()) caller_->mark_whole();
+    return pump_.drop({.cause = Cause::kSocksRefused, .detail = std::string(request_.refusal)});
   }
   timer_.stop();
   state().socks_requests.remove(id().serial);
   reply_at_verdict();
-  open(std::move(caller_), asked.port);
+  open(std::move(caller_), request_.port);
 }
 
 void SocksConnection::reply_at_verdict() {
@@ -116,14 +115,14 @@ void SocksConnection::follow() {
 }
 
 void SocksConnection::seek() {
-  const std::set<keys::PublicKey> named = tunnel_->devices.find(request().host);
+  const std::set<keys::PublicKey> named = tunnel_->devices.find(request_.host);
   if (named.size() != 1)
     return turn_away(socks::kHostUnreachable,
                      named.empty() ? "no peer has that name" : "several peers have that name");
   const PeerId agent = PeerId::of_caller(*named.begin(), {});
   if (!state().presence.is_online(agent))
     return turn_away(socks::kNetworkUnreachable, "that peer is offline");
-  std::optional<Spare> spare = state().spare_pool.claim(agent, id(), true);
+  std::optional<Spare> spare = state().spare_pool.claim(agent, id(), SparePool::Wait::kToOpen);
   if (!spare) timer_.fire_after(kSecondLook);
   await_spare(std::move(spare));
 }
@@ -134,8 +133,8 @@ void SocksConnection::turn_away(socks::Reply reply, std::string cause) {
 }
 
 std::string SocksConnection::route() const {
-  const net::SocksRequest asked = request();
-  return address_.text() + (asked.is_whole() ? " to " + asked.host + ":" + std::to_string(asked.port) : "");
+  return address_.text() +
+         (request_.is_whole() ? " to " + request_.host + ":" + std::to_string(request_.port) : "");
 }
 
 }  // namespace gcmcrypt::daemon

@@ -22,11 +22,10 @@ class SocksConnection final : public RelayConnection, net::PolledStream::Watcher
   void on_no_spare() override { turn_away(net::socks::kTimeExpired, "no spare came within connect_timeout"); }
   void note_ready() override {}
   bool rule_out(const tunnel::Outcome&) override { return false; }
-  bool is_on_record() const override { return request().is_whole(); }
+  bool is_on_record() const override { return request_.is_whole(); }
   std::string route() const override;
   void on_ready(net::PolledStream& stream, net::Readiness ready) override;
 
-  net::SocksRequest request() const { return net::parse_socks_request(received_); }
   void await_request(std::unique_ptr<net::PolledStream> application);
   void read_request();
   void reply_at_verdict();
@@ -35,6 +34,7 @@ class SocksConnection final : public RelayConnection, net::PolledStream::Watcher
 
   std::unique_ptr<net::PolledStream> caller_;  // until its request is whole
   Bytes received_;
+  net::SocksRequest request_ = net::parse_socks_request(received_);
   std::optional<net::socks::Reply> refusal_;
   net::Timer timer_{loop(), [this] { act([this] { on_time(); }); }};
 };

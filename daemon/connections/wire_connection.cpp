@@ -25,14 +25,13 @@ void WireConnection::follow() {
   if (flow().wants_target() && !target_dialer_) dial_target();
   if (flow().is_spare()) list_spare();
   // During an upgrade, the flow that it names may have yet to be restored.
-  if (flow().resume_request() != nullptr && host_.duty() != Duty::kUpgrading &&
-      !std::exchange(has_passed_link_, true))
+  if (has_come_to_resume() && host_.duty() != Duty::kUpgrading && !std::exchange(has_passed_link_, true))
     pass_link_on();
   if (flow().ticket() != nullptr && !findable_)
     findable_ = state().resume_table.add(flow().ticket()->id, id());
   if (auto remains = findable_ && flow().is_finished() ? flow().remains() : std::nullopt) {
     state().resume_table.with_finished(
-        [&](tunnel::FinishedFlows& all) { all.remember(std::move(*remains), loop().now()); });
+        [&](tunnel::FinishedFlows& all) { all.remember(std::move(*remains)); });
   }
   if (!flow().has_failed() || flow().wants_target()) return;
   target_dialer_.reset();

@@ -9,9 +9,7 @@ namespace gcmcrypt::daemon {
 class WireConnection : public Connection {
  public:
   // What holds its link, for whoever is to take it. Null unless it is still a spare, or has come to resume.
-  net::Pump* link_holder() {
-    return flow().is_spare() || flow().resume_request() != nullptr ? &pump_ : nullptr;
-  }
+  net::Pump* link_holder() { return flow().is_spare() || has_come_to_resume() ? &pump_ : nullptr; }
 
   void take_link(net::Pump* holder, const Spare& spare) override;
   void retire() override;
@@ -39,7 +37,7 @@ class WireConnection : public Connection {
 
   std::unique_ptr<net::Dialer> target_dialer_;
   std::optional<tunnel::Time> listed_as_of_;
-  Entry findable_;  // by those who come to resume it
+  Entry findable_;  // in the ResumeTable
   bool has_passed_link_ = false;
 };
 

@@ -67,10 +67,10 @@ void write_causes(MetricWriter& out, const TunnelState& state, Cause first, Caus
 void write_histogram(MetricWriter& out, const Histogram& histogram) {
   uint64_t count = 0;
   for (size_t i = 0; i < Histogram::kBounds.size(); ++i) {
-    count += histogram.count(i);
+    count += histogram.counts[i];
     out.line("_bucket", label_pair("le", Histogram::kBounds[i].first), to_string(count));
   }
-  out.line("_sum", "", to_string(histogram.sum_in_seconds()));
+  out.line("_sum", "", to_string(static_cast<double>(histogram.microseconds) / 1e6));
   out.line("_count", "", to_string(count));
 }
 

@@ -43,16 +43,11 @@ Row texts_of(const Endpoints& endpoints) {
 }
 
 Json json_of(const ConnectionRecord& record) {
-  return {{"id", record.id},
-          {"tunnel", record.tunnel},
-          {"peer", record.peer},
-          {"address", record.address},
-          {"sent", record.sent},
-          {"received", record.received},
-          {"duration", std::chrono::duration<double>(record.duration).count()},
-          {"post_quantum", record.post_quantum},
-          {"key", record.key},
-          {"resumes", record.resumes}};
+  Json json;
+  for (const Field& field : record.fields()) {
+    if (field.name != "outcome") std::visit([&](auto value) { json[field.name] = value; }, field.value);
+  }
+  return json;
 }
 
 Json json_of(const Tunnel& tunnel, const Usage& usage, bool lists_connections) {

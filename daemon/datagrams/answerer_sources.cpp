@@ -9,7 +9,7 @@ namespace {
 // A target need not answer, so one counts as working once nothing has refused it for this long.
 constexpr std::chrono::seconds kTargetTrial{1};
 constexpr std::chrono::seconds kPortRest{10};
-// Only a flood leaves so few ports at rest that this many tries find none.
+// Only in a flood have so many ports just been used that this many tries find no other.
 constexpr int kMostPortTries = 8;
 
 bool is_unreachable(int error) {
@@ -78,15 +78,16 @@ SourcePointer AnswererSources::source_for(const Tap& tap, uint64_t id, Clock::ti
 }
 
 // A port that another source has just had may still get replies that were meant for that one.
-std::shared_ptr<UdpSocket> AnswererSources::fresh_socket(const net::Address& target) {
+bool AnswererSources::open_socket(Source& source) {
   const Clock::time_point now = Clock::now();
   for (int tries = 1;; ++tries) {
-    std::shared_ptr<UdpSocket> socket = UdpSocket::connected_to(target);
-    if (!socket) return nullptr;
-    Clock::time_point& rests_until = ports_[net::Address::local_of(socket->number()).port()];
-    if (now < rests_until && tries < kMostPortTries) continue;
-    rests_until = now + kPortRest;
-    return socket;
+    source.socket.reset();
+    source.socket = UdpSocket::connected_to(source.target);
+    if (!source.socket) return false;
+    source.port = net::Address::local_of(source.socket->number()).port();
+    if (now < ports_[source.port] && tries < kMostPortTries) continue;
+    ports_[source.port] = now + kPortRest;
+    return true;
   }
 }
 
@@ -98,11 +99,9 @@ bool AnswererSources::connect(Source& source) {
                 [&](const net::Address& address) { return !destination_->is_on_trial(address, {}); });
   while (const std::optional<net::Address> target = destination_->choose(avoided, false)) {
     source.target = *target;
-    source.socket = fresh_socket(*target);
-    // The system may be out of ports.
-    if (!source.socket && errno == EAGAIN && table_.evict_from_richest())
-      source.socket = fresh_socket(*target);
-    if (source.socket) return true;
+    // EAGAIN means that the system is out of ports.
+    if (open_socket(source) || (errno == EAGAIN && table_.evict_from_richest() && open_socket(source)))
+      return true;
     if (const int error = errno; is_unreachable(error)) {
       pass_over(*target, error);
       avoided.push_back(*target);
@@ -144,8 +143,7 @@ bool AnswererSources::review(Source& source, Clock::time_point now) {
     if (!source.watcher.expired())
       destination_->note_success(source.target, net::Destination::Stage::kTarget);
   }
-  if (now - source.last_used < kPortRest)
-    ports_[net::Address::local_of(source.socket->number()).port()] = source.last_used + kPortRest;
+  if (now - source.last_used < kPortRest) ports_[source.port] = source.last_used + kPortRest;
   return targets_.empty() || std::ranges::count(targets_, source.target) != 0;
 }
 
@@ -153,6 +151,7 @@ bool AnswererSources::revive(Source& source, Descriptor socket) {
   if (!socket) return false;
   source.serial = ++last_serial_;
   source.target = net::Address::peer_of(socket.get());
+  source.port = net::Address::local_of(socket.get()).port();
   source.socket = std::make_shared<UdpSocket>(std::move(socket));
   source.place = state_.quota->admit_application().place;
   return true;

@@ -25,7 +25,7 @@ class AnswererSources final : public Sources {
   bool review(Source& source, Clock::time_point now) override;
   bool revive(Source& source, Descriptor socket) override;
 
-  std::shared_ptr<UdpSocket> fresh_socket(const net::Address& target);
+  bool open_socket(Source& source);
   bool connect(Source& source);
   void pass_over(const net::Address& target, int error);
 
@@ -34,7 +34,7 @@ class AnswererSources final : public Sources {
   net::Addresses targets_;                         // as of the latest sweep
   std::map<uint16_t, Clock::time_point> ports_;    // that have been in use, and until when each rests
   std::map<std::string, const Tap*> newest_taps_;  // by opener
-  std::string key_;                                // which keeps its memory from one search to the next
+  std::string key_;                                // a buffer, so that lookups do not allocate
 };
 
 }  // namespace gcmcrypt::daemon

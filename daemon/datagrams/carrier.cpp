@@ -52,7 +52,7 @@ Carrier::Carrier(net::Loop& loop, const Tunnel& tunnel, CarrierState state)
     state_.far_ends = listed;
   }
   if (auto* opener = dynamic_cast<OpenerSources*>(&sources_)) {
-    if (!state_.has_ended) post_ = opener->occupy();
+    if (!state_.has_ended) occupancy_ = opener->occupy();
     polled_ = Descriptor(fcntl(tap_.sockets->number(), F_DUPFD_CLOEXEC, 0));
     if (!polled_) throw system_error("cannot watch for datagrams");
   }
@@ -144,7 +144,7 @@ tunnel::Transfer Carrier::write(std::span<const ByteView> pieces) {
 
 int Carrier::shut_down() {
   state_.has_ended = true;
-  post_.reset();
+  occupancy_.reset();
   return 0;
 }
 
@@ -171,7 +171,7 @@ void Carrier::close() {
   due_.set(false);
   for (Alarm* alarm : {&acknowledgement_, &backlog_, &progress_}) alarm->stop();
   sources_.detach(tap_);
-  post_.reset();
+  occupancy_.reset();
 }
 
 }  // namespace gcmcrypt::daemon

@@ -59,7 +59,7 @@ class Carrier final : public net::PolledStream {
   const net::Duration patience_;
   CarrierState state_;
   Tap tap_;
-  Entry post_;  // at an opener
+  Entry occupancy_;  // at an opener
   std::optional<tunnel::Outcome> failure_;
   Watcher* watcher_ = nullptr;
   bool is_read_ = false;  // by the flow, just now

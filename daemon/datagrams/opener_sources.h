@@ -44,7 +44,7 @@ class OpenerSources final : public Sources {
   std::map<uint64_t, Listener> listeners_;  // by tag
   std::map<std::string, Descriptor> offered_;
   uint64_t last_tag_ = 0;
-  std::string key_;  // which keeps its memory from one search to the next
+  std::string key_;  // a buffer, so that lookups do not allocate
   std::atomic<size_t> carriers_ = 0;
   net::Task on_vacancy_;
 };

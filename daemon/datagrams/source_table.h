@@ -24,6 +24,7 @@ struct Source {
   UdpPath path = {};
   // At an answerer.
   net::Address target = {};
+  uint16_t port = 0;  // of its socket
   Place place = {};
   std::weak_ptr<SocketSet> watcher = {};
   std::optional<Clock::time_point> on_trial_since = {};

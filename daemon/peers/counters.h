@@ -51,11 +51,8 @@ struct Histogram {
                                                           {"+Inf", std::numeric_limits<double>::infinity()}});
 
   void observe(std::chrono::nanoseconds duration);
-  // Of this bucket alone.
-  uint64_t count(size_t bucket) const { return counts[bucket]; }
-  double sum_in_seconds() const { return static_cast<double>(microseconds) / 1e6; }
 
-  std::array<Counter, kBounds.size()> counts{};
+  std::array<Counter, kBounds.size()> counts{};  // each of its bucket alone
   Counter microseconds = 0;
 };
 

@@ -42,7 +42,7 @@ std::vector<Sighting> Presence::take_leavers() {
     leavers.push_back(record.sighting);
     leavers.back().is_online = record.sighting.is_online = false;
     --online_;
-    // The holders of a shared key are listed nowhere, and their addresses are without number.
+    // Holders of a shared key are known only by address, so their records would pile up without limit.
     if (record.sighting.name.empty()) records_.erase(entry);
   }
   return leavers;

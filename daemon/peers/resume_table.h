@@ -30,7 +30,7 @@ class ResumeTable {
   bool has_waiting(const PeerId& peer) const;
   // Of that peer, or of any. It no longer counts, so the caller must end it.
   std::optional<ConnectionId> take_longest_waiting(const PeerId* peer);
-  // Those that wait for this peer as it was before a restart.
+  // Those that wait for another instance of this peer, which has therefore restarted.
   ConnectionIds waiting_in_vain(const PeerId& peer, const tunnel::InstanceId& instance) const;
 
  private:

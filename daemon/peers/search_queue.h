@@ -12,7 +12,7 @@ namespace gcmcrypt::daemon {
 
 class SearchQueue {
  public:
-  // `server` is the same only for flows whose searches are: what one finds, each of them would.
+  // Flows may share a `server` name only if they dial the same endpoint with the same keys and service.
   // Returns whether it is this flow's turn. If not, it is queued.
   bool may_search(const std::string& server, ConnectionId id);
   // After a round of dialling. If the server has not answered, all but one lose their turn.

@@ -34,13 +34,6 @@ Spare SparePool::take_for(size_t worker, const Shelf& shelf) {
   return take(freshest);
 }
 
-const SparePool::Shelf* SparePool::stocked_shelf(const PeerId& peer) const {
-  const auto found = shelves_.find(peer);
-  const bool is_stocked =
-      found != shelves_.end() && !found->second.spares.empty() && !found->second.is_suspect;
-  return is_stocked ? &found->second : nullptr;
-}
-
 void SparePool::reserve(Spare spare) {
   const std::lock_guard lock(mutex_);
   Shelf& shelf = shelves_[*spare.place];
@@ -82,17 +75,11 @@ Place SparePool::remove(uint64_t serial) {
   return entries_.contains(serial) ? take(serial).place : nullptr;
 }
 
-std::optional<Spare> SparePool::claim_for(size_t worker, const PeerId& peer) {
+std::optional<Spare> SparePool::claim(const PeerId& peer, ConnectionId taker, Wait wait) {
   const std::lock_guard lock(mutex_);
-  const Shelf* shelf = stocked_shelf(peer);
-  return shelf != nullptr ? std::optional(take_for(worker, *shelf)) : std::nullopt;
-}
-
-std::optional<Spare> SparePool::claim(const PeerId& peer, std::optional<ConnectionId> waiter,
-                                      bool is_new_flow) {
-  const std::lock_guard lock(mutex_);
-  if (const Shelf* shelf = stocked_shelf(peer)) return take_for(waiter ? waiter->worker : 0, *shelf);
-  if (waiter) waiters_.add(*waiter, peer, is_new_flow);
+  const auto shelf = shelves_.find(peer);
+  if (shelf != shelves_.end() && shelf->second.is_stocked()) return take_for(taker.worker, shelf->second);
+  if (wait != Wait::kNo) waiters_.add(taker, peer, wait == Wait::kToOpen);
   return std::nullopt;
 }
 
@@ -104,7 +91,7 @@ std::optional<Spare> SparePool::claim_in_turn(ConnectionId waiter, const PeerIds
   for (size_t left = shelves_.size(); left > 0; --left, ++next) {
     if (next == shelves_.end()) next = shelves_.begin();
     const auto& [peer, shelf] = *next;
-    if (shelf.spares.empty() || shelf.is_suspect || std::ranges::count(avoided, peer) != 0) continue;
+    if (!shelf.is_stocked() || std::ranges::count(avoided, peer) != 0) continue;
     chosen = next;
     if (health.may_try(peer)) break;
   }

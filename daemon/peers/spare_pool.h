@@ -1,7 +1,7 @@
 // A tunnel's spares, by peer. All threads share it; the data path never takes its lock.
 //
-// A spare leaves its place here, and is pending until it is listed as usable. One that a call returns is no
-// longer in the pool: the caller must use it or retire it.
+// The pool holds each spare's place in the quota. A spare is pending from reserve() until list(). One that a
+// call returns is no longer in the pool: the caller must use it or retire it.
 #pragma once
 
 #include <set>
@@ -41,17 +41,15 @@ class SparePool {
   // Returns the place that it had here, if any.
   Place remove(uint64_t serial);
 
-  // These pick the spare of a peer that was heard from last, or nearly so if that saves it a change of
-  // threads.
-  std::optional<Spare> claim_for(size_t worker, const PeerId& peer);
-  // If there is none, any `waiter` waits for list().
-  std::optional<Spare> claim(const PeerId& peer, std::optional<ConnectionId> waiter = {},
-                             bool is_new_flow = false);
+  // Whether a taker that finds no spare waits for list(), and what for.
+  enum class Wait { kNo, kToOpen, kToResume };
+  // These prefer the spare that was heard from last, or one nearly as fresh on the taker's own thread.
+  std::optional<Spare> claim(const PeerId& peer, ConnectionId taker = {}, Wait wait = Wait::kNo);
   // Peers take turns, and the unhealthy come last.
   std::optional<Spare> claim_in_turn(ConnectionId waiter, const PeerIds& avoided, PeerHealth& health);
   // Returns whether it was waiting.
   bool stop_waiting(uint64_t serial);
-  // By a flow that is to resume, and so has its place already.
+  // Whether a flow waits to resume on a spare of this peer. Such a flow has its place already.
   bool is_awaited(const PeerId& peer) const;
 
   // An OPEN that was sent to this peer at `since` is still unanswered. Unless the peer has been heard from
@@ -79,6 +77,7 @@ class SparePool {
     std::set<uint64_t> doubted = {};
     bool is_suspect = false;
 
+    bool is_stocked() const { return !spares.empty() && !is_suspect; }
     size_t size() const { return spares.size() + doubted.size(); }
     uint64_t stalest() const { return doubted.empty() ? spares.begin()->second : *doubted.begin(); }
   };
@@ -90,8 +89,6 @@ class SparePool {
 
   Spare take(uint64_t serial);
   Spare take_for(size_t worker, const Shelf& shelf);
-  // Null unless it has a spare that may be claimed.
-  const Shelf* stocked_shelf(const PeerId& peer) const;
   void take_off_shelf(const Stock& entry, Shelf& shelf);
 
   mutable std::mutex mutex_;

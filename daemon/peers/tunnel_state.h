@@ -44,7 +44,7 @@ class TunnelState : public Counters {
   ResumeTable resume_table;
   SearchQueue searches;
   std::shared_ptr<Sources> sources;             // of a UDP tunnel, from before it is shared
-  std::atomic<bool> has_missed_resume = false;  // and said so
+  std::atomic<bool> has_missed_resume = false;  // so that the warning comes once
   std::atomic<bool> has_missed_ports = false;
   const std::shared_ptr<net::RefusedKeys> refused_keys = std::make_shared<net::RefusedKeys>();
 };

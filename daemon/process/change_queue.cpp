@@ -31,7 +31,7 @@ void ChangeQueue::request(Change& change, const std::optional<Caller>& caller) {
   begin_next();
 }
 
-// While an answer is owed, an upgrade would take that caller for one who has yet to be heard.
+// It waits while an answer is owed, or an upgrade would pass that caller on and run the request again.
 void ChangeQueue::begin_next() {
   if (current_ || owes_answers() || waiting_.empty()) return;
   current_ = std::move(waiting_.front());

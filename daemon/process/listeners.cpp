@@ -30,7 +30,7 @@ int get_option(int socket, int name) {
   return getsockopt(socket, SOL_SOCKET, name, &value, &size) == 0 ? value : -1;
 }
 
-// What a killed daemon leaves behind. Any other file, and a socket that answers, is somebody's.
+// Removes the socket file that a killed daemon left. It leaves any other file, and a socket that answers.
 void remove_if_dead(const net::Endpoint& endpoint) {
   struct stat status {};
   if (lstat(endpoint.name.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return;

@@ -60,8 +60,8 @@ void save_connections(Dispatcher& dispatcher, SavedState& state) {
   }
 }
 
-// Today's form of each saved tunnel. One that is gone gets a stand-in that no roster lists, so that its
-// connections are revoked like any.
+// The configured tunnel for each saved one. One that is gone gets a stand-in that no roster lists, so that
+// its connections are revoked in the usual way.
 Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
   std::map<TunnelConfig::Identity, std::shared_ptr<const Tunnel>> current;
   for (const auto& tunnel : dispatcher.tunnels()) {
@@ -85,7 +85,7 @@ Tunnels restore_tunnels(const SavedState& state, const Dispatcher& dispatcher) {
     tunnel->state->presence.restore(saved.sightings);
     if (saved.sources) tunnel->state->sources->restore(*saved.sources);
     tunnel->state->resume_table.with_finished([&](tunnel::FinishedFlows& flows) {
-      for (const tunnel::FinishedFlow& flow : saved.finished_flows) flows.remember(flow, {});
+      for (const tunnel::FinishedFlow& flow : saved.finished_flows) flows.remember(flow);
     });
   }
   return tunnels;

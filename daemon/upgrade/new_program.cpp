@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "app/command_line.h"
 #include "app/json.h"
 #include "base/text.h"
 
@@ -30,14 +31,6 @@ SecretBytes contents(const File& file, size_t limit) {
   SecretBytes bytes(std::min(static_cast<size_t>(file.status().st_size), limit));
   bytes.resize(file.read_at(0, bytes));
   return bytes;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 Json listeners_of(const Settings& settings) {

@@ -26,16 +26,16 @@ void DatagramKeeper::set_tunnel(std::shared_ptr<const Tunnel> tunnel) {
   sources.sweep();
   opener_ = dynamic_cast<OpenerSources*>(&sources);
   if (opener_ != nullptr) opener_->on_vacancy([this] { mailbox_.post([this] { fill_vacancy(); }); });
-  back_off_ = not_before_ = {};
+  back_off_ = {};
   vacancy_.fire_after({});
 }
 
 void DatagramKeeper::fill_vacancy() {
   if (opener_ == nullptr || !opener_->is_vacant()) return;
-  if (loop_.now() >= not_before_ && workers_.duty() == Duty::kServing) return dial();
+  if (loop_.now() >= back_off_.until && workers_.duty() == Duty::kServing) return dial();
   vacancy_.fire_after(kLongestQueue);
-  // One short pause costs no datagram.
-  if (back_off_ <= kLongestQueue) return;
+  // Datagrams may wait through the first, short pause. After that they are stale.
+  if (back_off_.pause <= kLongestQueue) return;
   Tap tap{opener_->make_set()};
   opener_->discard(tap, DropReason::kNoWire);
 }
@@ -43,9 +43,8 @@ void DatagramKeeper::fill_vacancy() {
 void DatagramKeeper::dial() {
   constexpr net::Duration kLongestPause = std::chrono::seconds(2);
   const net::Time now = loop_.now();
-  const bool has_lasted = now - std::exchange(last_dial_, now) > 2 * kLongestPause;
-  back_off_ = has_lasted ? kLongestQueue : std::clamp(2 * back_off_, kLongestQueue, kLongestPause);
-  not_before_ = now + net::jittered(back_off_);
+  if (now - std::exchange(last_dial_, now) > 2 * kLongestPause) back_off_ = {};
+  back_off_.lengthen(now, kLongestQueue, kLongestPause);
 
   const ConnectionId id = workers_.new_id();
   Worker& worker = workers_[id.worker];
@@ -54,7 +53,7 @@ void DatagramKeeper::dial() {
   struct Parcel {
     std::shared_ptr<const Tunnel> tunnel;
     Arrival arrival;
-    Entry post;  // until the carrier has one of its own
+    Entry occupancy;  // until the carrier has one of its own
   };
   const auto parcel = std::make_shared<Parcel>(Parcel{
       tunnel_, Arrival{tunnel_, nullptr, std::move(registration), worker.add_load(), opener_->address()},

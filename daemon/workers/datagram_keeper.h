@@ -26,9 +26,8 @@ class DatagramKeeper {
   WorkerPool& workers_;
   std::shared_ptr<const Tunnel> tunnel_;
   OpenerSources* opener_ = nullptr;
-  net::Duration back_off_{};
+  net::BackOff back_off_;
   net::Time last_dial_{};
-  net::Time not_before_{};
   net::Timer each_second_;
   net::Timer vacancy_;
   net::Mailbox mailbox_;

@@ -90,6 +90,7 @@ Dispatcher::Dispatcher(net::Loop& loop, size_t threads)
 void Dispatcher::on_second() {
   refresh_names(net::kLookupInterval);
   for (const auto& tunnel : tunnels_) {
+    tunnel->state->resume_table.with_finished([&](auto& flows) { flows.forget_expired(loop_.now()); });
     for (const Sighting& leaver : tunnel->state->presence.take_leavers()) {
       if (tunnel->config.mode == TunnelMode::kRelay) log_presence(tunnel->config.name, leaver);
     }
@@ -254,7 +255,7 @@ void Dispatcher::free_descriptor() {
 }
 
 void Dispatcher::drain() {
-  // Applications that were accepted a moment ago claim their spares first, and then get them.
+  // Two rounds of the mailboxes let applications that were just accepted claim their spares and get them.
   for (int round = 0; round < 2; ++round) workers_.run_on_each([](Worker&, size_t) {});
   workers_.set_duty(Duty::kDraining);
   datagram_keepers_.clear();

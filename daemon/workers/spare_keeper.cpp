@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 constexpr net::Duration kShortestBackOff = 100ms;
 constexpr net::Duration kLongestBackOff = 5s;
 // Thousands of agents that each want more spares than a relay has room for would otherwise keep it busy.
-constexpr net::Duration kContentment = 2min;
+constexpr net::Duration kRest = 2min;
 constexpr net::Duration kSurveyInterval = 1s;
 constexpr net::Duration kSurplusLife = 10s;
 constexpr size_t kMostDials = 256;  // at once, so that a burst does not trip a NAT's limits
@@ -49,7 +49,7 @@ void SpareKeeper::survey() {
   SparePool& pool = tunnel_->state->spare_pool;
   for (auto next = sites_.begin(); next != sites_.end();) {
     auto& [peer, site] = *next;
-    const bool is_wanted = std::find(addresses.begin(), addresses.end(), site.address) != addresses.end();
+    const bool is_wanted = std::ranges::count(addresses, site.address) != 0;
     const size_t keep = is_wanted ? tunnel_->config.spare_connections : 0;
     const bool is_settled = pool.census(peer).pending == 0;
     for (const Spare& spare : pool.take_surplus(peer, keep, keep != 0 ? kSurplusLife : 0s))
@@ -61,14 +61,14 @@ void SpareKeeper::survey() {
 
 void SpareKeeper::replenish(Site& site) {
   if (workers_.duty() != Duty::kServing) return;
-  if (loop_.now() < site.not_before) return wake_at(site.not_before);
+  if (loop_.now() < site.back_off.until) return wake_at(site.back_off.until);
   const SparePool& pool = tunnel_->state->spare_pool;
   const size_t level = tunnel_->config.spare_connections;
   auto [pending, spares] = pool.census(PeerId::of_server(site.address));
   if (spares >= level + kMostSurplus) site.owed = 0;
-  if (spares != 0 && loop_.now() < site.content_until) return;
+  if (spares != 0 && loop_.now() < site.rests_until) return;
   // While an address fails, one dial at a time finds out when it is back.
-  const size_t most = site.back_off == net::Duration::zero() ? kMostDials : 1;
+  const size_t most = site.back_off.pause == 0s ? kMostDials : 1;
   for (; pending < most && (site.owed != 0 || pending + spares < level); ++pending) {
     // One that stalls must not keep the tunnel from its other addresses.
     if (pending != 0 && pool.census().pending >= kMostDials) return;
@@ -83,22 +83,21 @@ void SpareKeeper::on_event(const SpareEvent& event) {
   if (found == sites_.end()) return;
   Site& site = found->second;
   const net::Time now = loop_.now();
-  site.content_until = {};
+  site.rests_until = {};
   switch (event.kind) {
     case SpareEvent::Kind::kAgreed:
-      if (site.back_off != net::Duration::zero()) site.not_before = now;
-      site.back_off = {};
+      if (site.back_off.pause != 0s) site.back_off = {};
       break;
     case SpareEvent::Kind::kFailed:
       site.owed = 0;
-      if (now < site.not_before) break;  // one of several that were dialled together
-      site.back_off = std::clamp(2 * site.back_off, kShortestBackOff, kLongestBackOff);
-      site.not_before = now + std::max(kShortestBackOff, net::jittered(site.back_off));
-      if (site.back_off == kLongestBackOff) site.content_until = now + net::jittered(kContentment);
+      if (now < site.back_off.until) break;  // one of several that were dialled together
+      site.back_off.lengthen(now, kShortestBackOff, kLongestBackOff);
+      site.back_off.until = std::max(site.back_off.until, now + kShortestBackOff);
+      if (site.back_off.pause == kLongestBackOff) site.rests_until = now + net::jittered(kRest);
       far_ends(*tunnel_)->refresh(kLongestBackOff);
       break;
     case SpareEvent::Kind::kUsed:
-      // An agent whose pool runs low doubles it, to meet a burst. To lack one is no sign of that.
+      // In a burst, an agent dials two spares for each that is used. One missing spare is not yet a burst.
       if (tunnel_->config.mode == TunnelMode::kAgent) {
         const size_t spares = tunnel_->state->spare_pool.census(found->first).spares;
         const bool is_low = spares == 0 || spares + 1 < tunnel_->config.spare_connections;
@@ -107,11 +106,10 @@ void SpareKeeper::on_event(const SpareEvent& event) {
       break;
     case SpareEvent::Kind::kLost:
       // A peer that grants spares and drops them at once must not make us spin.
-      site.not_before = std::max(site.not_before, site.last_dial + kShortestBackOff);
+      site.back_off.until = std::max(site.back_off.until, site.last_dial + kShortestBackOff);
       break;
   }
-  const net::Addresses addresses = far_ends(*tunnel_)->addresses();
-  if (std::find(addresses.begin(), addresses.end(), site.address) != addresses.end()) replenish(site);
+  if (far_ends(*tunnel_)->has(site.address)) replenish(site);
 }
 
 }  // namespace gcmcrypt::daemon

@@ -23,11 +23,10 @@ class SpareKeeper {
   // What is known of one address.
   struct Site {
     net::Address address;
-    size_t owed = 0;              // dials beyond those that keep the level
-    net::Duration back_off = {};  // zero while the address answers
-    net::Time not_before = {};
+    size_t owed = 0;             // dials beyond those that keep the level
+    net::BackOff back_off = {};  // with no pause while the address answers
     net::Time last_dial = {};
-    net::Time content_until = {};  // with the spares that it has, since it is given no more
+    net::Time rests_until = {};  // as long as it has a spare, since it refuses more
   };
 
   void survey();

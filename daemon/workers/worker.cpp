@@ -56,65 +56,58 @@ void Worker::call(uint64_t serial, void (Connection::*method)()) {
   });
 }
 
-// Null if it could not be made. Its sockets are then closed, and an application sees a reset.
+// Makes a connection, and acts on it with `first`. If it cannot be made, its sockets are closed.
 template <class Make>
-Connection* Worker::add(const Arrival& arrival, const Make& make) {
+void Worker::add(const Arrival& arrival, const Make& make, const std::function<void(Connection&)>& first) {
   const uint64_t serial = arrival.registration.id().serial;
   const std::shared_ptr<const Tunnel> tunnel = arrival.tunnel;
   try {
-    return connections_.emplace(serial, make()).first->second.get();
+    Connection& connection = *connections_.emplace(serial, make(*static_cast<Host*>(this))).first->second;
+    connection.act([&] { first(connection); });
   } catch (const std::exception& error) {
     tunnel->state->count_failure({tunnel::Cause::kInternalError});
     const std::string& name = tunnel->config.name;
     log_limited(Level::kError, name + ": dropped",
                 name + ": " + arrival.address.text() + ": " + error.what());
-    return nullptr;
   }
 }
 
 void Worker::adopt(Arrival& arrival, Descriptor socket) {
-  Host& host = *this;
-  Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
+  add(arrival, [&](Host& host) -> std::unique_ptr<Connection> {
     if (!socket) return std::make_unique<DialledSpare>(host, arrival);
     return make_accepted(host, arrival, arrival.port != nullptr,
                          std::make_unique<net::Socket>(loop_, std::move(socket)));
   });
-  if (connection != nullptr) connection->act([] {});
 }
 
 void Worker::adopt_carrier(Arrival& arrival) {
-  Host& host = *this;
-  Connection* connection = add(arrival, [&] {
+  add(arrival, [&](Host& host) {
     return make_accepted(host, arrival, false, std::make_unique<Carrier>(loop_, *arrival.tunnel));
   });
-  if (connection != nullptr) connection->act([] {});
 }
 
 bool Worker::adopt(Arrival& arrival, Inherited& inherited) {
-  Host& host = *this;
-  Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
+  const auto make = [&](Host& host) -> std::unique_ptr<Connection> {
     const bool is_wire = inherited.saved.kind != SavedConnection::Kind::kApplication && !arrival.is_socks;
     if (is_wire && arrival.tunnel->config.initiates())
       return std::make_unique<DialledSpare>(host, arrival, inherited);
     return make_accepted(host, arrival, is_wire, inherited);
-  });
+  };
   bool is_revoked = false;
-  if (connection != nullptr) connection->act([&] { is_revoked = connection->reconfigure(); });
+  add(arrival, make, [&](Connection& connection) { is_revoked = connection.reconfigure(); });
   return is_revoked;
 }
 
 void Worker::keep(ReturnedWire returned) {
-  Host& host = *this;
   Arrival arrival{returned.tunnel,
                   nullptr,
                   {returned.tunnel->state, {team_.next_serial++, index_}},
                   {},
                   returned.far_end};
-  Connection* connection = add(arrival, [&]() -> std::unique_ptr<Connection> {
+  add(arrival, [&](Host& host) -> std::unique_ptr<Connection> {
     if (returned.tunnel->config.initiates()) return std::make_unique<DialledSpare>(host, arrival, returned);
     return std::make_unique<AcceptedWire>(host, arrival, returned);
   });
-  if (connection != nullptr) connection->act([] {});
 }
 
 void Worker::dispose(Connection& connection) noexcept {

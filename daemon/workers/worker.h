@@ -63,7 +63,8 @@ class Worker final : Host {
   void watch_own(const net::Address& address) override { team_.network->watch_own(address); }
 
   template <class Make>
-  Connection* add(const Arrival& arrival, const Make& make);
+  void add(const Arrival& arrival, const Make& make,
+           const std::function<void(Connection&)>& first = &Connection::wake);
   // Null if it has ended.
   template <class Kind>
   Kind* find(ConnectionId id) const;

@@ -42,7 +42,7 @@ bool WorkerPool::dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const n
                           state.resume_table.has_waiting(peer);
   if (!place && (surplus || is_awaited)) place = state.quota->admit_wire(peer).place;
   if (!place) return false;
-  // An agent's spare stays where it was dialled, and is no load until it is used. So they take plain turns.
+  // Round robin: a spare counts as no load, yet an agent's stays on its thread when it is used.
   const ConnectionId id{team_.next_serial++, next_spare_++ % size()};
   Registration registration(tunnel->state, id);
   state.spare_pool.reserve({id, std::move(place), address});
@@ -52,8 +52,13 @@ bool WorkerPool::dial_spare(const std::shared_ptr<const Tunnel>& tunnel, const n
 
 void WorkerPool::set_duty(Duty duty) {
   team_.duty = duty;
-  const auto action = std::mem_fn(duty == Duty::kServing ? &Connection::wake : &Connection::retire);
-  run_on_each([&](Worker& worker, size_t) { worker.for_each(action); });
+  run_on_each([duty](Worker& worker, size_t) {
+    if (duty != Duty::kServing) return worker.for_each(&Connection::retire);
+    // A link that brought RESUME during an upgrade has waited until now.
+    worker.inspect([&](const Connection& connection) {
+      if (connection.has_come_to_resume()) worker.call(connection.id().serial, &Connection::wake);
+    });
+  });
 }
 
 void WorkerPool::run_on_each(const std::function<void(Worker&, size_t)>& task) {

@@ -18,6 +18,13 @@ namespace gcmcrypt {
 
 using Words = std::vector<std::string>;
 
+// As exec takes them, with a null at the end.
+inline std::vector<char*> pointers_to(Words& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  for (size_t i = 0; i < words.size(); ++i) pointers[i] = words[i].data();
+  return pointers;
+}
+
 // Thrown by parse() and dispatch(), for the program to print.
 struct HelpRequest {
   std::string text;

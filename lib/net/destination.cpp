@@ -76,6 +76,8 @@ Addresses Destination::addresses() const {
   return addresses;
 }
 
+bool Destination::has(const Address& address) const { return contains(addresses(), address); }
+
 std::string Destination::endpoint_of(const Address& address) const {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.has(address); });

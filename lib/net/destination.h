@@ -41,9 +41,10 @@ class Destination : public std::enable_shared_from_this<Destination> {
   std::vector<Endpoint> endpoints() const;
   // In order of preference. Each name has its last good answer.
   Addresses addresses() const;
+  bool has(const Address& address) const;
   // The text of the endpoint that has this address, or nothing.
   std::string endpoint_of(const Address& address) const;
-  // Those that the endpoint of that text has not. Nothing if there is no such endpoint.
+  // The addresses that do not belong to the endpoint of that text. Nothing if there is no such endpoint.
   std::optional<Addresses> addresses_besides(const std::string& endpoint) const;
   // A name that has no address is listed itself, as down.
   std::vector<Health> health() const;
@@ -57,7 +58,7 @@ class Destination : public std::enable_shared_from_this<Destination> {
   // Whether it is on trial, or its name has such another address.
   bool is_worth_a_race(const Address& address, const Addresses& tried) const;
   void note_failure(const Address& address, Stage stage, const std::string& cause);
-  // A handshake does not end a pass-over that the target began.
+  // An address whose target failed stays passed over until a target is reached; a handshake is not enough.
   void note_success(const Address& address, Stage stage);
 
   // The last good answer for each name, which a later destination can start from.

@@ -84,7 +84,7 @@ void Dialer::on_time() try {
   give_up_for_memory();
 }
 
-// Its owner would otherwise wait for ever. The words are too few to need memory.
+// Its owner would otherwise wait for ever. The message is short enough to need no allocation.
 void Dialer::give_up_for_memory() {
   attempts_.clear();
   timer_.stop();

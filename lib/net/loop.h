@@ -3,6 +3,7 @@
 // No exception unwinds through libuv: the loop catches what any callback throws.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <exception>
 #include <functional>
@@ -23,6 +24,17 @@ using Task = std::function<void()>;
 
 // From a half to the whole of it, so that those who failed together do not return together.
 Duration jittered(Duration pause);
+
+// A pause between tries, which doubles each time.
+struct BackOff {
+  void lengthen(Time now, Duration shortest, Duration longest) {
+    pause = std::clamp(2 * pause, shortest, longest);
+    until = now + jittered(pause);
+  }
+
+  Duration pause = {};  // zero before the first
+  Time until = {};
+};
 
 // What can be handed to Loop::dispose().
 struct Disposable {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "net/network_watch.h"
 
 namespace gcmcrypt::net {
 
@@ -33,10 +34,11 @@ void Pump::guarded(const Action& action) {
 }
 
 void Pump::drop_for(const std::exception& error) {
-  tunnel::Outcome outcome{.cause = tunnel::Cause::kInternalError, .detail = "out of memory"};  // needs none
+  tunnel::Outcome outcome{.cause = tunnel::Cause::kInternalError,
+                          .detail = "out of memory"};  // no allocation
   try {
     if (dynamic_cast<const std::bad_alloc*>(&error) == nullptr) outcome.detail = printable(error.what());
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the first words are then true
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): then memory has indeed run out
   }
   flow_.drop(std::move(outcome));
   // The flow may not have been given them yet.
@@ -96,8 +98,9 @@ void Pump::give_up_resuming(std::string detail) {
 }
 
 void Pump::doubt() {
+  if (flow_.ticket() != nullptr) end_if_address_has_gone(wire_number());
   armed_for_ = tunnel::kNever;  // after a sleep, the timer is late
-  guarded([&] { flow_.doubt(now()); });
+  flow_.is_in_doubt() ? follow_flow() : guarded([&] { flow_.doubt(now()); });
 }
 
 void Pump::refresh() {

@@ -56,6 +56,7 @@ class Pump final : public Disposable, PolledStream::Watcher, Scheduler::Client {
   void keep(ReturnedLink returned);
   void answer_resume(tunnel::FinishedFlows& finished);
   void give_up_resuming(std::string detail);
+  // Also ends a resumable wire whose local address has gone. Unless the doubt is new, flow() does not change.
   void doubt();
   // Looks at the clock, which may have jumped since the last event.
   void refresh();

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "net/network_watch.h"
-
 namespace gcmcrypt::net {
 namespace {
 
@@ -14,10 +12,12 @@ constexpr Duration kLongestDial = std::chrono::seconds(5);
 
 }  // namespace
 
-Resumer::Resumer(Scheduler& scheduler, Transport& transport, Pump& pump, Planner planner, Observer observer)
+Resumer::Resumer(Scheduler& scheduler, Transport& transport, Pump& pump, Address& server, Planner planner,
+                 Observer observer)
     : scheduler_(scheduler),
       transport_(transport),
       pump_(pump),
+      server_(server),
       planner_(std::move(planner)),
       observer_(std::move(observer)),
       timer_(scheduler.loop(), [this] { begin_round(); }) {}
@@ -26,22 +26,21 @@ void Resumer::set_searching(bool is_searching) {
   if (std::exchange(is_searching_, is_searching) == is_searching) return;
   connector_.reset();
   plan_.reset();
-  is_searching ? timer_.fire_after(next_round_ - scheduler_.loop().now()) : timer_.stop();
+  is_searching ? timer_.fire_after(back_off_.until - scheduler_.loop().now()) : timer_.stop();
 }
 
 void Resumer::hurry() {
-  next_round_ = {};
+  back_off_ = {};
   connector_.reset();
   if (is_searching_) timer_.fire_after({});
 }
 
 void Resumer::begin_round() {
   const Time now = scheduler_.loop().now();
-  const bool is_new_trouble = now - next_round_ > kLongestRound;
-  pause_ = is_new_trouble ? kShortestRound : std::min(2 * pause_, kLongestRound);
-  next_round_ = now + jittered(pause_);
-  timer_.fire_after(next_round_ - now);
-  end_if_address_has_gone(pump_.wire_number());
+  if (now - back_off_.until > kLongestRound) back_off_ = {};
+  back_off_.lengthen(now, kShortestRound, kLongestRound);
+  timer_.fire_after(back_off_.until - now);
+  pump_.doubt();
   if (connector_) return;
 
   plan_ = planner_();
@@ -54,7 +53,6 @@ void Resumer::begin_round() {
   plan_->server_keys.clear();
   if (offer->server) plan_->server_keys.push_back(*offer->server);
   met_only_strangers_ = true;
-  last_address_ = std::exchange(plan_->first, std::nullopt);
   is_replaced_ = false;
   dial();
 }
@@ -70,18 +68,19 @@ void Resumer::on_connected(Pump* holder, const tunnel::Outcome&) try {
   if (holder != nullptr) plan_->destination->note_success(address, Destination::Stage::kHandshake);
   if (holder != nullptr && pump_.flow().can_resume_on(*holder->flow().link())) {
     pump_.resume_on(*holder);
-    return observer_(&address);
+    server_ = address;
+    return observer_(true);
   }
-  is_replaced_ |= holder != nullptr && address == last_address_;
+  is_replaced_ |= holder != nullptr && address == server_;
   met_only_strangers_ &= holder != nullptr && connector->tried() == plan_->tried;
   plan_->tried = connector->tried();
   plan_->tried.push_back(address);
   if (address.size() != 0 && plan_->destination->count_untried(plan_->tried) != 0) return dial();
   const bool is_gone = met_only_strangers_ || is_replaced_;
   if (is_gone) pump_.give_up_resuming("the server has restarted, or no longer agrees to resume");
-  observer_(is_gone ? &address : nullptr);
+  observer_(is_gone);
 } catch (const std::bad_alloc&) {
-  observer_(nullptr);
+  observer_(false);
 }
 
 }  // namespace gcmcrypt::net

@@ -7,14 +7,15 @@ namespace gcmcrypt::net {
 
 class Resumer {
  public:
-  // The plan of the flow's first link. Its `first` is where the server last was, and its `tried` are the
-  // addresses that are not to be dialled.
+  // The plan of the flow's first link. Its `tried` are the addresses that are not to be dialled.
   using Planner = std::function<Connector::Plan()>;
-  // After each round of the addresses, with the one that answered as a server, if any. The flow may have
-  // changed. Called from the loop; must not throw, nor destroy the resumer.
-  using Observer = std::function<void(const Address* answered)>;
+  // Called from the loop after each round of the addresses, which may have resumed or ended the flow. It must
+  // not throw, nor destroy the resumer.
+  using Observer = std::function<void(bool has_answered)>;
 
-  Resumer(Scheduler& scheduler, Transport& transport, Pump& pump, Planner planner, Observer observer);
+  // `server` is the address of the flow's latest wire. The resumer updates it.
+  Resumer(Scheduler& scheduler, Transport& transport, Pump& pump, Address& server, Planner planner,
+          Observer observer);
 
   void set_searching(bool is_searching);
   // Starts afresh, as after a change of network.
@@ -28,17 +29,17 @@ class Resumer {
   Scheduler& scheduler_;
   Transport& transport_;
   Pump& pump_;
+  Address& server_;
   Planner planner_;
   Observer observer_;
   Timer timer_;
   bool is_searching_ = false;
-  Duration pause_{};
-  Time next_round_{};
+  BackOff back_off_;
   std::optional<Connector::Plan> plan_;
   std::unique_ptr<Connector> connector_;
-  bool met_only_strangers_ = true;  // in this round: daemons that are not the flow's
-  std::optional<Address> last_address_;
-  bool is_replaced_ = false;  // one of them is at that address
+  // In this round. A stranger is a daemon that answers, and is not the instance that has the flow.
+  bool met_only_strangers_ = true;
+  bool is_replaced_ = false;  // by a stranger at `server_`
 };
 
 }  // namespace gcmcrypt::net

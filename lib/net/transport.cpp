@@ -57,7 +57,7 @@ class SocketAttempt final : public Transport::Attempt, PolledStream::Watcher {
     return 0;
   }
 
-  // Within one machine that is the rule, and to ask costs less than to poll.
+  // A local connect usually completes at once, and checking costs less than polling.
   bool has_connected_at_once() const {
     return address_.is_local() && Address::peer_of(socket_->number()).size() != 0 &&
            Address::local_of(socket_->number()) != address_;

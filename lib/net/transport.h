@@ -25,7 +25,7 @@ class Transport {
   virtual ~Transport() = default;
 
   Loop& loop() const { return loop_; }
-  // Connects a socket, unless a test knows better. It sets no limit on the time.
+  // Connects a socket; proxies and tests override it. It sets no limit on the time.
   virtual std::unique_ptr<Attempt> dial(const Address& address, Carries carries, Done done);
 
  private:

@@ -12,12 +12,12 @@ namespace {
 constexpr size_t kBulkRead = 16 * kKiB;
 // More than any handshake needs.
 constexpr size_t kHandshakeRead = 4 * kKiB;
-// No event tells of a send queue that has emptied.
+// No event says that a send queue has emptied, so it is polled.
 constexpr Duration kSendQueuePoll{10};
 constexpr Duration kStalledReaderPoll{250};
-// Nor of a reset from an application that is not being read.
+// So is an application that is not being read, for its reset.
 constexpr Duration kResetPoll = std::chrono::seconds(2);
-// Each doubles the patience with the next wire.
+// Each wire that is given up in doubt doubles the time that the next one has to answer.
 constexpr uint8_t kMostSetbacks = 4;
 
 using Stage = Resumption::Stage;
@@ -589,7 +589,7 @@ bool Flow::send_missing() {
   return true;
 }
 
-// Of a link that has failed.
+// Whether the flow may resume, now that its link has failed.
 bool Flow::outlives_link() const {
   if (!is_resumable()) return false;
   const Outcome& end = link_->outcome();
@@ -597,10 +597,10 @@ bool Flow::outlives_link() const {
   if (end.cause == Cause::kAbortedByPeer)
     return phase() == Phase::kResuming && end.reason != AbortReason::kUnknownFlow &&
            end.reason != AbortReason::kKeyRevoked;
-  return end.cause == Cause::kWireLost || end.cause == Cause::kSilence;
+  return end.is_dead_wire();
 }
 
-// Without an ABORT, which would end the flow.
+// Closes the link without an ABORT, which would end the flow.
 void Flow::suspend() {
   link_->close();
   state_.phase = Phase::kSuspended;
@@ -704,7 +704,7 @@ void Flow::abort_here(AbortReason reason, std::string detail) {
   fail({Cause::kAbortedHere, reason, std::move(detail)});
   if (!state_.application_closed) state_.deadline = std::min(state_.deadline, now_ + kAbortGrace);
   if (!resumption_) return;
-  // An opener tries to resume in order to deliver its ABORT, unless it must free its place or lose its peer.
+  // An opener resumes in order to deliver its ABORT, unless its peer is revoked or its place is needed.
   if (reason == AbortReason::kKeyRevoked || (reason == AbortReason::kOverloaded && link_->opens()))
     return stop_resuming();
   const Duration patience = reason == AbortReason::kShuttingDown ? kAbortGrace : resumption_->timeout;
@@ -777,7 +777,7 @@ bool Flow::follow_link() {
   return true;
 }
 
-// At most once: only when no byte can have reached a target.
+// Only when no byte can have reached a target, so that a request is delivered at most once.
 bool Flow::may_retry() const {
   if (state_.retry == Retry::kNo || application_ == nullptr) return false;
   const Outcome& outcome = link_->outcome();
@@ -835,7 +835,7 @@ bool Flow::can_forward() const {
          (resumption_ ? link_is(Link::Phase::kCarrying) : has_wire());
 }
 
-// What the application had sent before an abort.
+// Sends on what the application had written before an abort.
 bool Flow::forward_rest() {
   if (!can_forward() || send_room() == 0) return false;
   read_application(ThreadMemory::kLongestTurn);

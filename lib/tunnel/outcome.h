@@ -62,6 +62,8 @@ inline constexpr size_t kCauses = static_cast<size_t>(Cause::kWireLost) + 1;
 
 struct Outcome {
   bool has_reason() const { return cause == Cause::kAbortedHere || cause == Cause::kAbortedByPeer; }
+  bool is_dead_wire() const { return cause == Cause::kWireLost || cause == Cause::kSilence; }
+  bool is_abort(AbortReason which) const { return has_reason() && reason == which; }
   bool is_peers(AbortReason which) const { return cause == Cause::kAbortedByPeer && reason == which; }
 
   Cause cause = Cause::kClean;

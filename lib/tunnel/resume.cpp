@@ -97,10 +97,13 @@ void ReceiveWindow::grow(Time now) {
   ack_time = now;
 }
 
-void FinishedFlows::remember(FinishedFlow flow, Time now) {
-  while (!flows_.empty() && (flows_.size() >= kCapacity || now >= flows_.front().forget_at))
-    flows_.pop_front();
+void FinishedFlows::remember(FinishedFlow flow) {
+  if (flows_.size() == kCapacity) flows_.pop_front();
   flows_.push_back(std::move(flow));
+}
+
+void FinishedFlows::forget_expired(Time now) {
+  std::erase_if(flows_, [&](const FinishedFlow& flow) { return now >= flow.forget_at; });
 }
 
 FinishedFlow* FinishedFlows::find(const FlowId& id, Time now) {

@@ -116,8 +116,10 @@ class FinishedFlows {
  public:
   static constexpr size_t kCapacity = 4096;
 
-  void remember(FinishedFlow flow, Time now);
-  // Null if there is none. It is valid until the next remember().
+  void remember(FinishedFlow flow);
+  // Wipes the secrets of those whose time is up. The owner calls it regularly.
+  void forget_expired(Time now);
+  // Null if there is none. It is valid until the next change.
   FinishedFlow* find(const FlowId& id, Time now);
   std::vector<FinishedFlow> all() const { return {flows_.begin(), flows_.end()}; }
 

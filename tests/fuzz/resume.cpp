@@ -148,7 +148,7 @@ class Conversation {
       return run();
     }
     tunnel::FinishedFlows finished;
-    if (const auto remains = flow_->remains()) finished.remember(*remains, now_);
+    if (const auto remains = flow_->remains()) finished.remember(*remains);
     other->answer_resume(finished, now_);
     require(is_true || other->outcome().reason == tunnel::AbortReason::kUnknownFlow,
             "a false RESUME learns nothing");

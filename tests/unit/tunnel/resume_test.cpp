@@ -142,6 +142,20 @@ class Resume : public TwoEnds {
     run_for(0s);
   }
 
+  // The most that the client has in flight, in so many round trips of 40 ms.
+  size_t widest_window(int trips) {
+    wire_is_down_ = true;
+    size_t most = 0;
+    for (; trips > 0; --trips) {
+      most = std::max(most, wire_->forth.in_flight());
+      wire_->forth.arrive();
+      run_for(20ms);
+      wire_->back.arrive();
+      run_for(20ms);
+    }
+    return most;
+  }
+
   // Whether the server would take a RESUME that the test makes.
   bool accepts(const std::function<Bytes(ByteView hash)>& body, const Terms& client = resuming(),
                const Terms& server = resuming()) {
@@ -373,7 +387,7 @@ TEST_F(Resume, AnAnswerersAbortIsRemembered) {
   at_server_.far.reset();
   run_for(2s);
   ASSERT_TRUE(server_->remains());
-  finished_.remember(*server_->remains(), now_);
+  finished_.remember(*server_->remains());
   ASSERT_NO_FATAL_FAILURE(ask());
   answer_from_memory();
   EXPECT_EQ(describe(client_->outcome()), "aborted by the peer: application reset");
@@ -429,16 +443,8 @@ TEST_F(Resume, AStalledReaderHoldsOneWindowAndStopsOnlyItsOwnDirection) {
 
 TEST_F(Resume, TheWindowGrowsOnALongPathUpTo16MiB) {
   connect();
-  wire_is_down_ = true;
   send(at_client_, Bytes(56 * kMiB));
-  size_t most = 0;
-  for (int trip = 0; trip < 11; ++trip) {
-    most = std::max(most, wire_->forth.in_flight());
-    wire_->forth.arrive();
-    run_for(20ms);
-    wire_->back.arrive();
-    run_for(20ms);
-  }
+  const size_t most = widest_window(11);
   EXPECT_GT(most, 12 * kMiB);
   EXPECT_LT(most, kLargestWindow + 64 * kKiB);
 }
@@ -447,17 +453,9 @@ TEST_F(Resume, TheGrantsOfIdleFlowsLeaveANewOneHalfOfItsSocketsRoom) {
   size_t idle = 0;
   memory_.grants().charge(idle, kLeastWindow + Budget::kSize);
   connect();
-  wire_is_down_ = true;
   at_server_.forth.capacity = 8 * kMiB;
   send(at_client_, Bytes(8 * kMiB));
-  size_t most = 0;
-  for (int trip = 0; trip < 8; ++trip) {
-    most = std::max(most, wire_->forth.in_flight());
-    wire_->forth.arrive();
-    run_for(20ms);
-    wire_->back.arrive();
-    run_for(20ms);
-  }
+  const size_t most = widest_window(8);
   EXPECT_GT(most, kMiB);
   EXPECT_LT(most, 4 * kMiB);
 }
@@ -524,13 +522,25 @@ TEST(FinishedFlows, AreBoundedInNumberAndInTime) {
   FinishedFlows flows;
   FinishedFlow flow;
   flow.forget_at = 1h;
-  flows.remember(flow, {});
+  flows.remember(flow);
   EXPECT_NE(flows.find({}, 1h - 1ms), nullptr);
   EXPECT_EQ(flows.find({}, 1h), nullptr);
   flow.ticket.id[0] = 1;
-  for (size_t i = 0; i < FinishedFlows::kCapacity; ++i) flows.remember(flow, {});
+  for (size_t i = 0; i < FinishedFlows::kCapacity; ++i) flows.remember(flow);
   EXPECT_EQ(flows.find({}, {}), nullptr);
   EXPECT_EQ(flows.all().size(), FinishedFlows::kCapacity);
+}
+
+TEST(FinishedFlows, OneThatHasExpiredGoesEvenFromBehindOneThatHasNot) {
+  FinishedFlows flows;
+  FinishedFlow flow;
+  for (const Time time : {Time(1h), Time(1min)}) {
+    flow.forget_at = time;
+    flows.remember(flow);
+  }
+  flows.forget_expired(1min);
+  ASSERT_EQ(flows.all().size(), 1U);
+  EXPECT_EQ(flows.all()[0].forget_at, 1h);
 }
 
 }  // namespace

@@ -363,7 +363,7 @@ bool Simulation::answer_detour(Route& detour) {
   }
   End& target = route().answerer;
   if (const auto remains = target.flow->remains(); remains && !std::exchange(is_remembered_, true))
-    finished_.remember(decode<FinishedFlow>(encode(FinishedFlow(*remains), now_), now_), now_);
+    finished_.remember(decode<FinishedFlow>(encode(FinishedFlow(*remains), now_), now_));
   if (detour.refusal) {
     far.abort(*detour.refusal, now_);
   } else if (target.flow->can_resume_on(*far.link())) {
