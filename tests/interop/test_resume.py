@@ -31,7 +31,7 @@ from noise_peer import (
     payload_of,
     terms_of,
 )
-from resumable_flow import FIRST_LIMIT, LARGEST_DATA, Aborted, Cut, last_records, next_record, numbers
+from resumable_flow import FIRST_LIMIT, LARGEST_DATA, Aborted, Cut, Flow, last_records, next_record, numbers
 from resume_rig import CLASSICAL, INSTANCE, POST_QUANTUM, SECONDS, Connect, Tunnel, start
 from running_daemons import BOB_KEY, public
 from sockets import PATIENCE, in_background, read_exactly, reset
@@ -230,9 +230,11 @@ def test_each_byte_arrives_once_across_cuts(stack, role, mode, features):
     assert program.clean_ends(1) == [True]
 
 
-@roles(OPENERS + ANSWERERS)
+@pytest.mark.parametrize(
+    ("role", "upgrades"), [(role, False) for role in OPENERS + ANSWERERS] + [("server", True)]
+)
 @pytest.mark.parametrize("first_end", ["application", "peer"])
-def test_a_cut_at_each_record_of_the_close_still_closes_cleanly(stack, role, first_end):
+def test_a_cut_at_each_record_of_the_close_still_closes_cleanly(stack, role, upgrades, first_end):
     program = start(stack, role)
     for records in itertools.count():
         flow, application = program.flow()
@@ -250,6 +252,8 @@ def test_a_cut_at_each_record_of_the_close_still_closes_cleanly(stack, role, fir
         with contextlib.suppress(OSError):
             application.shutdown(socket.SHUT_WR)
         flow.cut()
+        if upgrades:  # at some cuts the flow has no socket left, and waits only for DONE
+            program.daemon.upgrade()
         # An opener does not come back once it has the answerer's DONE and the acknowledgement of its own.
         if flow.is_opener:
             is_over = flow.has_done and flow.is_done_acknowledged()
@@ -392,6 +396,49 @@ def test_an_abort_without_a_wire_is_delivered_by_resuming(stack, role):
         tunnel.await_waiting(0)
     flow.resume(tunnel.link())
     assert abort_reason(flow.link) == APPLICATION_RESET
+
+
+def test_a_client_resumes_for_an_application_that_was_reset_before_ready(stack):
+    tunnel = Tunnel(stack, "client")
+    application = tunnel.call()
+    application.sendall(bytes(FIRST_LIMIT + 1000))
+    link = tunnel.link()
+    assert next_record(link)[0] == OPEN
+    flow = Flow(link, is_opener=False)
+    flow.id, flow.secret, flow.acknowledges, flow.window = os.urandom(16), os.urandom(32), False, 0
+    flow.read(FIRST_LIMIT)
+    reset(application)
+    flow.echo()  # a PING makes the client look for a reset
+    link.send(READY, flow.id + flow.secret)
+    flow.cut()
+    flow.window = FIRST_LIMIT
+    flow.resume(tunnel.link())
+    assert abort_reason(flow.link) == APPLICATION_RESET
+
+
+def is_in_memory(pid, secret):
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for span, access, *_ in map(str.split, maps):
+            start, end = (int(address, 16) for address in span.split("-"))
+            # Anything larger is a sanitizer's shadow.
+            if access == "rw-p" and end - start < 128 * MIB:
+                with contextlib.suppress(OSError):
+                    if secret in os.pread(memory.fileno(), end - start, start):
+                        return True
+    return False
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may read the daemon's memory")
+def test_a_finished_flows_secret_is_wiped_when_its_time_is_up(stack):
+    server = Tunnel(stack, "server")
+    flow, application = server.flow(seconds=1)
+    assert is_in_memory(server.daemon.pid, flow.secret)
+    reset(application)
+    with pytest.raises(Aborted):
+        flow.run_until(lambda: False)
+    reset(flow.link.connection)  # so the server cannot know that its ABORT was read
+    assert server.clean_ends(1) == [False]
+    wait_until(lambda: not is_in_memory(server.daemon.pid, flow.secret))
 
 
 @roles(["server", "relay"])

@@ -257,6 +257,22 @@ def test_each_flow_has_its_own_proxy_header_and_the_target_of_its_time(stack, is
         close(caller, target)
 
 
+def test_after_a_resume_the_next_flows_proxy_header_names_the_new_wire(stack):
+    server = Tunnel(stack, "server", proxy_protocol="peer")
+    flow = Flow.open(server.link(POST_QUANTUM | REUSE, spare=True))
+    target = server.target.accept()
+    flow.cut()
+    link = server.link(POST_QUANTUM | REUSE, spare=True)
+    flow.resume(link)
+    target.shutdown(socket.SHUT_WR)
+    flow.is_ending = True
+    flow.run_until(lambda: flow.has_done and flow.is_done_acknowledged())
+    await_spare(server)
+    Flow.open(link)
+    header = read_exactly(server.target.accept(), 28)
+    assert int.from_bytes(header[24:26]) == link.connection.getsockname()[1]
+
+
 def test_an_aborted_flow_ends_its_wire(stack):
     pair = Pair(stack)
     for _ in range(10):

@@ -131,6 +131,13 @@ everything_works_through() {
     assert_output --regexp 'client.toml:[0-9]+: .*proxy'
     refute_output --partial hunter2
   done
+  tunnel t client "$CLIENT" "$SERVER" 'proxy = "http://127.0.0.1:1"' 'proxy_credentials = "alice:hunter2"' | configure client
+  run -2 control client check
+  assert_output --partial "put USER:PASSWORD in a file"
+  refute_output --partial hunter2
+  run -2 gcmcrypt connect -k shared.key --proxy http://127.0.0.1:1 --proxy-credentials alice:hunter2 "$SERVER"
+  assert_output --partial "put USER:PASSWORD in a file"
+  refute_output --partial hunter2
   tunnel t client "$CLIENT" unix:server 'proxy = "http://proxy:1"' | configure client
   run -2 control client check
   assert_output --partial 'a proxy cannot reach unix:'
