@@ -28,7 +28,7 @@ refused() {
 @test "the guide's five commands make a tunnel, and change nothing when run again" {
   start_target echo
   local init admit before
-  init=$(GUIDE=$PROJECT/docs/deployment.md guide_block "Two machines in five commands" 1 | grep ^gcmcryptd | sed "s/0.0.0.0:7000/$SERVER/; s/127.0.0.1:5432/$TARGET/")
+  init=$(GUIDE=$PROJECT/docs/tunnels.md guide_block "First tunnel" 1 | grep ^gcmcryptd | sed "s/0.0.0.0:7000/$SERVER/; s/127.0.0.1:5432/$TARGET/")
   # at MACHINE COMMAND
   at() { (umask 077 && eval "${2/gcmcryptd/gcmcryptd -c $1/d.toml}"); }
   at far "$init" >said
