@@ -7,6 +7,7 @@ install(FILES docs/man/gcmcrypt.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES docs/man/gcmcryptd.toml.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(FILES docs/man/gcmcryptd.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(DIRECTORY docs/ TYPE DOC)
+install(FILES CHANGELOG.md SECURITY.md TYPE DOC)
 install(DIRECTORY config/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 
 # systemd looks in lib, whatever the system's library directory.

@@ -101,7 +101,7 @@ void CommandLine::repeatable(const std::string& names, const std::string& value_
 Words CommandLine::parse(size_t most_operands) {
   app_->set_help_flag("-h,--help", "show this help")->group(group_);
   const auto separator = std::ranges::find(arguments_, "--");
-  refuse_slips({arguments_.begin(), separator});
+  refuse_likely_mistakes({arguments_.begin(), separator});
   try {
     app_->parse(Words(std::make_reverse_iterator(separator), arguments_.rend()));
   } catch (const CLI::CallForHelp&) {
@@ -124,7 +124,7 @@ Words CommandLine::parse(size_t most_operands) {
 }
 
 // CLI11 would give most of these a meaning, and the command would then succeed at something else.
-void CommandLine::refuse_slips(std::span<const std::string> words) const {
+void CommandLine::refuse_likely_mistakes(std::span<const std::string> words) const {
   const auto is_option = [this](const std::string& word) {
     return looks_like_option(word) && app_->get_option_no_throw(word.substr(0, word.find('='))) != nullptr;
   };

@@ -68,7 +68,7 @@ class CommandLine {
   Exit dispatch(std::span<const Choice> choices);
 
  private:
-  void refuse_slips(std::span<const std::string> words) const;
+  void refuse_likely_mistakes(std::span<const std::string> words) const;
   // Each returns the option that takes the next word as its value, or null.
   const CLI::Option* check_long_option(const std::string& word) const;
   const CLI::Option* check_letters(const std::string& word) const;

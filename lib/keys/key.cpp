@@ -22,10 +22,4 @@ std::optional<Secret<kKeySize>> SecretKey::agree(const PublicKey& peer) const {
   return shared;
 }
 
-SharedKey SharedKey::generate() {
-  SharedKey key;
-  fill_random(key.bytes);
-  return key;
-}
-
 }  // namespace gcmcrypt::keys

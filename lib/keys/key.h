@@ -37,8 +37,6 @@ class SecretKey {
 };
 
 struct SharedKey {
-  static SharedKey generate();
-
   Secret<kKeySize> bytes;
 
   bool operator==(const SharedKey&) const = default;
