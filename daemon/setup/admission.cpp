@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/path.h"
 #include "base/text.h"
@@ -53,6 +54,31 @@ struct PeersFile {
   LockedDirectory directory;
   std::string text;
   Listed listed;  // with the tunnel's `peers`
+};
+
+// The names that were revoked lately, a line each. They tell a second run from a mistyped name.
+class RevokedNames {
+ public:
+  explicit RevokedNames(const PeersFile& list) : list_(list), path_(list.path + ".revoked") {
+    if (status_of(path_, Links::kKeep))
+      text_ = as_text(Files(Files::Kinds::kRegular).key_file(path_).content);
+  }
+
+  bool contains(const std::string& name) const {
+    return strcasestr(("\n" + text_).c_str(), ("\n" + name + "\n").c_str()) != nullptr;
+  }
+
+  void add(const std::string& name) {
+    if (contains(name)) return;
+    text_ += name + "\n";
+    if (text_.size() > kMiB) text_.erase(0, text_.find('\n', kMiB / 2) + 1);
+    list_.directory.write(path_, as_bytes(text_), true);
+  }
+
+ private:
+  const PeersFile& list_;
+  std::string path_;
+  std::string text_;
 };
 
 // Whether a daemon that has no control socket might be serving the tunnel. It sees no connection from this.
@@ -177,6 +203,7 @@ void Admission::revoke(const std::string& given) const {
         listed, [&](const auto& peer) { return revoked.contains(peer.key) || goes_by(peer, name); });
   };
 
+  RevokedNames earlier(file);
   std::string kept;
   size_t removed = 0;
   std::string lines;  // a line, or the several lines of a key that was typed from paper
@@ -198,6 +225,7 @@ void Admission::revoke(const std::string& given) const {
   }
   if (removed != 0) {
     require_servers(own, file.listed.size() - removed);
+    earlier.add(given);
     file.directory.write(file.path, as_bytes(kept));
   }
   const std::string subject = printable(tunnel) + ": ";
@@ -224,10 +252,11 @@ void Admission::revoke(const std::string& given) const {
     if (!verdict.empty()) print("warning: tunnel " + printable(other.name) + " " + verdict + "\n");
   }
   reload_if_running(*this, own);
-  // A second run must succeed, and only the user can tell that from a mistyped name.
-  if (revoked.empty())
-    print("warning: nobody was revoked, since no peer is called " + printable(name) +
-          "; `gcmcryptd peers` lists their names\n");
+  // A key has a checksum, so it cannot be mistyped.
+  if (revoked.empty() && !earlier.contains(given) && keys::find_keys(given).empty()) {
+    throw Error(Failure::kUsage, "nobody was revoked, since no peer is called " + printable(name),
+                "`gcmcryptd peers` lists their names");
+  }
   if (own.peers && names_it(*own.peers))
     throw Error(Failure::kUsage, own.where + ": `peers` " + still, "remove the key there too, and reload");
 }

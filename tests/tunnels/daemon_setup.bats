@@ -165,9 +165,14 @@ refused() {
   assert_line --partial "t: removed 2 lines"
   control server revoke t "$(gcmcrypt pubkey alice.key)"
   for key in ssh alice.key; do run -3 probe_as $key; done
-  run -0 control server revoke t alice
-  assert_line --partial "nothing changed"
-  assert_line --index -1 --partial "nobody was revoked"
+  for again in 'Ann Lee' "$(gcmcrypt pubkey alice.key)"; do
+    run -0 control server revoke t "$again"
+    assert_line --partial "nothing changed"
+  done
+  for mistyped in bbo Ann gcm1; do
+    run -2 control server revoke t $mistyped
+    assert_line --partial "nobody was revoked"
+  done
   run -2 control server admit t late "expiry-time=\"20200101\" $(<ssh.pub)"
   assert_output --partial "has passed"
 
