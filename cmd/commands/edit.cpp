@@ -117,7 +117,8 @@ void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
     if (const auto now = try_status_of(path, Links::kFollow); !now || !io::is_untouched(*now, input.status()))
       rescue.change_audience(own_audience(path, file, keyring, loader.plugins()));
   };
-  edit_data({path, audience, armor, load, store, check_audience}, "unchanged");
+  const bool gains_sender = audience.has_sender() && file.header().find(format::SlotType::kSender) == nullptr;
+  edit_data({path, audience, armor, load, store, check_audience, gains_sender}, "unchanged");
 }
 
 }  // namespace

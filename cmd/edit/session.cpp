@@ -36,7 +36,7 @@ Secret<32> fill(const PrivateFolder& folder, const EditPlan& plan) {
 }
 
 struct Edited {
-  std::optional<File> file;  // if it changed
+  std::optional<File> file;  // if it is to be stored
   std::optional<std::string> failure;
   std::vector<File> recovery_files;  // after a failure
   std::string memory_directory;
@@ -65,7 +65,8 @@ Edited let_user_edit(Editor& editor, const EditPlan& plan) {
   try {
     File file = folder.reopen_file();
     versions.push_back(digest_of(file));
-    if (versions.back() != versions.front()) edited.file = std::move(file);
+    if (versions.back() != versions.front() || (plan.always_stores && !edited.failure))
+      edited.file = std::move(file);
   } catch (const Error& error) {
     if (!edited.failure) edited.failure = std::string("the editor left no file: ") + error.what();
   }

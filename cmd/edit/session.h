@@ -19,6 +19,8 @@ struct EditPlan {
   std::function<void(io::FileSource&)> store;
   // Called when a rescue is needed, since `audience` may be out of date by then.
   std::function<void(Rescue&)> check_audience = [](Rescue&) {};
+  // The header must change, even if the data does not.
+  bool always_stores = false;
 };
 
 // Stores the data if it changed; otherwise says `if_unchanged`. If the editor or `store` fails, changed data

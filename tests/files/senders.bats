@@ -104,6 +104,20 @@ sent_by() { gcmcrypt inspect -k me.key --json "$1" | jq -r '"\(.sender) \(.sent)
   done
 }
 
+@test "edit gives a file its first sender though the text stays, unless the editor fails" {
+  make_sent
+  gcmcrypt encrypt -R me.pub -f data
+  words=(edit -k me.key --trust-unsigned --from-file host.pub --sender host.key data.gcm)
+  EDITOR=false run -1 gcmcrypt "${words[@]}"
+  assert_equal "$(sent_by data.gcm)" "null null"
+  assert_equal "$(echo ./*.gcm)" ./data.gcm
+  EDITOR=true gcmcrypt "${words[@]}"
+  gcmcrypt decrypt -k me.key --from-file host.pub <data.gcm | cmp - data
+  before=$(cksum data.gcm)
+  EDITOR=true gcmcrypt "${words[@]}"
+  assert_equal "$(cksum data.gcm)" "$before"
+}
+
 @test "rekey keeps the time and edit renews it, as --max-age shows" {
   samples=$PROJECT/tests/samples/format-v1
   install -m 600 "$samples/x25519.key" me.key
