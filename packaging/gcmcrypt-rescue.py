@@ -256,7 +256,7 @@ def keys_in(content: bytes, options: argparse.Namespace, name: str) -> list[tupl
         file_key = locked.open_with_passphrase(options, name)
         if not file_key:
             raise Failure(WRONG_KEY, "the passphrase does not unlock it")
-        content = b"".join(locked.chunks(file_key))
+        return keys_in(b"".join(locked.chunks(file_key)), options, name)  # it may be locked twice
     lines = [
         line.partition("#")[0].strip()
         for line in content.decode(encoding_of(content), "replace").splitlines()

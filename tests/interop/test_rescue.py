@@ -271,6 +271,17 @@ def test_a_locked_ssh_key_opens_or_says_how_to_unlock_it(python):
     assert "does not unlock" in rescue(*arguments, code=3, python=python)
 
 
+def test_a_key_that_is_locked_twice_opens_as_it_does_for_the_command():
+    Path("pass").write_text("words\n")
+    key = Path("pat.key").read_bytes()
+    for _ in range(2):
+        key = Writer(1).passphrase(b"words").finish(key)
+    Path("twice.key").write_bytes(key)
+    Path("in.gcm").write_bytes(Writer(1).xwing(PAT.public).finish(DATA))
+    assert run("decrypt -k twice.key --passphrase-file pass -o - in.gcm", b"").stdout == DATA
+    assert rescue("-k", "twice.key", "--passphrase-file", "pass", "in.gcm") == DATA
+
+
 def test_a_passphrase_opens_however_it_is_composed(outcome):
     Path("pass").write_text("cafe\u0301\n", encoding="utf-8")
     for written in "caf\xe9", "cafe\u0301":
