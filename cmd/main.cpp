@@ -26,7 +26,7 @@ Examples:
   gcmcrypt keygen -o my.key
   gcmcrypt encrypt -k my.key notes.txt            writes notes.txt.gcm
   gcmcrypt decrypt -k my.key notes.txt.gcm        writes notes.txt
-  tar c photos | gcmcrypt encrypt -p > photos.tar.gcm
+  gcmcrypt encrypt -p -o photos.tar.gcm --exec -- tar c photos/.
 
 Exit codes: 0 done, 1 the system failed, 2 usage, 3 wrong key, 4 damaged input, 5 wrong sender.
 `gcmcrypt COMMAND --help` shows a command's options.

@@ -17,7 +17,8 @@ Examples:
   gcmcrypt encrypt -k my.key notes.txt
   echo secret | gcmcrypt encrypt -a -r gcm1...
   gcmcrypt encrypt -R team.pub -o db.gcm --exec -- pg_dump shop
-  gcmcrypt encrypt -R team.pub --to-command 'rclone rcat store:db.gcm' --exec -- pg_dump shop
+  gcmcrypt encrypt -R team.pub db \
+    --to-command 'rclone rcat s3:db.gcm.part && rclone moveto -I s3:db.gcm.part s3:db.gcm'
   gcmcrypt encrypt -k my.key --recursive --update photos --output-dir /backup/photos
 )";
 

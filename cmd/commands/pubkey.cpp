@@ -12,7 +12,7 @@ constexpr const char* kPubkeyDetails = R"(
 With no FILE it reads standard input. The passphrase options are for a locked key file.
 
 Examples:
-  gcmcrypt pubkey my.key >> team.pub
+  gcmcrypt pubkey my.key > my.pub
 )";
 
 }  // namespace

@@ -23,7 +23,8 @@ Examples:
   gcmcrypt rekey -k my.key --add gcm1... secrets.env.gcm
   gcmcrypt rekey -k my.key --new-recipients-file team.pub --drop gcm1... --recursive /backup
   gcmcrypt rekey -p --new-passphrase notes.txt.gcm
-  rclone cat s3:db.gcm | gcmcrypt rekey -k my.key --add gcm1... - --to-command 'rclone rcat s3:db.gcm'
+  rclone cat s3:db.gcm | gcmcrypt rekey -k my.key --add gcm1... - \
+    --to-command 'rclone rcat s3:db.gcm.part && rclone moveto -I s3:db.gcm.part s3:db.gcm'
 )";
 
 struct RekeyOptions {

@@ -10,7 +10,8 @@ DATABASE="A PostgreSQL database"
 
 setup() {
   enter_scratch
-  export GUIDE=$PROJECT/docs/backups.md
+  export GUIDE=$PROJECT/docs/backups.md RCLONE_CONFIG=$PWD/rclone.conf RCLONE_CACHE_DIR=$PWD/cache
+  GUIDE=$PROJECT/docs/keys.md follow "Make keys for a team" 1 2>/dev/null
   follow Keys 1 2>/dev/null
   mkdir bin
   PATH=$PWD/bin:$PATH
@@ -54,7 +55,7 @@ start_s3() {
   S3_PORT=$(free_port)
   mkdir -p s3/backups
   ln -s "$(command -v current-rclone)" bin/rclone
-  export RCLONE_CONFIG=$PWD/rclone.conf RCLONE_CACHE_DIR=$PWD/cache RCLONE_RETRIES=1 RCLONE_LOW_LEVEL_RETRIES=1
+  export RCLONE_RETRIES=1 RCLONE_LOW_LEVEL_RETRIES=1
   printf '%s\n' [store] type=s3 provider=Rclone "endpoint=http://127.0.0.1:$S3_PORT" access_key_id=test \
     secret_access_key=test >rclone.conf
   serve rclone serve s3 --addr "127.0.0.1:$S3_PORT" --auth-key test,test s3
@@ -190,10 +191,64 @@ stand_in() {
   gcmcrypt decrypt -k my.key <far/shop.gcm | zstd -d | cmp - <(seq 100000)
 }
 
-@test "a key that exists already is one of the readers" {
-  rm ./*.pub offline.key
+@test "keys that were moved away are never made anew, and the offline one opens the first backup" {
+  mkdir away home
+  mv ./*.key away
+  rm readers.pub laptop.pub
   paste_in Keys 1
-  assert_equal "$(<readers.pub)" "$(gcmcrypt pubkey my.key && gcmcrypt pubkey offline.key)"
+  assert_equal "$(echo ./*.key)" ./laptop.key
+  paste_in "A home directory" 1
+  cp away/offline.key .
+  paste_in "A home directory" 3
+  cp away/colleague.key offline.key
+  run -3 paste_in "A home directory" 3
+
+  cat colleague.pub >>readers.pub
+  paste_in Keys 1
+  grep -f colleague.pub readers.pub
+  rm readers.pub offline.pub
+  run ! paste_in Keys 1
+  refute [ -e readers.pub ]
+}
+
+@test "a home directory that is a link is backed up with its files" {
+  mkdir elsewhere
+  echo text >elsewhere/file
+  ln -s elsewhere home
+  follow "A home directory" 1 2
+  assert_equal "$(<restored/home/file)" text
+}
+
+@test "a remote that writes in place keeps its file until the new one is whole" {
+  export RCLONE_SIZE_ONLY=true # as where there are no mtimes
+  printf '%s\n' [store] type=local >rclone.conf
+  head -c 3M /dev/urandom >dump
+  stand_in pg_dump 'cat dump'
+  paste_in "$DATABASE" 1
+  head -c 3M /dev/urandom >dump
+  paste_in "$DATABASE" 1
+  stand_in pg_dump 'head -c 9M /dev/urandom; exit 1'
+  run -1 paste_in "$DATABASE" 1
+
+  make_pair joiner
+  printf '# the end' >>readers.pub
+  iconv -t UTF-16 joiner.pub >wide
+  mv wide joiner.pub
+  paste_in "$DATABASE" 3
+  gcmcrypt decrypt -k joiner.key --from-file db.pub -R readers.pub <backups/shop.gcm | zstd -d | cmp - dump
+  gcmcrypt encrypt -R readers.pub <dump | gcmcrypt verify -k joiner.key
+}
+
+@test "the uploads that --help shows replace a file only with a whole one" {
+  printf '%s\n' [s3] type=local >rclone.conf
+  example() { gcmcrypt "$1" --help | grep -A1 '\\$' | sed "s/gcm1\.\.\./$(<laptop.pub)/"; }
+  head -c 3M /dev/urandom >db
+  bash -c "$(example encrypt && example rekey)"
+  gcmcrypt decrypt -k laptop.key <db.gcm | cmp - db
+  truncate -s -1 db.gcm
+  before=$(cksum db.gcm)
+  run -4 bash -c "$(example rekey)"
+  assert_equal "$(cksum db.gcm)" "$before"
 }
 
 @test "the nightly check fails for a backup that is planted or missing" {

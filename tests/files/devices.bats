@@ -131,6 +131,7 @@ untouched() {
   mke2fs -q -F -t ext4 -d "$PROJECT/docs/man" "$source"
   make_device 8M
   export GUIDE=$PROJECT/docs/backups.md
+  for name in my offline; do make_pair $name; done
   follow Keys 1
   for block in 1 2 3; do guide_block "Image a disk" $block; done | sed "s|/dev/sdX|$source|; s|/dev/sdY|$device|" >../script
   run -1 grep /dev/sd ../script

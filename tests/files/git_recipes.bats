@@ -28,13 +28,16 @@ setup() {
 
 commit() { git add . && git commit -q -m Change; }
 
-@test "a diff shows the change of text, and writes no plaintext" {
+@test "a diff shows the text on request, and a verbose commit writes no plaintext" {
   rm team.pub
+  printf '# no newline' >.gitattributes
   follow "$GIT" 1
   gcmcrypt edit -k ../my.key secrets.env.gcm
-  run -0 git diff
+  DECRYPT=1 run -0 git diff
   assert_line -- -TOKEN=old
   assert_line +TOKEN=new
+  GIT_EDITOR="sed -i 1iChange" git commit -qav
+  grep '^+encrypted: ' .git/COMMIT_EDITMSG
   run -1 grep -r TOKEN= ..
 }
 
@@ -46,7 +49,7 @@ commit() { git add . && git commit -q -m Change; }
   run -0 git diff
   assert_line "+  recipient:  $(<../ci.pub) ci"
   assert_line "+  recipient:  $(<../stranger.pub)"
-  refute_line --regexp '^[-+]TOKEN'
+  refute_output --partial TOKEN
   commit
 
   gcmcrypt keygen --shared -o ../shared.key
@@ -57,7 +60,7 @@ commit() { git add . && git commit -q -m Change; }
   truncate -s -1 secrets.env.gcm
   commit
 
-  run -0 git log -p -- secrets.env.gcm
+  DECRYPT=1 run -0 git log -p -- secrets.env.gcm
   assert_line +TOKEN=old
   assert_line --regexp '^\+unreadable \(exit 3\): [0-9 ]+$'
   assert_line --regexp '^\+unreadable \(exit 4\): [0-9 ]+$'

@@ -18,6 +18,18 @@ setup() {
   opens notes.txt.gcm my offline colleague
 }
 
+@test "a key that was moved away is not made anew, and a list is not replaced" {
+  rm offline.key
+  echo "# since then" >>team.pub
+  before=$(<team.pub)
+  follow "Make keys for a team" 1
+  assert_equal "$(<team.pub)" "$before"
+  rm team.pub
+  follow "Make keys for a team" 1
+  assert_equal "$(<team.pub)" "${before%$'\n'*}"
+  refute [ -e offline.key ]
+}
+
 @test "the folder of keys" {
   follow "The folder of keys" 1
   assert_equal "$(<notes.txt)" text
@@ -27,26 +39,39 @@ setup() {
   typed=$'correct horse\r'
   on_terminal assphrase "$typed" Confirm "$typed" locked.key "$typed" -- \
     bash -ec "$(guide_block "Lock a key with a passphrase" 1)"
-  assert_equal "$(gcmcrypt pubkey --passphrase-file <(echo correct horse) locked.key)" "$(<my.pub)"
+  refute grep -q SECRET my.key
+  assert_equal "$(gcmcrypt pubkey --passphrase-file <(echo correct horse) my.key)" "$(<my.pub)"
+  before=$(<my.key)
+  follow "Lock a key with a passphrase" 1
+  assert_equal "$(<my.key)" "$before"
 }
 
 @test "a tree moves from another tool's key to the team, and the command can be repeated" {
   openssl rand -hex 32 >secret.hex
   follow "Bring a key from another tool" 1
   mkdir backup
-  echo text | gcmcrypt encrypt -k team.key -o backup/a.gcm
+  echo text | gcmcrypt encrypt -k team.key -a -o backup/a.txt
   follow "Replace all the readers" 1 1
-  opens backup/a.gcm my offline colleague
-  shut_out backup/a.gcm team
+  opens backup/a.txt my offline colleague
+  shut_out backup/a.txt team
 }
 
-@test "a joiner is added to the files and to the list" {
-  make_pair joiner
+@test "a joiner is added to the files and to the list, however the two lists are saved" {
   mkdir backup
   cp notes.txt.gcm backup
-  follow "Add or remove a reader" 1
-  opens backup/notes.txt.gcm my offline colleague joiner
-  grep -f joiner.pub team.pub
+  for encoding in UTF-8 UTF-16 UTF-16BE marked; do
+    make_pair $encoding
+    printf '%s zo\xc3\xab-%s\r\n' "$(<$encoding.pub)" $encoding >line
+    if [[ $encoding == marked ]]; then printf '\xef\xbb\xbf' | cat - line; else iconv -f UTF-8 -t $encoding line; fi >joiner.pub
+    printf '# the end' >>team.pub
+    follow "Add or remove a reader" 1
+    gcmcrypt encrypt -R team.pub -f -o next.gcm line
+    for file in backup/notes.txt.gcm next.gcm; do opens $file my offline colleague $encoding; done
+  done
+  before=$(cksum team.pub)
+  echo gcm1mistyped >joiner.pub
+  run -2 follow "Add or remove a reader" 1
+  assert_equal "$(cksum team.pub)" "$before"
 }
 
 @test "a leaver loses each of their keys, and no other reader is lost or gained" {
@@ -55,25 +80,38 @@ setup() {
   printf '%s\n' "$(cut -d ' ' -f 1,2 second.pub) colleague" "$(<namesake.pub) colleague2" >>team.pub
   mkdir backup
   gcmcrypt encrypt -R team.pub -o backup/all.gcm my.pub
+  gcmcrypt encrypt -R team.pub -a -o backup/message.txt my.pub
   gcmcrypt encrypt -k my.key -o backup/mine.gcm my.pub
   echo "correct horse" >pass
   gcmcrypt encrypt -R team.pub --passphrase-file pass "${CHEAP[@]}" -o backup/passphrase.gcm my.pub
-  run -2 follow "Add or remove a reader" 2
+  run -1 follow "Add or remove a reader" 2
   gcmcrypt verify --passphrase-file pass backup/passphrase.gcm
 
   rm backup/passphrase.gcm
   follow "Add or remove a reader" 2
   for name in colleague second; do shut_out backup/all.gcm $name; done
+  shut_out backup/message.txt colleague
   opens backup/all.gcm my offline namesake
   shut_out backup/mine.gcm offline
 }
 
-@test "keep an archive secret for decades" {
+@test "every file of an archive becomes post-quantum, and the steps can be repeated" {
+  heading="Keep an archive secret for decades"
   mkdir -p archive/2020
-  echo text | gcmcrypt encrypt -k my.key | tee archive/a.gcm >archive/2020/b.gcm
-  follow "Keep an archive secret for decades" 1
-  assert_equal "$(gcmcrypt decrypt -k archive.key <archive/2020/b.gcm)" text
-  shut_out archive/a.gcm my
+  echo text | gcmcrypt encrypt -k my.key -o archive/mine.gcm
+  echo text | gcmcrypt encrypt -k my.key -a -o archive/message.txt
+  cp notes.txt.gcm archive/2020/team.gcm
+  echo text | gcmcrypt encrypt -R colleague.pub -a -o archive/theirs.txt
+  run -1 follow "$heading" 1 2
+  refute_line true
+  rm archive/theirs.txt archive-offline.key
+  run -0 follow "$heading" 1 2
+  assert_line true
+  refute [ -e archive-offline.key ]
+  for file in archive/{mine.gcm,message.txt,2020/team.gcm}; do
+    opens "$file" archive
+    assert_equal "$(slot_types "$file" | grep -o 'xwing\|x25519' | xargs)" "xwing xwing"
+  done
 }
 
 @test "encrypt to a team's SSH keys" {

@@ -229,6 +229,7 @@ END
 
 @test "the recipe mirrors a tree" {
   export GUIDE=$PROJECT/docs/backups.md
+  for name in my offline; do make_pair $name; done
   follow Keys 1
   mkdir -p project/{src,.cache}
   echo text | tee project/{src/main.c,src/main.o,.cache/x,run} >/dev/null

@@ -67,7 +67,7 @@ paste_in() { bash -c "$(guide_block "$1" "$2")"; }
   mkdir backup
   gcmcrypt keygen --shared -o shared.key
   gcmcrypt encrypt -R team.pub --hide-recipients -o backup/a.gcm team.pub
-  gcmcrypt encrypt -k my.key -k shared.key -o backup/b.gcm team.pub
+  gcmcrypt encrypt -k my.key -k shared.key -a -o backup/b.txt team.pub
   run -0 paste_in "Learn what a file is, and who can read it" 2
   assert_line "hidden recipients"
   assert_line shared

@@ -13,25 +13,32 @@ setup() {
   cp -r "$STATIC" build/static
   ln -s "$PROJECT"/{packaging,docs} .
   gcmcrypt keygen --pq -o my.key 2>/dev/null
+  GUIDE=$PROJECT/docs/keys.md follow "Make keys for a team" 1 2>/dev/null
   follow Keys 1 2>/dev/null
   head -c 200K /dev/urandom >data
   gcmcrypt encrypt -q -R readers.pub --sender laptop.key -o home.tar.gcm data
+}
+
+# Only the kit and the backup are left.
+make_kit() {
   typing "Make a recovery kit" 2 Confirm
   rm -r ./*.key ./*.pub build packaging docs
 }
 
 # typing HEADING N [PROMPT]: runs that block, and types the passphrase when it is asked for, and at any further prompt.
 typing() {
-  on_terminal assphrase $'correct horse\r' ${3:+"$3" $'correct horse\r'} -- bash -ec "$(guide_block "$1" "$2")"
+  on_terminal assphrase $'correct horse\r' ${3:+"$3" $'correct horse\r'} -- bash -c "$(guide_block "$1" "$2")"
 }
 
 @test "the kit restores a backup, though the medium kept no modes" {
+  make_kit
   chmod -x kit/*/gcmcrypt
   typing "Restore on a bare machine" 1
   cmp home.tar data
 }
 
 @test "the rescue script restores a backup, and leaves no part of a damaged one under its name" {
+  make_kit
   umask 022
   typing "Restore without gcmcrypt" 1
   cmp home.tar data
@@ -42,9 +49,25 @@ typing() {
   assert [ ! -e home.tar ]
 }
 
-@test "a damaged record costs no more than itself" {
-  flip home.tar.gcm 100000
-  run -4 typing "Save what is left of a damaged file" 1
-  assert_equal "$(cmp -l salvaged.tar data | awk '{ print int(($1 - 1) / 16384) }' | uniq | wc -l)" 1
-  assert_equal "$(stat -c %s salvaged.tar)" "$(stat -c %s data)"
+@test "a key that is locked already is not locked again" {
+  gcmcrypt encrypt --passphrase-file <(echo correct horse) "${CHEAP[@]}" -a -o locked my.key
+  mv locked my.key
+  follow "Make a recovery kit" 2
+  for heading in "Restore on a bare machine" "Restore without gcmcrypt"; do
+    typing "$heading" 1
+    cmp home.tar data
+    rm home.tar
+  done
+}
+
+@test "a damaged record costs no more than the files that lie in it" {
+  mkdir home
+  for name in {10..49}; do head -c 3584 /dev/urandom >"home/$name"; done
+  # With its header, each file takes a quarter of a record.
+  tar --create home/* | gcmcrypt encrypt -R readers.pub -f -o home.tar.gcm
+  make_kit
+  flip home.tar.gcm 60000
+  typing "Save what is left of a damaged file" 1
+  run -1 diff -r home salvaged/home
+  assert_output "$(printf 'Only in home: %s\n' 22 23 24 25)"
 }
