@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -338,11 +339,12 @@ def test_a_connection_by_name_resumes(stack):
     @contextlib.contextmanager
     def network():
         listen = f"TCP-LISTEN:{way.split(':')[1]},bind=127.0.0.1,reuseaddr,fork"
-        with subprocess.Popen(["timeout", "120", "socat", listen, f"TCP:{fleet.port}"]) as forwarder:
+        command = ["timeout", "120", "socat", listen, f"TCP:{fleet.port}"]
+        with subprocess.Popen(command, start_new_session=True) as forwarder:
             try:
                 yield
             finally:
-                forwarder.terminate()
+                os.killpg(forwarder.pid, signal.SIGKILL)  # its children too, at once
 
     with network():
         fleet.agent("alice", relay=way, ports={22: target.address}, resume_timeout="1h")

@@ -100,7 +100,8 @@ cut_off() {
   logged psql '^sum 55$'
   cmp data copy
   await_log client 'connection: .*tunnel=.?postgres.* outcome=.?clean.* resumes=1[0-9]'
-  refute logged server 'warning: (ssh|postgres): [0-9]'
+  # A move may well cut a handshake short.
+  run -1 grep -P 'warning: (ssh|postgres): [0-9](?!.*closed during the handshake)' server.log
   signal postgres INT
   finish postgres
 }
