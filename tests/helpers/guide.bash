@@ -116,16 +116,16 @@ rotate_a_key() {
   eventually has_ended web
   hold web socat - "TCP:$CLIENT"
   eventually nobody_uses_the_old_key
+  cp "$CONFIG"/{old.pub,new.pub,server.pub} .
   follow "Rotate a key" 4
   exits 3 probe web.key "$old"
 
   # The two machines share a directory here, so put back the client's files.
-  cp "$CONFIG/server.pub" "$CONFIG/new.pub"
-  echo "$old" >>"$CONFIG/server.pub"
+  cp old.pub new.pub server.pub "$CONFIG"
   follow "Rotate a key" 5
   # A step that is repeated by mistake destroys nothing.
   exits 1 follow "Rotate a key" 5
-  [[ $(<"$CONFIG/server.pub") == "$(gcmcrypt pubkey "$CONFIG/server.key")" ]]
+  [[ $(xargs <"$CONFIG/server.pub") == "$(gcmcrypt pubkey "$CONFIG/server.key")" ]]
   echoes web
   carries_data
 }

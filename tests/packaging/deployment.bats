@@ -29,6 +29,7 @@ stand_in_for_systemd() {
 #!/bin/sh
 name=\${INSTANCE:-gcmcryptd}
 mkdir -p "$PWD/run/\$name"
+case \$2 in *.trial) exec "$GCMCRYPT_BUILD/bin/gcmcryptd" "\$@" ;; esac
 [ "\$1" != -c ] || { name=\$(basename "\$2" .toml) && shift 2; }
 RUNTIME_DIRECTORY="$PWD/run/\$name" exec "$GCMCRYPT_BUILD/bin/gcmcryptd" -c "$CONFIG/\$name.toml" "\$@"
 EOF
@@ -56,6 +57,94 @@ EOF
   read_the_metrics
   run -0 follow "When it does not connect" 1
   assert_line --regexp '^ready'
+}
+
+# on MACHINE COMMAND...: each machine is a directory.
+on() { MACHINE=$PWD/$1 "${@:2}"; }
+# paste_on MACHINE HEADING N: as into a terminal, where a failure does not stop the next line.
+paste_on() { on "$1" bash -c "$(guide_block "$2" "$3")"; }
+rotate() { paste_on "$1" "Rotate a key" "$2"; }
+
+# Servers one and two, which share a key, and the client web, which fails over between them.
+set_up_by_init() {
+  local machine second
+  second=$(free_address)
+  # shellcheck disable=SC2016
+  sed -i "s|$CONFIG|"'$MACHINE|' "$GUIDE"
+  mkdir bin one two web
+  cat >bin/gcmcryptd <<EOF
+#!/bin/sh
+[ "\$1" = -c ] || set -- -c "\$MACHINE/gcmcryptd.toml" "\$@"
+exec "$GCMCRYPT_BUILD/bin/gcmcryptd" "\$@"
+EOF
+  chmod +x bin/*
+  PATH=$PWD/bin:$PATH
+  on one gcmcryptd init db --mode server --listen "$SERVER" --connect "$TARGET"
+  cp -p one/db.key two
+  on two gcmcryptd init db --mode server --listen "$second" --connect "$TARGET"
+  on web gcmcryptd init db --mode client --listen "$CLIENT" --connect "$SERVER" --connect "$second" \
+    --peer "$(gcmcrypt pubkey one/db.key) db"
+  for machine in one two web; do
+    spawn $machine env "MACHINE=$PWD/$machine" gcmcryptd
+    await_log $machine 'ready: '
+    [[ $machine == web ]] || on $machine gcmcryptd admit db web "$(gcmcrypt pubkey web/db.key)"
+  done
+}
+
+has_moved() { [[ -z $(rotate one 3) ]]; }
+
+@test "after init, a key that two servers share is rotated, and no step can lock the client out of either" {
+  local old mode
+  set_up_by_init
+  old=$(gcmcrypt pubkey one/db.key) mode=$(stat -c %a one/db.key)
+  run -0 paste_on web "When it does not connect" 1
+  rotate one 1
+  rotate one 1
+  cp one/{old,new}.pub web
+  cp web/db.peers before
+  run -1 rotate web 2
+  assert_output --partial FAILED
+  run -1 rotate web 5
+  run -1 rotate one 4
+  run -1 rotate two 4
+  cmp before web/db.peers
+
+  cp -p one/new.key two
+  rotate two 1
+  rotate web 2
+  rotate web 2
+  hold web socat - "TCP:$CLIENT"
+  eventually has_moved
+  run -1 rotate two 4
+  cat one/moved >>two/moved
+  rotate one 4
+  rotate two 4
+  rotate web 5
+  echoes web
+  on web gcmcryptd probe
+  refute grep "$old" {one,two}/db.key web/db.peers
+  assert_equal "$(xargs <web/db.peers)" "$(gcmcrypt pubkey two/db.key) db"
+  assert_equal "$(stat -c %a one/db.key)" "$mode"
+  assert_equal "$(find one two web -regex '.*\.\(key\|pub\|trial\)' | xargs)" "one/db.key two/db.key web/db.key"
+}
+
+@test "on a setup that the guides do not lead to, rotating a key fails and changes nothing" {
+  local before
+  set_up_by_init
+  rotate one 1
+  cp one/{old,new}.pub web
+  cp -p web/db.peers web/other
+  sed -i 's/db.peers/other/' web/conf.d/db.toml
+  on two gcmcryptd init more --mode server --listen "$RELAY" --connect "$TARGET" --key two/db.key
+  before=$(find two web -type f -exec sha256sum {} +)
+  run -1 rotate two 1
+  assert_output --partial "and no other"
+  run -1 rotate web 2
+  assert_output --partial "as its peers_file"
+  run -1 rotate web 5
+  assert_equal "$(find two web -type f -exec sha256sum {} +)" "$before"
+  for step in 1 2 3 4 5; do run ! rotate etc $step; done
+  assert_equal "$(ls -A etc)" ""
 }
 
 @test "the guide's alerts are valid, and name metrics that the daemon has" {

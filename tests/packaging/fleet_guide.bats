@@ -18,7 +18,8 @@ setup() {
   mkdir bin
   cat >bin/gcmcryptd <<EOF
 #!/bin/sh
-exec "$GCMCRYPT_BUILD/bin/gcmcryptd" -c "$ROOT/\$MACHINE/gcmcryptd.toml" "\$@"
+[ "\$1" = -c ] || set -- -c "$ROOT/\$MACHINE/gcmcryptd.toml" "\$@"
+exec "$GCMCRYPT_BUILD/bin/gcmcryptd" "\$@"
 EOF
   cat >bin/systemctl <<EOF
 #!/bin/bash
@@ -76,7 +77,7 @@ make_device() {
   spawn "$1-web" python3 -m http.server --bind 127.0.0.1 --directory "$1/www" "${web#*:}"
   spawn "$1-sshd" /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/$1/host" -o "ListenAddress $ssh" -o PidFile=none \
     -o "AuthorizedKeysFile $PWD/user.pub" -o StrictModes=no -o PermitUserRC=no \
-    -o "ForceCommand MACHINE=$1 PATH=$PWD/bin:/usr/bin:/bin sh -c \"\$SSH_ORIGINAL_COMMAND\""
+    -o "ForceCommand ROOT=$ROOT MACHINE=$1 PATH=$PWD/bin:/usr/bin:/bin sh -c \"\$SSH_ORIGINAL_COMMAND\""
   wait_until is_listening "$web"
   wait_until is_listening "$ssh"
 }
@@ -141,10 +142,10 @@ switch_off() {
   echo "export SOCKS=$tap" >>relay/variables
   add_administrator
 
-  make_device vault-1
-  KEY=$(key_of relay fleet) on vault-1 follow "$nested" 1
-  KEY=$(key_of vault-1 fleet) DEVICE=vault-1 on relay follow "Add a device" 2
-  KEY=$(key_of vault-1 web) on alice follow "$nested" 2
+  add_device vault-1
+  on vault-1 follow "$nested" 1
+  KEY=$(key_of vault-1 web) run -0 on alice follow "$nested" 2
+  assert_line --regexp "^gcmcryptd admit TUNNEL [^ ]+ $(key_of alice vault-1)\$"
   KEY=$(key_of alice vault-1) on vault-1 follow "$nested" 3
   wait_until is_online vault-1
   run -0 on alice follow "$nested" 4
@@ -170,7 +171,8 @@ has_left_behind() { [[ $(on relay follow "Rotate the relay's key" 3 | cut -d ' '
 
   on relay follow "$rotate" 1
   has_left_behind "till-17 till-18"
-  on relay follow "$rotate" 2
+  run -0 on relay follow "$rotate" 2
+  refute_output --regexp 'check |Broken pipe|closed'
   wait_until has_left_behind till-18
   run ! on relay follow "$rotate" 4
 
@@ -194,4 +196,32 @@ has_left_behind() { [[ $(on relay follow "Rotate the relay's key" 3 | cut -d ' '
   wait_until has_left_behind ""
   on relay follow "$rotate" 4
   reaches relay till-17
+}
+
+@test "a device does not move to a new key that one of its relays lacks" {
+  local rotate="Rotate the relay's key" second
+  second=$(free_address)
+  add_device till-17
+  make_machine standby
+  cp -p relay/fleet.{key,peers} standby
+  on standby gcmcryptd init fleet --mode relay --listen "$second" --set "socks=$(free_address)"
+  on standby systemctl start gcmcryptd
+  sed -i -E "s/^relay = (.*)/relay = [\1, \"$second\"]/" till-17/conf.d/fleet.toml
+  on till-17 gcmcryptd reload
+  wait_until is_online till-17
+  cp till-17/fleet.peers before
+
+  on relay follow "$rotate" 1
+  run -0 on relay follow "$rotate" 2
+  assert_line "check till-17"
+  assert_line --partial "$second: FAILED"
+  cmp before till-17/fleet.peers
+  run ! on relay follow "$rotate" 4
+
+  cp -p relay/new.key standby
+  on standby follow "$rotate" 1
+  on relay follow "$rotate" 2
+  wait_until has_left_behind ""
+  on relay follow "$rotate" 4
+  run -0 on till-17 gcmcryptd probe
 }
