@@ -125,7 +125,7 @@ has_moved() { [[ -z $(rotate one 3) ]]; }
   refute grep "$old" {one,two}/db.key web/db.peers
   assert_equal "$(xargs <web/db.peers)" "$(gcmcrypt pubkey two/db.key) db"
   assert_equal "$(stat -c %a one/db.key)" "$mode"
-  assert_equal "$(find one two web -regex '.*\.\(key\|pub\|trial\)' | xargs)" "one/db.key two/db.key web/db.key"
+  assert_equal "$(find one two web -regex '.*\.\(key\|pub\|trial\)' -printf '%p ')" "one/db.key two/db.key web/db.key "
 }
 
 @test "on a setup that the guides do not lead to, rotating a key fails and changes nothing" {
