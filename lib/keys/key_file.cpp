@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "keys/ascii.h"
 #include "keys/kinds/ssh.h"
 #include "keys/words.h"
 
@@ -112,7 +113,9 @@ class Parser {
     }
     const std::string_view word = whole ? as_text(*whole) : take_word(rest);
     const std::string_view name = without_comment(rest);
-    if (has_a_word_like_a_key(name) || (!has_key_prefix(word) && holds_ssh_key(name))) {
+    // parse_key has better advice for these.
+    const bool is_option = starts_in_any_case(word, "from=") || starts_in_any_case(word, "expiry-time=");
+    if ((!is_option && has_a_word_like_a_key(name)) || (!has_key_prefix(word) && holds_ssh_key(name))) {
       throw Error(Failure::kUsage, where() + ": a key stands after other text",
                   "start each key on a line of its own");
     }

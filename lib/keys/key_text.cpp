@@ -77,6 +77,10 @@ Error not_a_key(std::string_view text, const std::string& where) {
     return {Failure::kUsage, where + ": this is an SSH, PGP or PEM key, which gcmcrypt cannot use",
             Reason::kUnsupportedKey};
   }
+  if (starts_in_any_case(text, "from=") || starts_in_any_case(text, "expiry-time=")) {
+    return {Failure::kUsage, where + ": from= and expiry-time= can stand only before an SSH key",
+            "use a key from `ssh-keygen -t ed25519`, or leave the option out"};
+  }
   return {Failure::kUsage, where + ": not a key", Reason::kNotAKey};
 }
 
