@@ -106,7 +106,7 @@ TEST_P(Residue, OfOtherModesIsNil) {
   EXPECT_EQ(secret_words([&] { kernel.ctr(key.aes, j0, in.data(), out.data(), in.size()); }), 0);
   EXPECT_EQ(secret_words([&] { kernel.cbc_encrypt(key.aes, chain, in.data(), out.data(), 99); }), 0);
   EXPECT_EQ(secret_words([&] { kernel.cbc_decrypt(key.aes, chain, in.data(), out.data(), 99); }), 0);
-  std::vector<CbcStream> streams;
+  std::vector<kernels::CbcStream> streams;
   for (const size_t count : {kernel.cbc_lanes / 2, kernel.cbc_lanes}) {
     streams.resize(count);
     EXPECT_EQ(secret_words([&] {

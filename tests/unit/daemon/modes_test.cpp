@@ -13,12 +13,15 @@ std::string table(const std::string& name, const std::string& mode, const std::s
   return "[[tunnel]]\nname = '" + name + "'\nmode = '" + mode + "'\nkeys = 'k'\n" + rest + "\n";
 }
 
-const std::string kAgent = table("a", "agent", "relay = ['r.example:1', '[::1]:2']\nconnect = 'unix:/t'");
-const std::string kRelay = table("r", "relay", "listen = '0.0.0.0:7000'\nexpose = '127.0.0.1:80'");
-const std::string kServer = table("s", "server", "listen = '0.0.0.0:7000'\nconnect = 'unix:/t'");
-const std::string kClient = table("c", "client", "listen = 'unix:/c'\nconnect = ['b:1', 'a:1']");
+const std::string kAgentTable =
+    table("a", "agent", "relay = ['r.example:1', '[::1]:2']\nconnect = 'unix:/t'");
+const std::string kRelayTable = table("r", "relay", "listen = '0.0.0.0:7000'\nexpose = '127.0.0.1:80'");
+const std::string kServerTable = table("s", "server", "listen = '0.0.0.0:7000'\nconnect = 'unix:/t'");
+const std::string kClientTable = table("c", "client", "listen = 'unix:/c'\nconnect = ['b:1', 'a:1']");
 
-TunnelConfig parse(const std::string& text) { return parse_config(as_bytes(text), "x.toml").tunnels.back(); }
+TunnelConfig last_tunnel(const std::string& text) {
+  return parse_config(as_bytes(text), "x.toml").tunnels.back();
+}
 
 template <class Work>
 std::string refusal_of(Work work) try {
@@ -29,34 +32,35 @@ std::string refusal_of(Work work) try {
 }
 
 TEST(Modes, HaveTheirAddressesAndDefaults) {
-  EXPECT_EQ(parse(kAgent).relays.at(1).text(), "[::1]:2");
-  EXPECT_EQ(parse(kAgent).spare_connections, 4U);
-  EXPECT_EQ(parse(kRelay).expose.at(0).value.text(), "127.0.0.1:80");
-  EXPECT_EQ(parse(kClient).connect.at(0).text(), "b:1");
-  EXPECT_EQ(parse(kClient).spare_connections, 0U);
-  EXPECT_EQ(parse(kClient).post_quantum, PostQuantum::kPrefer);
-  EXPECT_EQ(parse(kClient + "post_quantum = 'require'").post_quantum, PostQuantum::kRequire);
-  EXPECT_EQ(parse(kClient + "post_quantum = 'off'").post_quantum, PostQuantum::kOff);
-  EXPECT_EQ(parse(kServer + kRelay + "service = 'web'").listen.at(0).value.text(), "0.0.0.0:7000");
-  EXPECT_NO_THROW(parse(table("c", "client", "listen = 'unix:/c'\nconnect = '[fe80::7%absent0]:1'")));
+  EXPECT_EQ(last_tunnel(kAgentTable).relays.at(1).text(), "[::1]:2");
+  EXPECT_EQ(last_tunnel(kAgentTable).spare_connections, 4U);
+  EXPECT_EQ(last_tunnel(kRelayTable).expose.at(0).value.text(), "127.0.0.1:80");
+  EXPECT_EQ(last_tunnel(kClientTable).connect.at(0).text(), "b:1");
+  EXPECT_EQ(last_tunnel(kClientTable).spare_connections, 0U);
+  EXPECT_EQ(last_tunnel(kClientTable).post_quantum, PostQuantum::kPrefer);
+  EXPECT_EQ(last_tunnel(kClientTable + "post_quantum = 'require'").post_quantum, PostQuantum::kRequire);
+  EXPECT_EQ(last_tunnel(kClientTable + "post_quantum = 'off'").post_quantum, PostQuantum::kOff);
+  EXPECT_EQ(last_tunnel(kServerTable + kRelayTable + "service = 'web'").listen.at(0).value.text(),
+            "0.0.0.0:7000");
+  EXPECT_NO_THROW(last_tunnel(table("c", "client", "listen = 'unix:/c'\nconnect = '[fe80::7%absent0]:1'")));
 }
 
 TEST(Modes, PeerTimeoutAndHeartbeatFollowEachOther) {
-  EXPECT_FALSE(parse(kServer).peer_timeout);
-  EXPECT_EQ(parse(kServer + "heartbeat = 2").peer_timeout, 8s);
-  EXPECT_EQ(parse(kServer + "heartbeat = 2\npeer_timeout = '1m'").peer_timeout, 60s);
-  EXPECT_EQ(parse(kServer + "peer_timeout = 8").timeouts.heartbeat_seconds, 2);
-  EXPECT_EQ(parse(kServer + "peer_timeout = '1d'").timeouts.heartbeat_seconds, 15);
+  EXPECT_FALSE(last_tunnel(kServerTable).peer_timeout);
+  EXPECT_EQ(last_tunnel(kServerTable + "heartbeat = 2").peer_timeout, 8s);
+  EXPECT_EQ(last_tunnel(kServerTable + "heartbeat = 2\npeer_timeout = '1m'").peer_timeout, 60s);
+  EXPECT_EQ(last_tunnel(kServerTable + "peer_timeout = 8").timeouts.heartbeat_seconds, 2);
+  EXPECT_EQ(last_tunnel(kServerTable + "peer_timeout = '1d'").timeouts.heartbeat_seconds, 15);
 }
 
 TEST(Modes, ErrorsNameLineAndCause) {
-  const std::string shared = kServer + kRelay + "service = 'web'\n";
+  const std::string shared = kServerTable + kRelayTable + "service = 'web'\n";
   const std::pair<std::string, const char*> bad[] = {
-      {kAgent + "listen = 'unix:/x'", ":7: listen is not for mode \"agent\""},
-      {kRelay + "connect = 'a:1'", ":7: connect is not for mode \"relay\""},
-      {kServer + "spare_connections = 1", "is not for mode \"server\""},
-      {kClient + "accept_proxy_from = '::1'", "is not for mode \"client\""},
-      {kRelay + "proxy_protocol = 'peer'", "is for servers only"},
+      {kAgentTable + "listen = 'unix:/x'", ":7: listen is not for mode \"agent\""},
+      {kRelayTable + "connect = 'a:1'", ":7: connect is not for mode \"relay\""},
+      {kServerTable + "spare_connections = 1", "is not for mode \"server\""},
+      {kClientTable + "accept_proxy_from = '::1'", "is not for mode \"client\""},
+      {kRelayTable + "proxy_protocol = 'peer'", "is for servers only"},
       {table("a", "agent", "connect = 'a:1'"), "tunnel needs \"relay\""},
       {table("r", "relay", "listen = 'unix:/r'\nexpose = '0.0.0.0:80'"),
        ":6: expose on 0.0.0.0:80 would let"},
@@ -64,30 +68,30 @@ TEST(Modes, ErrorsNameLineAndCause) {
       {table("a", "agent", "relay = []\nconnect = 'a:1'"), "relay needs at least one address"},
       {table("a", "agent", "relay = ['a:1', 'a:1']\nconnect = 'b:1'"), "relay has a:1 twice"},
       {table("r", "relay", "listen = 'unix:/r'\nsocks = '0.0.0.0:80'"), ":6: socks on 0.0.0.0:80 would let"},
-      {kRelay + "socks = '127.0.0.1:80'", "clashes"},
-      {kServer + "socks = 'unix:/s'", "socks is not for mode \"server\""},
-      {kServer + "ports = { 22 = 'a:1' }", "ports is not for mode \"server\""},
-      {kAgent + "ports = {}", ":7: ports must be a table of ports"},
-      {kAgent + "ports = [22]", "ports must be a table of ports"},
-      {kAgent + "ports = { 0 = 'a:1' }", "\"0\", which is not a port"},
-      {kAgent + "ports = { 022 = 'a:1' }", "\"022\", which is not a port"},
-      {kAgent + "ports = { 65536 = 'a:1' }", "which is not a port"},
-      {kAgent + "ports = { 22 = 22 }", "ports needs a host and a port"},
-      {kAgent + "spare_connections = 0", "from 1 to 1024"},
-      {kClient + "spare_connections = 1025", "from 0 to 1024"},
-      {kClient + "post_quantum = true", "must be one of \"prefer\", \"require\", \"off\""},
-      {kServer + "heartbeat = 0\npeer_timeout = 9", ":8: peer_timeout needs a heartbeat"},
-      {kServer + "heartbeat = 9\npeer_timeout = 9", "longer than the heartbeat of 9s"},
-      {kServer + "accept_proxy_from = ['balancer']", "x.toml:7: "},
-      {kServer + "watch = true", "it belongs under [daemon]"},
-      {kServer + kRelay, ":11: listen on 0.0.0.0:7000 clashes with x.toml:5"},
+      {kRelayTable + "socks = '127.0.0.1:80'", "clashes"},
+      {kServerTable + "socks = 'unix:/s'", "socks is not for mode \"server\""},
+      {kServerTable + "ports = { 22 = 'a:1' }", "ports is not for mode \"server\""},
+      {kAgentTable + "ports = {}", ":7: ports must be a table of ports"},
+      {kAgentTable + "ports = [22]", "ports must be a table of ports"},
+      {kAgentTable + "ports = { 0 = 'a:1' }", "\"0\", which is not a port"},
+      {kAgentTable + "ports = { 022 = 'a:1' }", "\"022\", which is not a port"},
+      {kAgentTable + "ports = { 65536 = 'a:1' }", "which is not a port"},
+      {kAgentTable + "ports = { 22 = 22 }", "ports needs a host and a port"},
+      {kAgentTable + "spare_connections = 0", "from 1 to 1024"},
+      {kClientTable + "spare_connections = 1025", "from 0 to 1024"},
+      {kClientTable + "post_quantum = true", "must be one of \"prefer\", \"require\", \"off\""},
+      {kServerTable + "heartbeat = 0\npeer_timeout = 9", ":8: peer_timeout needs a heartbeat"},
+      {kServerTable + "heartbeat = 9\npeer_timeout = 9", "longer than the heartbeat of 9s"},
+      {kServerTable + "accept_proxy_from = ['balancer']", "x.toml:7: "},
+      {kServerTable + "watch = true", "it belongs under [daemon]"},
+      {kServerTable + kRelayTable, ":11: listen on 0.0.0.0:7000 clashes with x.toml:5"},
       {shared + "max_handshakes = 5", "shared with x.toml:5, so the two must agree on max_handshakes"},
       {shared + "handshake_timeout = 5", "must agree on handshake_timeout"},
       {shared + "accept_proxy_from = '10.0.0.0/8'", "must agree on accept_proxy_from"},
-      {kClient + table("d", "client", "listen = 'unix:/c'\nconnect = 'a:1'\nservice = 'd'"), "clashes"},
+      {kClientTable + table("d", "client", "listen = 'unix:/c'\nconnect = 'a:1'\nservice = 'd'"), "clashes"},
   };
   for (const auto& entry : bad)
-    EXPECT_PRED_FORMAT2(IsSubstring, entry.second, refusal_of([&] { parse(entry.first); }));
+    EXPECT_PRED_FORMAT2(IsSubstring, entry.second, refusal_of([&] { last_tunnel(entry.first); }));
 }
 
 TEST(Assignments, MakeOneTunnel) {

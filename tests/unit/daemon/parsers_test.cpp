@@ -70,7 +70,7 @@ TEST(ProxyHeader, CarriesIpv6AndUnwrapsMappedIpv4) {
             "2111000cc0000201c000020201020003");
 }
 
-const std::string kServer = R"([[tunnel]]
+const std::string kServerFile = R"([[tunnel]]
 name = "db"
 mode = "server"
 listen = "0.0.0.0:7000"
@@ -85,7 +85,7 @@ std::string changed(std::string text, std::string_view from, std::string_view to
 }
 
 TEST(Config, HasTheDocumentedDefaults) {
-  const Config config = parse(kServer);
+  const Config config = parse(kServerFile);
   EXPECT_EQ(config.daemon.threads, 0U);
   EXPECT_FALSE(config.daemon.control || config.daemon.metrics);
   EXPECT_EQ(config.daemon.drain_timeout, 30s);
@@ -103,13 +103,13 @@ TEST(Config, HasTheDocumentedDefaults) {
 
 TEST(Config, NumbersAreSeconds) {
   const tunnel::Timeouts timeouts =
-      parse(kServer + "idle_timeout = 90\nconnect_timeout = 0.5").tunnels.at(0).timeouts;
+      parse(kServerFile + "idle_timeout = 90\nconnect_timeout = 0.5").tunnels.at(0).timeouts;
   EXPECT_EQ(timeouts.idle, 90s);
   EXPECT_EQ(timeouts.connect, 500ms);
 }
 
 TEST(Config, AClientStaysLocalUnlessAllowed) {
-  const std::string client = changed(kServer, "server", "client");
+  const std::string client = changed(kServerFile, "server", "client");
   expect_refusal("x.toml:4: listen on 0.0.0.0:7000 would let other machines", [&] { parse(client); });
   EXPECT_NO_THROW(parse(client + "allow_remote_plaintext = true"));
   for (const char* local : {"127.9.9.9:1", "[::1]:1", "localhost:1", "unix:s"}) {
@@ -120,30 +120,30 @@ TEST(Config, AClientStaysLocalUnlessAllowed) {
 TEST(Config, ErrorsNameLineAndCause) {
   const std::pair<std::string, const char*> bad[] = {
       {"", "x.toml: there is no [[tunnel]]"},
-      {changed(kServer, "[[tunnel]]", "[tunnel]"), ":1: tunnel needs double brackets"},
-      {changed(kServer, "[[tunnel]]", "[[tunnels]]"),
+      {changed(kServerFile, "[[tunnel]]", "[tunnel]"), ":1: tunnel needs double brackets"},
+      {changed(kServerFile, "[[tunnel]]", "[[tunnels]]"),
        ":1: unknown key \"tunnels\"; did you mean \"tunnel\"?"},
-      {changed(kServer, "[[tunnel]]", ""), "it belongs under [[tunnel]]"},
-      {changed(kServer, "keys", "key"), ":6: unknown key \"key\"; did you mean \"keys\"?"},
-      {changed(kServer, "name = \"db\"", ""), ":1: tunnel needs \"name\""},
-      {changed(kServer, "\"server\"", "\"both\""), ":3: mode must be one of \"client\", \"server\""},
-      {changed(kServer, "\"0.0.0.0:7000\"", "7000"), ":4: listen needs a host and a port"},
-      {changed(kServer, "0.0.0.0", "db.example"), ":4: listen needs an IP address"},
-      {changed(kServer, "127.0.0.1:5432", "systemd:x"), ":5: connect cannot be"},
-      {changed(kServer, "\"db\"", "db"), "x.toml:2: "},
-      {kServer + "threads = 2", ":7: unknown key \"threads\"; it belongs under [daemon]"},
-      {kServer + "heartbeat = \"1500ms\"", ":7: heartbeat must be whole seconds"},
-      {kServer + "heartbeat = \"1d\"", "at most 65535"},
-      {kServer + "idle_timeout = -1", ":7: idle_timeout must be a duration"},
-      {kServer + "idle_timeout = true", "must be a duration"},
-      {kServer + "handshake_timeout = 0", "more than zero"},
-      {kServer + "max_connections = 0", "from 1 to"},
-      {kServer + "max_connections = \"5\"", "without quotes"},
-      {kServer + "socket_mode = 660", "octal digits in quotes"},
-      {kServer + "peers = [\n\"gcm1abc\"]", "x.toml:8"},
-      {kServer + "# caf\xe9", ":7: not UTF-8"},
-      {kServer + kServer, ":8: name \"db\" is already used at /etc/x.toml:1"},
-      {kServer + changed(changed(kServer, "db", "other"), "0.0.0.0", "127.0.0.1"),
+      {changed(kServerFile, "[[tunnel]]", ""), "it belongs under [[tunnel]]"},
+      {changed(kServerFile, "keys", "key"), ":6: unknown key \"key\"; did you mean \"keys\"?"},
+      {changed(kServerFile, "name = \"db\"", ""), ":1: tunnel needs \"name\""},
+      {changed(kServerFile, "\"server\"", "\"both\""), ":3: mode must be one of \"client\", \"server\""},
+      {changed(kServerFile, "\"0.0.0.0:7000\"", "7000"), ":4: listen needs a host and a port"},
+      {changed(kServerFile, "0.0.0.0", "db.example"), ":4: listen needs an IP address"},
+      {changed(kServerFile, "127.0.0.1:5432", "systemd:x"), ":5: connect cannot be"},
+      {changed(kServerFile, "\"db\"", "db"), "x.toml:2: "},
+      {kServerFile + "threads = 2", ":7: unknown key \"threads\"; it belongs under [daemon]"},
+      {kServerFile + "heartbeat = \"1500ms\"", ":7: heartbeat must be whole seconds"},
+      {kServerFile + "heartbeat = \"1d\"", "at most 65535"},
+      {kServerFile + "idle_timeout = -1", ":7: idle_timeout must be a duration"},
+      {kServerFile + "idle_timeout = true", "must be a duration"},
+      {kServerFile + "handshake_timeout = 0", "more than zero"},
+      {kServerFile + "max_connections = 0", "from 1 to"},
+      {kServerFile + "max_connections = \"5\"", "without quotes"},
+      {kServerFile + "socket_mode = 660", "octal digits in quotes"},
+      {kServerFile + "peers = [\n\"gcm1abc\"]", "x.toml:8"},
+      {kServerFile + "# caf\xe9", ":7: not UTF-8"},
+      {kServerFile + kServerFile, ":8: name \"db\" is already used at /etc/x.toml:1"},
+      {kServerFile + changed(changed(kServerFile, "db", "other"), "0.0.0.0", "127.0.0.1"),
        "clashes with /etc/x.toml:4"},
       {std::string(kMaxConfigSize + 1, '\n'), "the limit is 1 MiB"},
       {"a = " + std::string(100'000, '['), "x.toml:1: "},
@@ -166,7 +166,7 @@ TEST(Config, TheControlSocketIsFoundInABrokenFile) {
 TEST(Limits, FitTheDescriptorsAndSpareModestTunnels) {
   for (const size_t descriptors : {100U, 1024U, 20'000U, 1'000'000U}) {
     Settings settings;
-    settings.tunnels.assign(3, Tunnel{parse(kServer).tunnels.at(0)});
+    settings.tunnels.assign(3, Tunnel{parse(kServerFile).tunnels.at(0)});
     settings.tunnels[0].config.max_connections = 2;
     const Capacity capacity = fit_to_descriptors(settings, descriptors, 2);
     const size_t used = 2 * capacity.connections + capacity.handshakes;
