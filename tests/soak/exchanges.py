@@ -15,6 +15,8 @@ FALSE_END = "a cut stream ended cleanly"
 LOST = "an undisturbed connection failed"
 HUNG = "a connection hung"
 
+UNCONFIRMED = "wire lost before the flow could resume"
+
 LARGEST_RECORD = 65_518
 LABEL_SIZE = 8
 
@@ -69,6 +71,7 @@ class Exchange:
     down: Stream = field(default_factory=Stream)
     label: bytes = field(default_factory=lambda: random.randbytes(LABEL_SIZE))
     disturbance: str = ""  # set before it takes effect
+    resumes: bool = False
     whole_ends: int = 0
 
     @property
@@ -102,11 +105,24 @@ async def receive(link, stream, ledger):
         raise Violation(FALSE_END, f"after {offset} bytes")
 
 
+async def confirm(link, exchange, is_caller):
+    """The target, the caller and the target each send a byte. From the second on, the flow can resume."""
+    for turn in range(3):
+        if turn % 2 == is_caller:
+            await link.write(b"!")
+        elif (byte := await link.read(1)) != b"!":
+            raise Violation(WRONG_BYTE if byte else FALSE_END, "before its stream")
+        elif turn == 1:
+            exchange.disturbance = ""
+
+
 async def converse(link, exchange, outgoing, incoming, ledger):
     """Plays one end, and judges it."""
     limit = PATIENCE + max(stream.seconds + stream.stall for stream in (outgoing, incoming))
     who = "caller" if outgoing is exchange.up else "target"
     try:
+        if exchange.resumes:
+            await asyncio.wait_for(confirm(link, exchange, who == "caller"), limit)
         both = side_by_side(send(link, exchange, outgoing), receive(link, incoming, ledger))
         error = await asyncio.wait_for(both, limit)
     except Quit:
@@ -115,6 +131,8 @@ async def converse(link, exchange, outgoing, incoming, ledger):
         return ledger.fail(HUNG, f"{who} of {exchange}")
     except Violation as violation:
         return ledger.fail(violation.args[0], f"{violation.args[1]}, at the {who} of {exchange}")
+    except OSError as failure:
+        error = failure
     if not error:
         exchange.whole_ends += 1
         link.close()

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import time
 
-from daemons import Daemon, wait_until
+from daemons import Daemon, free_address, wait_until
 from links import reserve
 from sockets import PATIENCE, socks_request
 
@@ -39,17 +39,29 @@ class Route:
 
     In a reverse one, the client is an agent and the server a relay: caller -> server -> client -> target.
     With failover, each end prefers an address at which nobody listens. By name, callers speak SOCKS.
+    One that resumes has a wire that is lost again and again.
     """
 
-    def __init__(self, name, shared, has_wire=False, spares=0, reverse=False, failover=False, by_name=False):
+    def __init__(
+        self,
+        name,
+        shared,
+        has_wire=False,
+        spares=0,
+        reverse=False,
+        failover=False,
+        by_name=False,
+        resumes=False,
+    ):
         self.name = name
         self.shared = shared
         self.spares = spares
         self.reverse = reverse
+        self.resumes = resumes
         self.socks_request = socks_request("device", 22) if by_name else b""
         self.dead = reserve() if failover else None
         self.client, self.server, self.target = reserve(), reserve(), reserve()
-        self.wire = reserve() if has_wire else None
+        self.wire = reserve() if has_wire or resumes else None
         self.keys = {}  # the client's or the shared ones, newest first: each file, and its public key
         self.server_public = None
         self.key_generation = 0  # connections that begin now have this key or a newer one
@@ -75,11 +87,17 @@ class Route:
         elif mode == "server":
             values = {"mode": mode, "listen": text(self.server), "connect": choice(self.target)}
         elif self.reverse:
-            values = {"mode": "agent", "relay": choice(self.server), "connect": choice(self.target)}
+            values = {
+                "mode": "agent",
+                "relay": choice(self.wire or self.server),
+                "connect": choice(self.target),
+            }
         else:
             values = {"mode": mode, "listen": text(self.client), "connect": choice(self.wire or self.server)}
         if mode == "client":
             values |= {"spare_connections": self.spares}
+        if self.resumes:
+            values |= {"resume_timeout": PATIENCE}
         values |= {"name": self.name}
         values |= {"heartbeat": HEARTBEAT, "keys": list(self.keys)}
         if not self.shared and mode == "server":
@@ -101,7 +119,7 @@ class End(Daemon):
         self.changing = asyncio.Lock()
         self.idle_descriptors = 0
         self.memory_samples = []
-        super().__init__(stack, mode, defaults={}, program=program)
+        super().__init__(stack, mode, settings={"metrics": free_address()}, defaults={}, program=program)
 
     def configure(self, threads=None, extra=""):
         self.tunnels = [route.table(self.name) for route in self.routes]
@@ -125,6 +143,10 @@ class End(Daemon):
         self.process.terminate()
         await comes_true(lambda: not self.is_running(), PATIENCE)
         return self.process.returncode
+
+    def resumes(self, route):
+        name = f'gcmcrypt_resumes_total{{tunnel="{route.name}"}} '
+        return next(int(line.removeprefix(name)) for line in self.metrics() if line.startswith(name))
 
     def sample_memory(self):
         self.memory_samples.append(self.memory("RssAnon") / 2**20)

@@ -21,11 +21,11 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent / "helpers"))
 
 from datagrams import UdpRoute
-from exchanges import LOST, Exchange, Ledger, Stream, answer, call
+from exchanges import LOST, UNCONFIRMED, Exchange, Ledger, Stream, answer, call
 from links import serve
 from routes import HEARTBEAT, End, Route, comes_true
 from sockets import PATIENCE
-from wire import FAULTS, Wire, send_junk
+from wire import FAULTS, LostWire, Wire, send_junk
 
 MOST_TASKS = 400
 # Past the silence that ends a connection, and past the handshake's timeout.
@@ -50,7 +50,12 @@ class Soak:
             Route("reverse", shared=False, spares=4, reverse=True, failover=True),
             Route("by-name", shared=False, spares=1, reverse=True, by_name=True),
         ]
-        self.routes = [self.calm, self.restarted, *self.rotated, *self.wired, *spared]
+        self.resuming = [
+            Route("resuming", shared=True, resumes=True),
+            Route("resuming-spared", shared=False, spares=2, resumes=True),
+            Route("resuming-by-name", shared=False, spares=2, reverse=True, by_name=True, resumes=True),
+        ]
+        self.routes = [self.calm, self.restarted, *self.rotated, *self.wired, *spared, *self.resuming]
         self.udp = UdpRoute(self.ledger)
         self.daemons = []
         self.faults = itertools.cycle(FAULTS)
@@ -89,7 +94,9 @@ class Soak:
                 exchange.disturb(cause)
 
     def plan(self, route):
-        exchange = Exchange(route.name, route.key_generation)
+        exchange = Exchange(route.name, route.key_generation, resumes=route.resumes)
+        if route.resumes:
+            exchange.disturb(UNCONFIRMED)
         stream = random.choice([exchange.up, exchange.down])
         kind = random.random()
         if kind < 0.2:
@@ -116,11 +123,11 @@ class Soak:
                 continue
             route = random.choice(self.routes)
             # An upgrade dials again for a handshake that is under way, and a wire expects one arrival a call.
-            if route.wire and self.is_upgrading:
+            if route in self.wired and self.is_upgrading:
                 continue
             exchange = self.plan(route)
             self.spawn(call(route.client, exchange, self.ledger, route.socks_request))
-            if route.wire:
+            if route in self.wired:
                 # No other call begins meanwhile, so the next arrival is this exchange.
                 link = await asyncio.wait_for(self.wire_arrivals[route].get(), PATIENCE)
                 self.spawn(Wire(exchange, next(self.faults), self.ledger).run(link, route.server))
@@ -150,6 +157,15 @@ class Soak:
             for task in links:
                 # Not at once: a task that has not begun would never reset its link.
                 asyncio.get_running_loop().call_soon(task.cancel)
+
+    async def lose_wires(self, route):
+        async def carry(link):
+            # The server may have stopped.
+            with contextlib.suppress(ConnectionError):
+                await LostWire(self.ledger).run(link, route.server)
+
+        async with asyncio.TaskGroup() as wires:
+            await serve(route.wire, lambda link: wires.create_task(carry(link)))
 
     async def restart_target(self, targets):
         while await self.pause(15):
@@ -222,6 +238,7 @@ class Soak:
         targets = {route: asyncio.create_task(self.run_target(route)) for route in self.routes}
         targets[self.udp] = asyncio.create_task(self.udp.run_target())
         wires = [asyncio.create_task(serve(r.wire, self.wire_arrivals[r].put_nowait)) for r in self.wired]
+        wires += [asyncio.create_task(self.lose_wires(route)) for route in self.resuming]
         # The server is first, so that it has a new key before the client uses it.
         self.daemons = [End(stack, self.options.daemon, mode, routes) for mode in ("server", "client")]
         for daemon in self.daemons:
@@ -236,9 +253,19 @@ class Soak:
         if not await comes_true(lambda: not self.tasks, 2 * PATIENCE):
             self.ledger.fail("the soak could not go on", f"{len(self.tasks)} tasks never ended")
         self.udp.judge()
+        self.judge_resuming()
         await asyncio.gather(*map(self.judge_daemon, self.daemons))
         for listener in [*targets.values(), *wires]:
             listener.cancel()
+
+    def judge_resuming(self):
+        if not self.daemons[0].is_running():
+            return
+        for route in self.resuming:
+            resumes = self.daemons[0].resumes(route)
+            self.ledger.events["resume"] += resumes
+            if not resumes and self.options.duration >= 60:
+                self.ledger.fail("the run proved nothing", f"no flow of {route.name} resumed")
 
     async def judge_daemon(self, daemon):
         fail = self.ledger.fail

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import random
 
-from exchanges import Quit
+from exchanges import Exchange, Quit
 from links import dial, side_by_side
 
 FAULTS = ["flip", "cut", "drop", "reset", "repeat", "silence", "stall"]
 LONGEST_STALL = 2
+LOSSES = ["cut", "cut", "reset", "reset", "silence"]
 # About what the handshake, OPEN or READY, END and DONE add to a stream.
 OVERHEAD = 170
 
@@ -27,10 +28,7 @@ class Wire:
             pumps = [(client, server, self.exchange.up), (server, client, self.exchange.down)]
             random.shuffle(pumps)
             source, sink, stream = pumps[0]
-            # The opening and the closing get as many faults as all that lies between.
-            in_closing = stream.size + OVERHEAD - random.randrange(100)
-            anywhere = random.randrange(stream.size + 1)
-            position = random.choice([random.randrange(OVERHEAD), in_closing, anywhere, anywhere])
+            position = self.position_in(stream)
             try:
                 await side_by_side(self.pump(source, sink, position), self.pump(sink, source, -1))
             except Quit:
@@ -38,6 +36,12 @@ class Wire:
                     return
             client.close()
             server.close()
+
+    def position_in(self, stream):
+        # The opening and the closing get as many faults as all that lies between.
+        in_closing = stream.size + OVERHEAD - random.randrange(100)
+        anywhere = random.randrange(stream.size + 1)
+        return random.choice([random.randrange(OVERHEAD), in_closing, anywhere, anywhere])
 
     async def pump(self, source, sink, position):
         try:
@@ -71,6 +75,16 @@ class Wire:
         if self.fault != "silence":
             raise Quit
         return b""
+
+
+class LostWire(Wire):
+    """Carries whatever flows are opened or resumed on it, until it is lost. That excuses none of them."""
+
+    def __init__(self, ledger):
+        super().__init__(Exchange("nobody's", 0), random.choice(LOSSES), ledger)
+
+    def position_in(self, stream):
+        return int(2 ** random.uniform(10, 24))
 
 
 async def send_junk(place, seconds):
