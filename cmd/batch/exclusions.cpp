@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <span>
 
 namespace gcmcrypt::cmd {
 namespace {
@@ -47,10 +46,25 @@ bool name_matches(const std::string& glob, const std::string& name) {
   return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
-bool path_matches(std::span<const std::string> globs, std::span<const std::string> names) {
-  if (globs.empty() || names.empty()) return globs.empty() && names.empty();
-  if (globs[0] == "**") return path_matches(globs.subspan(1), names) || path_matches(globs, names.subspan(1));
-  return name_matches(globs[0], names[0]) && path_matches(globs.subspan(1), names.subspan(1));
+// After a mismatch, only the latest `**` takes one more name. Trying the earlier ones too finds nothing more,
+// and takes exponential time.
+bool path_matches(const Parts& globs, const Parts& names) {
+  size_t glob = 0;
+  std::optional<std::pair<size_t, size_t>> after_stars;
+  for (size_t name = 0; name < names.size();) {
+    if (glob < globs.size() && globs[glob] == "**") {
+      after_stars = {++glob, name};
+    } else if (glob < globs.size() && name_matches(globs[glob], names[name])) {
+      ++glob;
+      ++name;
+    } else if (after_stars) {
+      glob = after_stars->first;
+      name = ++after_stars->second;
+    } else {
+      return false;
+    }
+  }
+  return glob == globs.size();
 }
 
 }  // namespace

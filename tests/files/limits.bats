@@ -79,6 +79,42 @@ print(bech32("age1" + "n" * int(sys.argv[2]), bytes(32)))' "$PROJECT/tests/inter
   refuses 2 "token.pub: line 1" capped "gcmcrypt encrypt -R token.pub pass"
 }
 
+@test "variables without end are refused, and the most that fit are read at once" {
+  skip_if_sanitized
+  start='gcmcrypt encrypt -k key 2>&- | gcmcrypt decrypt -k key --exec-env -- printenv A'
+  refuses 2 "too large" capped "yes A=1 2>&- | $start"
+  run -0 capped "yes A=1 | head -c 1M | $start"
+  assert_output 1
+  refuses 1 "too long" capped "seq -f A%g=1 0 400000 | $start"
+  refuses 2 "never closed" capped "{ echo 'A=\"'; yes '' | head -c 4M; } | $start"
+}
+
+@test "a folder of keys may hold endless, huge and many files" {
+  skip_if_sanitized
+  export XDG_CONFIG_HOME=$BATS_TEST_TMPDIR/config
+  folder=$XDG_CONFIG_HOME/gcmcrypt/keys
+  mkdir -p "$folder"
+  mkfifo "$folder/fifo"
+  ln -s /dev/zero "$folder/endless"
+  truncate -s 1T "$folder/huge"
+  (cd "$folder" && seq 2000 | xargs touch)
+  cp key "$folder"
+  gcmcrypt encrypt -k key pass
+  run -0 capped "gcmcrypt verify pass.gcm"
+  assert_output --partial "huge: too large"
+}
+
+@test "many exclusions, and one with many wildcards, are matched at once in a deep tree" {
+  skip_if_sanitized
+  deep=tree/$(printf 'a/%.0s' {1..60})
+  mkdir -p "$deep"
+  touch "$deep"/{kept,excluded} "tree/$(printf 'a%.0s' {1..200})"
+  stars=$(printf '**/a/%.0s' {1..30})
+  run -0 capped "gcmcrypt encrypt -k key --recursive tree --exclude '${stars}b/**/kept' --exclude '$stars**/excluded' \
+    --exclude '$(printf '*a%.0s' {1..100})*b' \$(seq -f --exclude=%g/x 5000)"
+  assert_equal "$(find tree -name '*.gcm' ! -name 'aaa*')" "${deep}kept.gcm"
+}
+
 @test "no core can be dumped" {
   for program in gcmcrypt gcmcryptd; do
     traced -e trace=prctl "$program" --version
