@@ -24,6 +24,7 @@ ByteView take_field(ByteView& from) {
   return field;
 }
 
+constexpr size_t kMostIncluded = 8 * kMiB;
 constexpr std::string_view kWildcards = "*?[";
 // Marks a key of versions_ as a pattern. No path contains it, and glob() stops before it.
 constexpr char kPatternMark = '\0';
@@ -87,8 +88,17 @@ std::map<std::string, ByteView> Files::configs(const std::string& directory, con
   const auto inside = [&](const std::string& base) {
     return pattern.starts_with('/') ? pattern : join_path(base, pattern);
   };
-  if (pattern.find_first_of(kWildcards) == std::string::npos)
-    return {{inside(directory), read_config(inside(directory))}};
+  std::map<std::string, ByteView> found;
+  const auto add = [&](const std::string& path) {
+    included_ += path.size() + (found[path] = read_config(path)).size();
+    if (included_ > kMostIncluded)
+      throw Error(Failure::kUsage, printable(path) + ": the included files have over 8 MiB together",
+                  "a long list of peers belongs in a peers_file");
+  };
+  if (pattern.find_first_of(kWildcards) == std::string::npos) {
+    add(inside(directory));
+    return found;
+  }
   std::string escaped;
   for (const char c : directory)
     escaped += c == '\\' || kWildcards.find(c) != kWildcards.npos ? std::string{'\\', c} : std::string{c};
@@ -99,11 +109,7 @@ std::map<std::string, ByteView> Files::configs(const std::string& directory, con
     if (!names)
       throw Error(Failure::kUsage, printable(inside(directory)) + ": cannot read a directory on that path");
   }
-  std::map<std::string, ByteView> found;
-  for (std::string_view names = versions_[whole]; !names.empty();) {
-    const std::string path(take_until(names, '\0'));
-    found[path] = read_config(path);
-  }
+  for (std::string_view names = versions_[whole]; !names.empty();) add(std::string(take_until(names, '\0')));
   return found;
 }
 

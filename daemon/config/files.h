@@ -24,7 +24,7 @@ class Files {
 
   // These throw Failure::kUsage, and stop reading as soon as the file is too large.
   ByteView config(const std::string& path);
-  // An Includer. A name without wildcards must exist.
+  // An Includer. A name without wildcards must exist. All that its calls return may have 8 MiB together.
   std::map<std::string, ByteView> configs(const std::string& directory, const std::string& pattern);
   const keys::KeyFile& key_file(const std::string& path);
 
@@ -45,6 +45,7 @@ class Files {
   Kinds kinds_;
   std::map<std::string, keys::KeyFile> read_;
   FileVersions versions_;
+  size_t included_ = 0;  // bytes of names and contents
 };
 
 }  // namespace gcmcrypt::daemon

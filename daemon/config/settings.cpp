@@ -50,7 +50,7 @@ class Loader {
                     about(config) + "has socks and a shared key, whose holders have no names",
                     "give each end a secret key from gcmcrypt keygen");
       }
-      tunnel.devices = DeviceNames(config.name, tunnel.peers, config.where, warnings_);
+      tunnel.devices = DeviceNames(config.name, tunnel.peers, name_indexes_, config.where, warnings_);
     }
     const bool has_shared_key = credentials.keys.front().mode() == Mode::kShared;
     if (config.mode == TunnelMode::kAgent && config.resume_timeout != tunnel::Duration() && has_shared_key) {
@@ -168,6 +168,7 @@ class Loader {
   Warnings& warnings_;
   std::map<FileId, keys::SecretKeys> key_files_;
   std::map<FileId, std::shared_ptr<PeerList>> peers_files_;
+  DeviceNames::Indexes name_indexes_;
 };
 
 bool serve_the_same(const TunnelConfig& a, const TunnelConfig& b) {

@@ -210,8 +210,10 @@ void Admission::revoke(const std::string& given) const {
   for (std::string_view rest = file.text; !rest.empty();) {
     const size_t end = std::min(rest.find_first_of("\r\n"), rest.size() - 1);
     const size_t size = end + (rest.substr(end).starts_with("\r\n") ? 2 : 1);
+    const bool is_gap_in_key = !lines.empty() && trim(rest.substr(0, size)).empty();
     lines += rest.substr(0, size);
     rest.remove_prefix(size);
+    if (is_gap_in_key && !rest.empty()) continue;
     Listed listed;
     try {
       if (!trim(lines).starts_with('#')) listed = keys_in(lines);
