@@ -67,7 +67,7 @@ sent_by() { gcmcrypt inspect -k me.key --json "$1" | jq -r '"\(.sender) \(.sent)
   mkdir empty
   run -5 gcmcrypt verify -k me.key --from-file host.pub --recursive empty
   run -5 gcmcrypt verify -k me.key --from-file host.pub missing.gcm
-  run -0 gcmcrypt verify -k me.key --recursive empty
+  run -1 gcmcrypt verify -k me.key --recursive empty
 }
 
 @test "inspect gives the sender and the time, or null" {
