@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 class Mutant(NamedTuple):
     name: str
-    path: str
-    old: str  # occurs once in that file
+    old: str  # occurs once in all the sources, white space aside
     new: str
     test: str  # a shell command that passes with `old` and fails with `new`
 

@@ -3,16 +3,14 @@ from . import Mutant, bats
 MUTANTS = [
     Mutant(
         "peer-list",
-        "daemon/connections/accepted_wire.cpp",
-        "if (!tunnel_->has_peer(",
-        "if (false && !tunnel_->has_peer(",
+        "tunnel_->refusal(parties, address_); !refusal.empty()",
+        "tunnel_->refusal(parties, address_); false",
         bats("tunnels/tunnel_faults", "unlisted client never"),
     ),
     Mutant(
         "revoked-peer",
-        "daemon/connections/connection.cpp",
-        " && tunnel.has_peer(*known)",
-        "",
+        "cause = tunnel.refusal(parties, far_end());",
+        "cause;",
         bats("tunnels/daemon", "revoking a peer"),
     ),
 ]

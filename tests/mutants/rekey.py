@@ -3,7 +3,6 @@ from . import Mutant, bats
 MUTANTS = [
     Mutant(
         "rekey-drop",
-        "cmd/readers/rewrite.cpp",
         "if (!losers.empty()) {",
         "if (losers.size() > 100000) {",
         bats("files/rekey", "oversight"),

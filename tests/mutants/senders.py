@@ -2,59 +2,50 @@
 
 from . import Mutant, pytest
 
-POLICY = "lib/format/gcm/sender.cpp"
-SLOT = "lib/format/gcm/slots/sender.cpp"
 
-
-def refusal(name: str, path: str, old: str, new: str) -> Mutant:
-    return Mutant(f"sender-{name}", path, old, new, pytest("interop/test_senders", name.replace("-", "_")))
+def refusal(name: str, old: str, new: str) -> Mutant:
+    return Mutant(f"sender-{name}", old, new, pytest("interop/test_senders", name.replace("-", "_")))
 
 
 MUTANTS = [
-    refusal("no-sender", POLICY, "if (!admits_unsigned && header.find(", "if (false && header.find("),
-    refusal("gets-no-proof", POLICY, "  if (!sent) {", "  if (!sent) return;\n  if (false) {"),
-    refusal("unlisted-sender", POLICY, "!senders_.contains(sent->sender)", "false"),
-    refusal("a-day-ahead", POLICY, "sent > now + kMaxSecondsAhead", "sent > now + 2 * kMaxSecondsAhead"),
-    refusal("too-old", POLICY, "if (max_age && sent < now", "if (false && max_age && sent < now"),
-    refusal("untrusted-reader", POLICY, "if (!trusts_all_readers)", "if (false)"),
-    refusal("hidden-reader", POLICY, "if (reader.is_listed && trusts(", "if (!reader.is_listed || trusts("),
+    refusal("no-sender", "if (!admits_unsigned && header.find(", "if (false && header.find("),
+    refusal("gets-no-proof", "  if (!sent) {", "  if (!sent) return;\n  if (false) {"),
+    refusal("unlisted-sender", "!senders_.contains(sent->sender)", "false"),
+    refusal("a-day-ahead", "sent > now + kMaxSecondsAhead", "sent > now + 2 * kMaxSecondsAhead"),
+    refusal("too-old", "if (max_age && sent < now", "if (false && max_age && sent < now"),
+    refusal("untrusted-reader", "if (!trusts_all_readers)", "if (false)"),
+    refusal("hidden-reader", "if (reader.is_listed && trusts(", "if (!reader.is_listed || trusts("),
     refusal(
         "bare-plugin-name",
-        POLICY,
         "is_bare_plugin_name(reader)) return false;",
         "is_bare_plugin_name(reader)) return true;",
     ),
-    refusal("list-that-does-not-open", POLICY, "throw Error(Failure::kSender, error.what());", "return {};"),
+    refusal("list-that-does-not-open", "throw Error(Failure::kSender, error.what());", "return {};"),
     refusal(
         "slot-that-does-not-open",
-        SLOT,
         "if (!SlotKey(SlotType::kSender, file_key, {}).open(sender_slot, content, header))",
         "if (!SlotKey(SlotType::kSender, file_key, {}).open(sender_slot, content, header) && false)",
     ),
-    refusal("wrong-proof", SLOT, "if (!agreed ||", "if (!agreed &&"),
+    refusal("wrong-proof", "if (!agreed ||", "if (!agreed &&"),
     refusal(
         "low-order",
-        SLOT,
         "agreed = reader.agree(claim.sender);",
         "agreed = std::optional(reader.agree(claim.sender).value_or(Secret<32>()));",
     ),
     Mutant(
         "hidden-files-share-an-encapsulation",
-        "lib/format/gcm/audience.cpp",
         "hide_recipients ? Encapsulation::kFresh : Encapsulation::kShared",
         "Encapsulation::kShared",
         pytest("interop/test_key_kinds", "one_encapsulation"),
     ),
     Mutant(
         "reader-slots-share-a-key",
-        "lib/format/gcm/slots/lists.cpp",
         "big_endian(static_cast<uint16_t>(index))",
         "big_endian(static_cast<uint16_t>(index * 0))",
         pytest("interop/test_key_kinds", "python_reads"),
     ),
     Mutant(
         "plugin-secret",
-        "lib/format/gcm/slots/plugin.cpp",
         "fill_random(wrapped.secret);",
         "",
         "unit_file --gtest_filter=Plugin*",
