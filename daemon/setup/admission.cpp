@@ -151,6 +151,10 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
     throw Error(Failure::kUsage, "\"" + printable(name) + "\" cannot be a peer's name",
                 "use plain text on one line, with no # and no key in it");
   }
+  Warnings trial;
+  PeerList().add({{peer.key, name}}, "NAME", trial);
+  PeerList().add({{peer.key, peer.name}}, "PUBLIC", trial);
+  if (trial.unusable_keys != 0) throw Error(Failure::kUsage, trial.lines.front());
 
   Files files(Files::Kinds::kAny);
   const Config config = load_config(source, files);
@@ -192,7 +196,7 @@ void Admission::revoke(const std::string& given) const {
   Files files(Files::Kinds::kAny);
   const Config config = at("nobody was revoked", [&] { return load_config(source, files); });
   const TunnelConfig& own = tunnel_with_file(config, tunnel);
-  const PeersFile file(own);
+  const PeersFile file = at("nobody was revoked", [&] { return PeersFile(own); });
   const std::string name = meant_by(given, own, file.listed);
   std::set<keys::PublicKey> revoked;
   for (const keys::NamedKey& peer : file.listed) {

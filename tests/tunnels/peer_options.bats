@@ -77,6 +77,39 @@ END
   assert_output --partial "the options of 2 listed keys cannot be enforced"
 }
 
+@test "an option after a key admits nobody, and one before a gcm1 key is explained" {
+  local key option advice="only before an SSH key"
+  start_target echo
+  make_key lap
+  list no-pty
+  serve_list
+  for key in lap.key alice; do
+    for option in 'expiry-time="20200101" lap' 'lap FROM="10.0.0.0/8"'; do
+      cp bob.pub authorized_keys
+      run -2 control server admit t "$option" "$(<"${key%.key}.pub")"
+      assert_output --partial "$advice"
+      run -2 control server admit t lap "$(<"${key%.key}.pub") $option"
+      assert_output --partial "$advice"
+      cmp bob.pub authorized_keys
+
+      echo "$(<"${key%.key}.pub") $option" >>authorized_keys
+      run -0 control server reload
+      assert_line --regexp "^warning: .* is not admitted: .*$advice"
+      run -3 probe_as $key
+      run -2 control server check
+    done
+  done
+  run -0 probe_as bob
+
+  run -2 control server admit t lap "from=\"10.0.0.0/8\" $(<lap.pub)"
+  assert_output --partial "$advice"
+  echo "expiry-time=\"20200101\" $(<lap.pub)" >>authorized_keys
+  run -2 control server check
+  assert_output --partial "$advice"
+  run -2 control server revoke t bob
+  assert_output --regexp "nobody was revoked: .*line 3"
+}
+
 @test "from= goes by a balancer's PROXY header" {
   start_target echo
   list 'from="192.0.2.0/24"'
