@@ -212,9 +212,7 @@ def test_included_files_have_a_limit_together(stack):
 
 def test_relays_share_the_names_of_a_long_list(stack):
     write_peers(10_000)
-    own = [
-        {"name": f"{n}", "service": f"{n}", "listen": "unix:in", "socks": f"unix:{n}"} for n in range(300)
-    ]
+    own = [{"name": f"{n}", "service": f"{n}", "listen": "unix:in", "socks": f"unix:{n}"} for n in range(300)]
     configure(*(RELAY | table | {"peers": [f"{public(ALICE_KEY)} alice"]} for table in own))
     assert "ok, 300 tunnels" in command("check")
 
