@@ -328,6 +328,19 @@ def test_every_size_passes_and_each_source_hears_only_its_own(stack, reverse):
     assert metric(pair.opener, "connections_total", "") == 1
 
 
+def test_sources_stay_apart_within_one_batch(stack):
+    pair = Pair(stack)
+    applications = [pair.application() for _ in range(3)]
+    senders = [exchange(application, pair.target) for application in applications]
+    order = [0, 0, 1, 2, 1, 0]
+    pair.opener.process.send_signal(signal.SIGSTOP)
+    os.waitpid(pair.opener.pid, os.WUNTRACED)
+    for number in order:
+        applications[number].send(bytes([number]))
+    pair.opener.process.send_signal(signal.SIGCONT)
+    assert sorted(pair.target.take() for _ in order) == sorted((bytes([n]), senders[n]) for n in order)
+
+
 def test_a_wildcard_answers_from_the_address_that_was_sent_to(stack):
     port = free_port()
     pair = Pair(stack, entrance=f"udp:0.0.0.0:{port}", opener={"allow_remote_plaintext": True})

@@ -11,7 +11,7 @@ MUTANTS = [
         "udp-mixed-sources",
         "i != 0 && path.bytes() == batch[i - 1].path.bytes()",
         "i != 0",
-        pytest("interop/test_datagrams", "hears_only_its_own"),
+        pytest("interop/test_datagrams", "within_one_batch"),
     ),
     Mutant("udp-false-ack", "|| count > sent_", "", pytest("interop/test_datagrams", "a_bad_frame")),
     Mutant(

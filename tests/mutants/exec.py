@@ -17,6 +17,6 @@ MUTANTS = [
         "exec-not-killed",
         "if (follow_orders(child.id(), all)) _exit(0);",
         "follow_orders(child.id(), all); _exit(0);",
-        bats("files/exec", "from a pipe"),
+        bats("files/fed_commands", "whichever of ours"),
     ),
 ]

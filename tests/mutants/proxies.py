@@ -11,7 +11,7 @@ MUTANTS = [
         "proxy-escaped-text",
         '"it answered " + printable(head',
         '"it answered " + std::string(head',
-        bats("tunnels/proxies", "answers with junk"),
+        bats("tunnels/proxies", "drive the terminal"),
     ),
     Mutant(
         "proxy-shown-password",

@@ -122,6 +122,14 @@ everything_works_through() {
   fails_with http 'its answer is too long' "write=HTTP/1.1 200 $(printf 'x%.0s' {1..17000})" discard
 }
 
+@test "a proxy's words cannot drive the terminal" {
+  spawn_app proxy serve "$RELAY" 'write=HTTP/1.1 403 \x1b[2J\r\n\r\n' discard
+  await_log proxy '^listening'
+  run -1 gcmcrypt connect -k shared.key --proxy "http://$RELAY" "$SERVER" </dev/null
+  assert_output --partial 'it answered 403 '
+  refute_output --partial $'\e'
+}
+
 @test "a mistaken proxy is named without its password" {
   local url
   for url in http://alice:hunter2 https://alice:hunter2@proxy:1 alice:hunter2@proxy:1 http://hunter2@proxy:1 \
