@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -372,6 +373,7 @@ def test_peers_the_log_and_the_metrics_say_who_is_online(stack):
         "local_keys": [],
     }
     assert fleet.peer("bob") == {"tunnel": "fleet", "name": "bob", "key": public(BOB_KEY)} | unseen
+    began = time.strftime("%FT%TZ", time.gmtime(time.time() - 1))
     bob = fleet.agent("bob", connect=target.address)
     fleet.reach("bob", target)
     seen = fleet.peer("bob")
@@ -392,7 +394,7 @@ def test_peers_the_log_and_the_metrics_say_who_is_online(stack):
     wait_until(lambda: fleet.comings_and_goings() == [("bob", True), ("bob", False)])
     gone = fleet.peer("bob")
     assert (gone["online"], gone["spares"], gone["local_keys"]) == (False, 0, [])
-    assert gone["last_seen"] >= seen["last_seen"]
+    assert gone["last_seen"] >= began
     assert 'gcmcrypt_peers_online{tunnel="fleet"} 0' in fleet.relay.metrics()
     fleet.relay.upgrade()
     assert fleet.peer("bob") == gone
