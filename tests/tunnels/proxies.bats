@@ -125,7 +125,8 @@ everything_works_through() {
 @test "a proxy's words cannot drive the terminal" {
   spawn_app proxy serve "$RELAY" 'write=HTTP/1.1 403 \x1b[2J\r\n\r\n' discard
   await_log proxy '^listening'
-  run -1 gcmcrypt connect -k shared.key --proxy "http://$RELAY" "$SERVER" </dev/null
+  tunnel t client "$CLIENT" "$SERVER" "proxy = \"http://$RELAY\"" | configure client
+  run -1 control client probe
   assert_output --partial 'it answered 403 '
   refute_output --partial $'\e'
 }
