@@ -41,5 +41,5 @@ foreach(symbol _Znwm _Znam _ZnwmSt11align_val_t _ZnwmRKSt9nothrow_t
                _ZdlPv _ZdlPvm _ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t)
   target_link_options(unit_api PRIVATE LINKER:--wrap=${symbol})
 endforeach()
-add_unit_tests(keys gcmcrypt_keys OpenSSL::Crypto)
+add_unit_tests(keys gcmcrypt_keys gcmcrypt_kernels OpenSSL::Crypto)
 add_unit_tests(pq gcmcrypt_keys gcmcrypt_kernels)
