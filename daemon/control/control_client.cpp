@@ -47,6 +47,7 @@ ControlReply ask_daemon(const net::Endpoint& control, const ControlRequest& requ
                         const std::function<void(std::string_view)>& print) {
   const std::string name = printable(control.name);
   const Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!socket) throw system_error(name + ": cannot reach the daemon");
   const timeval patience{60, 0};
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
     setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);

@@ -85,9 +85,14 @@ open(\"committed\", \"w\")"'
   kill -s KILL "$FEEDER"
   wait_until all_have_ended
   exec 8>&-
+  refute [ -e committed ]
 
   start_feeding exec "$LEAVES_A_DAEMON; $COMMITS"
-  kill -s KILL "$(guard_of "$FEEDER")"
+  local guard
+  guard=$(guard_of "$FEEDER")
+  kill -s KILL "$guard"
+  # Until it has died, the rest could still pass, and the command would rightly commit the whole.
+  wait_until refute is_running "$guard"
   tail -c +50001 data.gcm >&8
   exec 8>&-
   feeder_exits 1
