@@ -49,6 +49,7 @@ class FileWatcher::Writers {
 
   void read_events() {
     alignas(inotify_event) char buffer[4096];
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the descriptor does not block
     for (ssize_t size = 0; (size = read(events_.get(), buffer, sizeof buffer)) > 0;) {
       for (const char* next = buffer; next < buffer + size;) {
         const auto* event = reinterpret_cast<const inotify_event*>(next);
