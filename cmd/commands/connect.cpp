@@ -243,15 +243,16 @@ Exit connect(CommandLine& command) {
   }
 
   cipher::active_kernel();  // reports a bad GCMCRYPT_KERNEL now, and not from inside the loop
+  tunnel::Terms terms{.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials)),
+                      .timeouts = {.peer = tunnel::kDefaultPeerTimeout},
+                      .echo = true,
+                      .resume_timeout = *resume_timeout};
+  fill_random(terms.instance);
   net::Connector::Plan plan{
       .destination = std::make_shared<net::Destination>(through ? net::behind_proxy(server) : server),
-      .terms = {.credentials = std::make_shared<const tunnel::Credentials>(std::move(credentials)),
-                .timeouts = {.peer = tunnel::kDefaultPeerTimeout},
-                .echo = true,
-                .resume_timeout = *resume_timeout},
+      .terms = std::move(terms),
       .server_keys = std::move(server_keys),
       .proxy = through};
-  fill_random(plan.terms.instance);
   const std::optional<int> signal = Client(std::move(plan), server.text(), probe).run();
   if (!signal) return Exit::kOk;
   std::raise(*signal);
