@@ -7,7 +7,9 @@ foreach(layer base kernels cipher keys io format tunnel net app daemon cmd)
   list(APPEND archives $<TARGET_FILE:gcmcrypt_${layer}>)
   add_dependencies(static_runtime gcmcrypt_${layer})
 endforeach()
-target_link_libraries(static_runtime INTERFACE -Wl,--start-group ${archives} -Wl,--end-group sodium md utf8proc uv_a)
+pkg_check_modules(UV_ARCHIVE QUIET libuv-static) # whose name differs between releases
+target_link_libraries(static_runtime INTERFACE
+  -Wl,--start-group ${archives} -Wl,--end-group sodium md utf8proc ${UV_ARCHIVE_LDFLAGS})
 # Among the libraries, so that it follows the -pie that CMake adds. The last of the two counts.
 target_link_libraries(static_runtime INTERFACE -static-pie)
 target_link_options(static_runtime INTERFACE -s LINKER:--gc-sections)
