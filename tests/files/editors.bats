@@ -42,7 +42,7 @@ home_has_secret() { grep -r s3cr3t home; }
 
 # It searches for the secret, deletes it, and uses a key that the user's settings define.
 VIM_KEYS="/s3cr3t${ENTER}ddQ:wq$ENTER"
-NANO_KEYS=(s3cr3t $'\x17' Search "s3cr3t$ENTER"$'\x0b\x02\x18' "modified buffer" y "File Name" "$ENTER")
+NANO_KEYS=(s3cr3t $'\x17' Search "s3cr3t$ENTER"$'\x0b\x02\x18' "modified buffer" y "DOS Format" "$ENTER")
 
 @test "left to themselves, these editors do put the secret in the home directory" {
   need_plain_user

@@ -47,7 +47,7 @@ paste_in() { bash -c "$(guide_block "$1" "$2")"; }
   follow "Encrypt a tree" 1 2
   diff -r photos restored
   opens backup/2020/b.jpg.gcm offline colleague
-  grep % verify.log
+  grep "B/s " verify.log
 }
 
 @test "files that are encrypted in place keep their modes, and none is removed for a list that lacks your own key" {
