@@ -97,7 +97,8 @@ class Route:
         if mode == "client":
             values |= {"spare_connections": self.spares}
         if self.resumes:
-            values |= {"resume_timeout": PATIENCE}
+            # An ABORT may be lost with its wire, and the target must then hear before its patience ends.
+            values |= {"resume_timeout": PATIENCE // 2}
         values |= {"name": self.name}
         values |= {"heartbeat": HEARTBEAT, "keys": list(self.keys)}
         if not self.shared and mode == "server":
