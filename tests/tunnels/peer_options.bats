@@ -28,7 +28,10 @@ reverse() { printf '%s\n' '[[tunnel]]' 'name = "t"' "mode = \"$2\"" "${@:3}" | c
   soon=$(date -u -d '+5 hours' +%Y%m%d%H%M)
   ((EUID != 0)) || mkdir -p /run/sshd
   list no-pty
-  spawn sshd /usr/sbin/sshd -D -e -f /dev/null -h "$PWD/host" -o "ListenAddress $TARGET" -o PidFile=none \
+  # Since OpenSSH 9.8, sshd shuts out an address that has failed a few times.
+  local lenient=(-o 'PerSourcePenalties no')
+  /usr/sbin/sshd -t -f /dev/null -h "$PWD/host" "${lenient[@]}" || lenient=()
+  spawn sshd /usr/sbin/sshd -D -e -f /dev/null "${lenient[@]}" -h "$PWD/host" -o "ListenAddress $TARGET" -o PidFile=none \
     -o "AuthorizedKeysFile $PWD/authorized_keys" -o StrictModes=no -o PasswordAuthentication=no -o PermitUserRC=no
   wait_until is_listening "$TARGET"
   echo "box $(<host.pub)" >known_hosts
