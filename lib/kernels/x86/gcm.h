@@ -74,7 +74,7 @@ template <class V, Direction kDirection>
 [[gnu::noinline]] Block gcm_with_aad(const GcmKey& key, const PreCounter& j0, ByteView aad, ByteView in,
                                      uint8_t* out) {
   if (aad.size() > kBlockSize)
-    return Wiping<V, gcm_with_long_aad<V, kDirection>>::call(key, j0, aad, in, out);
+    return Wiping<V, gcm_with_long_aad<V, kDirection>, kSpillArea>::call(key, j0, aad, in, out);
   const Vec128 block = V::load_first(aad.data(), aad.size()).first_lane().reverse_bytes();
   return gcm_text_for<V, kDirection>(in.size())(key, j0, aad.size(), out, in, block);
 }

@@ -22,7 +22,7 @@ constexpr Kernel make_kernel(std::string_view name) {
       .cbc_decrypt = Wiping<V, cbc_decrypt<V>>::call,
       .cbc_encrypt_streams = Wiping<V, cbc_encrypt_streams<V>>::call,
       .cbc_lanes = kCbcVectors<V> * V::kLanes,
-      .ghash = Wiping<V, ghash<V>>::call,
+      .ghash = Wiping<V, ghash<V>, kSpillArea>::call,
       .gcm_seal = gcm<V, Direction::kEncrypt>,
       .gcm_open = gcm<V, Direction::kDecrypt>,
       .fill_counter_cache = Wiping<V, fill_counter_cache<V>>::call,

@@ -24,7 +24,7 @@ GCMCRYPT_INLINE void wipe_stack() {
 }
 
 // Calls a function, then wipes the registers and the `kSpilled` bytes of stack where the compiler may have
-// put secrets. With 32 registers nothing secret is spilled, so short records are spared that cost.
+// put secrets. With 32 registers few calls spill a secret, so short records are spared that cost.
 template <class V, auto kFunction, size_t kSpilled = V::kRegisters == 32 ? 0 : kSpillArea>
 struct Wiping;
 
