@@ -27,6 +27,10 @@ add_compile_options(-fstack-protector-strong -fstack-clash-protection -fvisibili
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 
+if(GCMCRYPT_SANITIZERS OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set(GCMCRYPT_SANITIZED ON)
+  add_compile_definitions(GCMCRYPT_SANITIZED)
+endif()
 if(GCMCRYPT_SANITIZERS)
   add_compile_options(-fsanitize=${GCMCRYPT_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # That check opens a pipe, so it reports false faults in the tests that use up all descriptors.

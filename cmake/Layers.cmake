@@ -2,6 +2,14 @@ file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_library(precompiled_headers STATIC ${PROJECT_BINARY_DIR}/empty.cpp)
 target_precompile_headers(precompiled_headers PRIVATE ${CMAKE_CURRENT_LIST_DIR}/precompiled.h)
 
+# Sources that share many templates compile in half the time when they are joined. A name that is private to one
+# of them must then be unique in its target. The linter, which has no precompiled headers, needs each file alone.
+function(compile_in_batches target size)
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${size})
+  endif()
+endfunction()
+
 # add_layer(NAME [SOURCE...]) makes the static library gcmcrypt_NAME from the current folder: by default from
 # every source below it but main.cpp, so that tests and fuzzers can link it.
 #
@@ -25,10 +33,8 @@ function(add_layer name)
   if(name MATCHES "^(daemon|cmd)$")
     target_compile_options(gcmcrypt_${name} PRIVATE $<$<CONFIG:Release>:-O2>)
   endif()
-  # The programs' own layers share so many templates that compiling their sources in batches halves the work.
-  # So a name that is private to one of those files must be unique in its layer.
-  if(name MATCHES "^(tunnel|net|daemon|cmd)$" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-    set_target_properties(gcmcrypt_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  if(name MATCHES "^(tunnel|net|daemon|cmd)$")
+    compile_in_batches(gcmcrypt_${name} 12)
     # With so much to inline, GCC 12 sees faults in std::string and std::shared_ptr that are not there.
     if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
       target_compile_options(gcmcrypt_${name} PRIVATE -Wno-array-bounds -Wno-stringop-overflow

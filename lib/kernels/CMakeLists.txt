@@ -7,9 +7,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_sources(gcmcrypt_kernels PRIVATE software/bitsliced.cpp)
   set(x86_kernels x86/aesni.cpp x86/avx2.cpp x86/avx512.cpp)
   target_sources(gcmcrypt_kernels PRIVATE ${x86_kernels})
-  if(GCMCRYPT_SANITIZERS OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-    target_compile_definitions(gcmcrypt_kernels PUBLIC GCMCRYPT_SANITIZED)
-  else()
+  if(NOT GCMCRYPT_SANITIZED)
     # In every build type, since vectors stay in registers only with the optimiser. Fortify's wrappers make
     # GCC 12 keep arrays of them on the stack.
     set_source_files_properties(${x86_kernels} PROPERTIES COMPILE_OPTIONS "-O3;-U_FORTIFY_SOURCE")
