@@ -166,15 +166,13 @@ void add_mode(const File& file, mode_t bits) {
     set_mode(file, mode | bits);
 }
 
-void keep_before_removal(const io::FileSource& input, const File& output, bool is_plaintext) {
-  const bool is_executable = (input.status().st_mode & kAnyExecute) != 0;
-  const bool loses_owner = !has_same_owner(input.status(), output.status());
-  if (!is_plaintext) {
-    if (is_executable || loses_owner) preserve_attributes(input.file(), output);
-    return;
-  }
-  if (is_executable) add_mode(output, S_IXUSR);
-  if (loses_owner)
+bool has_other_owner_or_execute_bits(const struct stat& input, const File& output) {
+  return (input.st_mode & kAnyExecute) != 0 || !has_same_owner(input, output.status());
+}
+
+void keep_private_and_executable(const io::FileSource& input, const File& plaintext) {
+  if ((input.status().st_mode & kAnyExecute) != 0) add_mode(plaintext, S_IXUSR);
+  if (!has_same_owner(input.status(), plaintext.status()))
     warn_once(input.name(), "the decrypted file is yours alone; --preserve gives it to this file's owner");
 }
 

@@ -25,9 +25,10 @@ void preserve_attributes(const File& from, const File& to);
 // Does nothing where the file system refuses.
 void add_mode(const File& file, mode_t bits);
 
-// For --remove, after which nothing else would record the input's owner and execute bits. Plaintext stays
-// private all the same: whoever owns an encrypted file need not be one of its readers.
-void keep_before_removal(const io::FileSource& input, const File& output, bool is_plaintext);
+// These two are for --remove, after which nothing else would record the input's owner and execute bits.
+// Plaintext stays private all the same: whoever owns an encrypted file need not be one of its readers.
+bool has_other_owner_or_execute_bits(const struct stat& input, const File& output);
+void keep_private_and_executable(const io::FileSource& input, const File& plaintext);
 
 // The warning for replacing `old` with `output`, if that changes the owner or takes access away.
 std::optional<std::string> describe_lost_access(const struct stat& old, const File& output);

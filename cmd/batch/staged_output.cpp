@@ -104,13 +104,18 @@ FileOutput FileOutput::create(const std::string& path, Content content) {
 std::optional<Commit> FileOutput::finish() {
   std::optional<WatchedInput> input = check_input(payload_, !options_.remove);
   end_data();
-  const bool preserves = options_.preserve && payload_.has_input_file();
-  if (preserves) preserve_attributes(payload_.input->file(), file());
-  if (!preserves && options_.remove && input)
-    keep_before_removal(*payload_.input, file(), payload_.content == Content::kPlaintext);
-  if (destination_.replaces_file() && (!preserves || payload_.content == Content::kPlaintext)) {
-    if (payload_.content != Content::kPlaintext)
-      limit_access(destination_.path, *destination_.old_entry, file());
+  const bool is_plaintext = payload_.content == Content::kPlaintext;
+  const bool asked_to_preserve = options_.preserve && payload_.has_input_file();
+  const bool removes = options_.remove && input;
+  if (asked_to_preserve ||
+      (removes && !is_plaintext && has_other_owner_or_execute_bits(payload_.input->status(), file()))) {
+    preserve_attributes(payload_.input->file(), file());
+  } else if (is_plaintext) {
+    if (removes) keep_private_and_executable(*payload_.input, file());
+  } else if (destination_.replaces_file()) {
+    limit_access(destination_.path, *destination_.old_entry, file());
+  }
+  if (destination_.replaces_file() && (is_plaintext || !asked_to_preserve)) {
     if (auto loss = describe_lost_access(*destination_.old_entry, file())) warn_after_commit(*loss);
   }
 

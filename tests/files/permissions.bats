@@ -221,3 +221,11 @@ END
   assert_output --partial "yours alone"
   assert_equal "$(access other)" "0:0 700"
 }
+
+@test "--remove records the input's owner and mode also in an output that replaces another" {
+  install -o $ANN -g $TEAM -m 750 plain script
+  seal script.gcm $BOB:$BOB 660
+  run -0 gcmcrypt encrypt "${KEY[@]}" -f --remove script
+  assert_output --partial "the file that it replaced had owner $BOB:$BOB, mode 660"
+  assert_equal "$(access script.gcm)" "$ANN:$TEAM 750"
+}
