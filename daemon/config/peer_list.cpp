@@ -1,7 +1,6 @@
 #include "daemon/config/peer_list.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/text.h"
 
@@ -28,13 +27,7 @@ void PeerList::add(const std::vector<keys::NamedKey>& listed, const std::string&
     if (!name.empty() && name != peer.name) aliases.emplace_back(name, key);
     const auto subject = [&key = key, &name = name] { return name.empty() ? keys::to_text(key) : name; };
     try {
-      // Whoever wrote it there believes that the key is restricted.
-      if (strcasestr(name.c_str(), "from=") != nullptr ||
-          strcasestr(name.c_str(), "expiry-time=") != nullptr) {
-        throw Error(Failure::kUsage,
-                    "from= and expiry-time= work only before an SSH key, as in "
-                    "from=\"10.0.0.0/8\" ssh-ed25519 AAAA... NAME");
-      }
+      require_no_option_in(name);
       const Restriction& line = peer.lines.emplace_back(options);
       expiries.insert(line.expiry());
       if (!line.host_name().empty())

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "base/error.h"
@@ -106,6 +107,14 @@ bool Restriction::allows(const net::Address& caller) const {
     is_listed |= matches;
   }
   return is_listed;
+}
+
+void require_no_option_in(const std::string& name) {
+  if (strcasestr(name.c_str(), "from=") == nullptr && strcasestr(name.c_str(), "expiry-time=") == nullptr)
+    return;
+  throw Error(Failure::kUsage,
+              "from= and expiry-time= work only before an SSH key, as in "
+              "from=\"10.0.0.0/8\" ssh-ed25519 AAAA... NAME");
 }
 
 }  // namespace gcmcrypt::daemon

@@ -37,4 +37,8 @@ class Restriction {
   std::string host_name_;
 };
 
+// Throws Failure::kUsage if an option stands after a key, where it does nothing: whoever wrote it there
+// believes that the key is restricted.
+void require_no_option_in(const std::string& name);
+
 }  // namespace gcmcrypt::daemon

@@ -81,6 +81,35 @@ class RevokedNames {
   std::string text_;
 };
 
+// The list's text, less the lines whose keys `goes` picks, and the number of those.
+std::pair<std::string, size_t> without(std::string_view rest, const auto& goes) {
+  std::string kept;
+  size_t removed = 0;
+  std::string lines;  // a line, or the several lines of a key that was typed from paper
+  while (!rest.empty()) {
+    const size_t end = std::min(rest.find_first_of("\r\n"), rest.size() - 1);
+    const size_t size = end + (rest.substr(end).starts_with("\r\n") ? 2 : 1);
+    const bool is_gap_in_key = !lines.empty() && trim(rest.substr(0, size)).empty();
+    lines += rest.substr(0, size);
+    rest.remove_prefix(size);
+    if (is_gap_in_key && !rest.empty()) continue;
+    Listed listed;
+    try {
+      if (!trim(lines).starts_with('#')) listed = keys_in(lines);
+    } catch (const Error&) {
+      if (rest.empty()) throw;
+      continue;
+    }
+    if (goes(listed)) {
+      ++removed;
+    } else {
+      kept += lines;
+    }
+    lines.clear();
+  }
+  return {kept, removed};
+}
+
 // Whether a daemon that has no control socket might be serving the tunnel. It sees no connection from this.
 bool may_be_served(const TunnelConfig& tunnel) {
   return tunnel.listen.empty() || std::ranges::any_of(tunnel.listen, [](const auto& listen) {
@@ -151,10 +180,8 @@ void Admission::admit(const std::string& name, const std::string& public_key) co
     throw Error(Failure::kUsage, "\"" + printable(name) + "\" cannot be a peer's name",
                 "use plain text on one line, with no # and no key in it");
   }
-  Warnings trial;
-  PeerList().add({{peer.key, name}}, "NAME", trial);
-  PeerList().add({{peer.key, peer.name}}, "PUBLIC", trial);
-  if (trial.unusable_keys != 0) throw Error(Failure::kUsage, trial.lines.front());
+  at("NAME", [&] { require_no_option_in(name); });
+  at("PUBLIC", [&] { require_no_option_in(peer.name); });
 
   Files files(Files::Kinds::kAny);
   const Config config = load_config(source, files);
@@ -207,32 +234,15 @@ void Admission::revoke(const std::string& given) const {
         listed, [&](const auto& peer) { return revoked.contains(peer.key) || goes_by(peer, name); });
   };
 
-  RevokedNames earlier(file);
-  std::string kept;
-  size_t removed = 0;
-  std::string lines;  // a line, or the several lines of a key that was typed from paper
-  for (std::string_view rest = file.text; !rest.empty();) {
-    const size_t end = std::min(rest.find_first_of("\r\n"), rest.size() - 1);
-    const size_t size = end + (rest.substr(end).starts_with("\r\n") ? 2 : 1);
-    const bool is_gap_in_key = !lines.empty() && trim(rest.substr(0, size)).empty();
-    lines += rest.substr(0, size);
-    rest.remove_prefix(size);
-    if (is_gap_in_key && !rest.empty()) continue;
-    Listed listed;
-    try {
-      if (!trim(lines).starts_with('#')) listed = keys_in(lines);
-    } catch (const Error&) {
-      if (rest.empty()) throw;
-      continue;
-    }
-    if (names_it(listed)) ++removed;
-    if (!names_it(listed)) kept += lines;
-    lines.clear();
-  }
+  const auto [kept, removed] = without(file.text, names_it);
   if (removed != 0) {
     require_servers(own, file.listed.size() - removed);
-    earlier.add(given);
     file.directory.write(file.path, as_bytes(kept));
+    try {
+      RevokedNames(file).add(given);
+    } catch (const Error& error) {
+      print(std::string("warning: a second run will take this name for a mistake: ") + error.what() + "\n");
+    }
   }
   const std::string subject = printable(tunnel) + ": ";
   print(subject +
@@ -259,7 +269,7 @@ void Admission::revoke(const std::string& given) const {
   }
   reload_if_running(*this, own);
   // A key has a checksum, so it cannot be mistyped.
-  if (revoked.empty() && !earlier.contains(given) && keys::find_keys(given).empty()) {
+  if (revoked.empty() && keys::find_keys(given).empty() && !RevokedNames(file).contains(given)) {
     throw Error(Failure::kUsage, "nobody was revoked, since no peer is called " + printable(name),
                 "`gcmcryptd peers` lists their names");
   }

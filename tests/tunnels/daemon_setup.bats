@@ -188,6 +188,14 @@ refused() {
   await_log live '^reset'
 }
 
+@test "revoke removes the peer even if it cannot read or write its record of earlier names" {
+  mkdir clients.pub.revoked
+  run -0 control server revoke t bob
+  assert_line --partial "t: removed 1 line"
+  assert_line --regexp "^warning: .*clients.pub.revoked"
+  refute grep -q bob clients.pub
+}
+
 @test "a bad argument to admit or revoke changes nothing" {
   local alice name
   alice=$(gcmcrypt pubkey alice.key)
