@@ -2,6 +2,7 @@
 #include <sodium.h>
 
 #include "base/markers.h"
+#include "base/masks.h"
 #include "keys/ascii.h"
 #include "keys/key_file.h"
 #include "keys/kinds/ssh.h"
@@ -22,14 +23,14 @@ std::optional<SharedKey> key_in_digits(std::string_view lines) {
   SecretBytes digits;
   std::ranges::copy_if(as_bytes(trim(lines)), std::back_inserter(digits),
                        [](uint8_t character) { return character != '\r' && character != '\n'; });
-  const std::string_view text = as_text(digits);
-
-  for (const auto& bytes :
-       {from_hex(text), from_base64(text), from_base64(text, sodium_base64_VARIANT_URLSAFE)}) {
-    if (bytes && bytes->size() == kKeySize)
-      return SharedKey{Secret<kKeySize>(ByteView(*bytes).first<kKeySize>())};
+  // Trying each alphabet of base64 in turn would show where the first one failed.
+  for (uint8_t& digit : digits) {
+    digit ^= static_cast<uint8_t>((mask_if_between(digit, '-', '-') & ('-' ^ '+')) |
+                                  (mask_if_between(digit, '_', '_') & ('_' ^ '/')));
   }
-  return std::nullopt;
+  const auto bytes = digits.size() == 2 * kKeySize ? from_hex(as_text(digits)) : from_base64(as_text(digits));
+  if (!bytes || bytes->size() != kKeySize) return std::nullopt;
+  return SharedKey{Secret<kKeySize>(ByteView(*bytes).first<kKeySize>())};
 }
 
 bool has_only_comments(std::string_view text) {
