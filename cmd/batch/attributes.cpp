@@ -60,8 +60,11 @@ bool is_set_by_users(std::string_view name) {
 
 // Gives `to` the extended attributes of `from`, and removes its others. Returns the names for which it could
 // not.
-std::vector<std::string> match_extended_attributes(const File& from, const File& to) {
-  const std::vector<std::string> wanted = attribute_names(from);
+std::vector<std::string> match_extended_attributes(const File& from, const File& to,
+                                                   ExtendedAttributes which) {
+  std::vector<std::string> wanted = attribute_names(from);
+  if (which == ExtendedAttributes::kAccessList)
+    std::erase_if(wanted, [](const std::string& name) { return name != kAccessList; });
   std::vector<std::string> surplus = attribute_names(to);
   std::erase_if(surplus, [&](const std::string& name) {
     return !is_set_by_users(name) || std::ranges::count(wanted, name) != 0;
@@ -118,7 +121,7 @@ void keep_mode_and_extended_attributes(const File& from, const File& to) {
     mode = (mode & ~mode_t{S_ISUID}) | S_IRUSR | S_IWUSR;
     warn_once(to.name(), "you become its owner, in place of user " + std::to_string(old.st_uid));
   }
-  if (has_access_list(match_extended_attributes(from, to)))
+  if (has_access_list(match_extended_attributes(from, to, ExtendedAttributes::kAll)))
     throw Error(Failure::kSystem, to.name() + ": cannot keep its access list");
   if (!set_mode(to, mode)) throw file_error(to.name(), "cannot keep its mode");
 }
@@ -141,7 +144,7 @@ void limit_access(const std::string& path, const struct stat& old, const File& t
   if (size > 0 || mode != (now.st_mode & ALLPERMS)) set_mode(to, mode);
 }
 
-void preserve_attributes(const File& from, const File& to) {
+void preserve_attributes(const File& from, const File& to, ExtendedAttributes which) {
   const struct stat wanted = from.status();
   const struct stat before = to.status();
   mode_t mode = wanted.st_mode & ALLPERMS;
@@ -153,7 +156,7 @@ void preserve_attributes(const File& from, const File& to) {
     if (wanted.st_gid != before.st_gid && !set_owner(to, kSameUser, wanted.st_gid))
       mode = without_group_rights(mode);
   }
-  const std::vector<std::string> failed = match_extended_attributes(from, to);
+  const std::vector<std::string> failed = match_extended_attributes(from, to, which);
   if (!failed.empty()) warn_once(to.name(), "cannot preserve all extended attributes");
   // Without its list, the mode would let in those whom the list kept out.
   if (has_access_list(failed)) mode &= ~mode_t{S_IRWXG | S_IRWXO};

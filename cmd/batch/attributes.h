@@ -18,9 +18,12 @@ void keep_mode_and_extended_attributes(const File& from, const File& to);
 // and access list, or else loses the rights that depended on them.
 void limit_access(const std::string& path, const struct stat& old, const File& to);
 
-// For --preserve: makes all three those of `from`, as far as this user and the file system can, and warns
-// once a run of what it cannot.
-void preserve_attributes(const File& from, const File& to);
+enum class ExtendedAttributes { kAll, kAccessList };
+
+// Makes all three those of `from`, as far as this user and the file system can, and warns once a run of what
+// it cannot.
+void preserve_attributes(const File& from, const File& to,
+                         ExtendedAttributes which = ExtendedAttributes::kAll);
 
 // Does nothing where the file system refuses.
 void add_mode(const File& file, mode_t bits);

@@ -105,17 +105,19 @@ std::optional<Commit> FileOutput::finish() {
   std::optional<WatchedInput> input = check_input(payload_, !options_.remove);
   end_data();
   const bool is_plaintext = payload_.content == Content::kPlaintext;
-  const bool asked_to_preserve = options_.preserve && payload_.has_input_file();
+  const bool preserves = options_.preserve && payload_.has_input_file();
   const bool removes = options_.remove && input;
-  if (asked_to_preserve ||
-      (removes && !is_plaintext && has_other_owner_or_execute_bits(payload_.input->status(), file()))) {
+  if (preserves) {
     preserve_attributes(payload_.input->file(), file());
   } else if (is_plaintext) {
     if (removes) keep_private_and_executable(*payload_.input, file());
+  } else if (removes && has_other_owner_or_execute_bits(payload_.input->status(), file())) {
+    // The other attributes would stand in the clear, and may tell where the data came from.
+    preserve_attributes(payload_.input->file(), file(), ExtendedAttributes::kAccessList);
   } else if (destination_.replaces_file()) {
     limit_access(destination_.path, *destination_.old_entry, file());
   }
-  if (destination_.replaces_file() && (is_plaintext || !asked_to_preserve)) {
+  if (destination_.replaces_file() && (is_plaintext || !preserves)) {
     if (auto loss = describe_lost_access(*destination_.old_entry, file())) warn_after_commit(*loss);
   }
 

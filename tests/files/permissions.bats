@@ -229,3 +229,13 @@ END
   assert_output --partial "the file that it replaced had owner $BOB:$BOB, mode 660"
   assert_equal "$(access script.gcm)" "$ANN:$TEAM 750"
 }
+
+@test "--remove passes on the access list with the mode, but shows no other extended attribute" {
+  install -m 750 plain script
+  setfacl -m u:4711:r,g::- script || skip "no access lists here"
+  setfattr -n user.origin -v secret script
+  list=$(getfacl -c script)
+  gcmcrypt encrypt "${KEY[@]}" --remove script
+  assert_equal "$(getfacl -c script.gcm)" "$list"
+  assert_equal "$(getfattr -d script.gcm)" ""
+}
