@@ -118,7 +118,8 @@ void edit_file(const std::string& path, KeyLoader& loader, const EditOptions& op
       rescue.change_audience(own_audience(path, file, keyring, loader.plugins()));
   };
   const bool gains_sender = audience.has_sender() && file.header().find(format::SlotType::kSender) == nullptr;
-  edit_data({path, audience, armor, load, store, check_audience, gains_sender}, "unchanged");
+  edit_data({path, audience, armor, load, store, check_audience, gains_sender},
+            gains_sender ? "the text is unchanged, and you now vouch for it" : "unchanged");
 }
 
 }  // namespace

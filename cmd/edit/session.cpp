@@ -37,6 +37,7 @@ Secret<32> fill(const PrivateFolder& folder, const EditPlan& plan) {
 
 struct Edited {
   std::optional<File> file;  // if it is to be stored
+  bool has_changed;
   std::optional<std::string> failure;
   std::vector<File> recovery_files;  // after a failure
   std::string memory_directory;
@@ -61,12 +62,12 @@ std::vector<File> open_recovery_files(const PrivateFolder& folder, const std::ve
 Edited let_user_edit(Editor& editor, const EditPlan& plan) {
   const PrivateFolder folder(plaintext_name(plan.path));
   std::vector<Secret<32>> versions{fill(folder, plan)};
-  Edited edited{std::nullopt, editor.run(folder), {}, folder.parent()};
+  Edited edited{std::nullopt, false, editor.run(folder), {}, folder.parent()};
   try {
     File file = folder.reopen_file();
     versions.push_back(digest_of(file));
-    if (versions.back() != versions.front() || (plan.always_stores && !edited.failure))
-      edited.file = std::move(file);
+    edited.has_changed = versions.back() != versions.front();
+    if (edited.has_changed || (plan.always_stores && !edited.failure)) edited.file = std::move(file);
   } catch (const Error& error) {
     if (!edited.failure) edited.failure = std::string("the editor left no file: ") + error.what();
   }
@@ -108,16 +109,15 @@ void edit_data(const EditPlan& plan, const std::string& if_unchanged) {
   if (edited.failure)
     throw rescue_all(rescue, plan, text, edited, name + ": " + *edited.failure + ", so it was not changed");
 
-  if (!text) {
-    const std::string hint = "\nhint: the editor (" + editor.name() +
-                             ") returned at once; it must wait until you are done, which may take --wait";
-    return inform(name + ": " + if_unchanged + (editor.has_returned_at_once() ? hint : ""));
-  }
   try {
-    plan.store(*text);
+    if (text) plan.store(*text);
   } catch (const std::exception&) {
     throw rescue_all(rescue, plan, text, edited, current_error().what());
   }
+  if (edited.has_changed) return;
+  const std::string hint = "\nhint: the editor (" + editor.name() +
+                           ") returned at once; it must wait until you are done, which may take --wait";
+  inform(name + ": " + if_unchanged + (editor.has_returned_at_once() ? hint : ""));
 }
 
 }  // namespace gcmcrypt::cmd

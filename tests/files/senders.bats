@@ -111,7 +111,9 @@ sent_by() { gcmcrypt inspect -k me.key --json "$1" | jq -r '"\(.sender) \(.sent)
   EDITOR=false run -1 gcmcrypt "${words[@]}"
   assert_equal "$(sent_by data.gcm)" "null null"
   assert_equal "$(echo ./*.gcm)" ./data.gcm
-  EDITOR=true gcmcrypt "${words[@]}"
+  EDITOR=true run -0 gcmcrypt "${words[@]}"
+  assert_line --partial "the text is unchanged, and you now vouch for it"
+  assert_line --partial "returned at once"
   gcmcrypt decrypt -k me.key --from-file host.pub <data.gcm | cmp - data
   before=$(cksum data.gcm)
   EDITOR=true gcmcrypt "${words[@]}"
