@@ -263,6 +263,23 @@ bool excludes_every_operand(const JobPlan& plan) {
   });
 }
 
+std::vector<std::string> empty_trees(const JobPlan& plan) {
+  Exclusions exclusions(plan.excluded);
+  std::vector<std::string> empty;
+  for (const std::string& operand : plan.operands) {
+    if (!plan.recursive || !is_directory(operand) || is_excluded(operand, exclusions)) continue;
+    try {
+      JobList jobs({{operand}, plan.naming, true, plan.excluded, {}, {}},
+                   [](Omission, const std::string&) {});
+      std::optional<Job> job = jobs.next();
+      while (job && job->kind == Kind::kDirectory) job = jobs.next();
+      if (!job) empty.push_back(operand);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the real walk reports it
+    }
+  }
+  return empty;
+}
+
 std::optional<std::string> misspelt_exclusion(const JobPlan& plan) {
   JobList jobs(plan, [](Omission, const std::string&) {});
   for (bool has_more = true; has_more && jobs.exclusions().unmatched_name();) {

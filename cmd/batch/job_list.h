@@ -74,6 +74,9 @@ class JobList {
 // Whether --exclude leaves out all that the plan names.
 bool excludes_every_operand(const JobPlan& plan);
 
+// The directories among the operands in which a walk would find no file. Each walk stops at the first.
+std::vector<std::string> empty_trees(const JobPlan& plan);
+
 // An --exclude that spells out a name which the plan does not come upon. It walks until each has matched.
 std::optional<std::string> misspelt_exclusion(const JobPlan& plan);
 

@@ -1,5 +1,7 @@
+#include "base/text.h"
 #include "cmd/batch/batch.h"
 #include "cmd/batch/flags.h"
+#include "cmd/batch/job_list.h"
 #include "cmd/commands/subcommands.h"
 #include "cmd/keys/keyring.h"
 #include "format/gcm/whole_file.h"
@@ -29,6 +31,7 @@ Exit verify(CommandLine& command) {
   KeyLoader keys(command, key_options);
   const format::Keyring keyring = load_keyring(keys);
 
+  const std::vector<std::string> empty = empty_trees(plan);
   Batch batch(std::move(plan), options, {}, keys.sources());
   std::atomic<bool> has_found_file = false;
   const Exit exit = batch.run({"verify", "verified"}, [&](const Job& job) {
@@ -41,11 +44,13 @@ Exit verify(CommandLine& command) {
     format::decrypt(file, nowhere, batch.threads_for(reader.records()).count);
     return JobResult::kDone;
   });
-  if (has_found_file) return exit;
-  if (keyring.senders)
+  if (keyring.senders && !has_found_file)
     throw Error(Failure::kSender, "there is no file to verify, so none came from the sender");
-  // A backup that is not mounted must not pass.
-  if (exit == Exit::kOk) throw Error(Failure::kSystem, "nothing was verified");
+  // A backup that is not mounted must not pass, even beside one that is.
+  if (exit == Exit::kOk && (!empty.empty() || !has_found_file)) {
+    throw Error(keyring.senders ? Failure::kSender : Failure::kSystem,
+                "nothing was verified" + (empty.empty() ? "" : " in " + joined(empty, ", ", printable)));
+  }
   return exit;
 }
 

@@ -201,7 +201,12 @@ END
   assert_line --partial "skipped 2 files not named *.gcm"
   mkdir unmounted
   run -1 gcmcrypt verify -q -k key --recursive unmounted
-  assert_line "gcmcrypt: nothing was verified"
+  assert_line "gcmcrypt: nothing was verified in unmounted"
+  mkdir -p mounted/{empty,full}
+  gcmcrypt encrypt -k key -o mounted/full/a.gcm plain/a
+  run -1 gcmcrypt verify -q -k key --recursive mounted unmounted
+  assert_output "gcmcrypt: nothing was verified in unmounted"
+  gcmcrypt verify -k key --recursive --exclude unmounted mounted unmounted
 }
 
 @test "a stale output that collides with a directory is a warning, either way round" {
