@@ -11,6 +11,7 @@
 
 #include "app/command_line.h"
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 
 namespace gcmcrypt::cmd {
@@ -130,9 +131,7 @@ std::optional<std::string> find_helper(const std::string& program) {
     std::string file(take_until(rest, ':'));
     if (!file.starts_with('/')) continue;
     file.append("/").append(program);
-    struct stat status {};
-    if (stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(file.c_str(), X_OK) == 0)
-      return file;
+    if (type_of(file, Links::kFollow) == S_IFREG && access(file.c_str(), X_OK) == 0) return file;
   }
   return std::nullopt;
 }

@@ -32,8 +32,7 @@ int get_option(int socket, int name) {
 
 // Removes the socket file that a killed daemon left. It leaves any other file, and a socket that answers.
 void remove_if_dead(const net::Endpoint& endpoint) {
-  struct stat status {};
-  if (lstat(endpoint.name.c_str(), &status) != 0 || !S_ISSOCK(status.st_mode)) return;
+  if (type_of(endpoint.name, Links::kKeep) != S_IFSOCK) return;
   const Descriptor probe = net::open_socket(AF_UNIX);
   if (connect(probe.get(), endpoint.address.get(), endpoint.address.size()) != 0 && errno == ECONNREFUSED) {
     unlink(endpoint.name.c_str());

@@ -59,13 +59,6 @@ Encapsulation PublicKey::encapsulate(std::span<const uint8_t, 32> m) const {
 SecretKey::SecretKey(std::span<const uint8_t, kSeedSize> seed)
     : public_key_(seed.first<32>(), key_), z_(seed.last<32>()) {}
 
-// Algorithm 19.
-SecretKey SecretKey::generate() {
-  Secret<kSeedSize> seed;
-  fill_random(seed);
-  return SecretKey(seed);
-}
-
 std::optional<SecretKey> SecretKey::parse(std::span<const uint8_t, kExpandedSecretKeySize> bytes) {
   const std::optional<PublicKey> ek = PublicKey::parse(bytes.subspan<kVectorSize, kPublicKeySize>());
   if (!ek || !std::ranges::equal(ek->hash(), bytes.subspan<kVectorSize + kPublicKeySize, 32>()))

@@ -46,7 +46,6 @@ class PublicKey {
 class SecretKey {
  public:
   explicit SecretKey(std::span<const uint8_t, kSeedSize> seed);
-  static SecretKey generate();
   // The standard's own form of dk, which its test vectors use. Empty if it fails the checks of section 7.3.
   static std::optional<SecretKey> parse(std::span<const uint8_t, kExpandedSecretKeySize> bytes);
 

@@ -65,12 +65,6 @@ SecretKey::SecretKey(const Secret<kSeedSize>& seed, const Secret<96>& expanded)
       ml_kem_(std::span(expanded).first<ml_kem::kSeedSize>()),
       x25519_(Secret<kKeySize>(std::span(expanded).last<kKeySize>())) {}
 
-SecretKey SecretKey::generate() {
-  Secret<kSeedSize> seed;
-  fill_random(seed);
-  return SecretKey(seed);
-}
-
 std::optional<SharedSecret> SecretKey::decapsulate(
     std::span<const uint8_t, kCiphertextSize> ciphertext) const {
   const keys::PublicKey ephemeral = x25519_half(ciphertext);

@@ -45,7 +45,6 @@ class PublicKey {
 class SecretKey {
  public:
   explicit SecretKey(const Secret<kSeedSize>& seed);
-  static SecretKey generate();
 
   const Secret<kSeedSize>& seed() const { return seed_; }
   PublicKey public_key() const { return {ml_kem_.public_key(), x25519_.public_key()}; }

@@ -7,6 +7,7 @@
 #include <functional>
 #include <stdexcept>
 
+#include "base/random.h"
 #include "keys/pq/ml_kem.h"
 
 namespace gcmcrypt::keys::ml_kem {
@@ -62,7 +63,11 @@ void run(const char* path) {
   if (!key || key->decapsulate(theirs.ciphertext) != theirs.secret)
     throw std::runtime_error("the secrets differ");
 
-  const Operation ours[] = {[] { SecretKey::generate(); },
+  const Operation ours[] = {[] {
+                              Secret<kSeedSize> seed;
+                              fill_random(seed);
+                              const SecretKey made(seed);
+                            },
                             [&] {
                               if (const auto parsed = PublicKey::parse(ek)) parsed->encapsulate();
                             },
