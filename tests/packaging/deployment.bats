@@ -110,10 +110,21 @@ has_moved() { [[ -z $(rotate one 3) ]]; }
   cmp before web/db.peers
 
   cp -p one/new.key two
-  rotate two 1
+  truncate -s -1 two/db.key
+  run -0 rotate two 1
+  refute_output --partial joined
+  hold old gcmcrypt connect -k web/db.key --peer "$old" "$SERVER"
   rotate web 2
   rotate web 2
   hold web socat - "TCP:$CLIENT"
+  # As if another server had seen it on the new key.
+  gcmcrypt pubkey web/db.key >>one/moved
+  refute has_moved
+  run -1 rotate one 4
+  echoes old
+  # shellcheck disable=SC2154 # from helpers/guide
+  kill "${held[old]}"
+  : >one/moved
   eventually has_moved
   run -1 rotate two 4
   cat one/moved >>two/moved

@@ -143,7 +143,7 @@ switch_off() {
   add_administrator
 
   add_device vault-1
-  on vault-1 follow "$nested" 1
+  on vault-1 follow "$nested" 1 1
   KEY=$(key_of vault-1 web) run -0 on alice follow "$nested" 2
   assert_line --regexp "^gcmcryptd admit TUNNEL [^ ]+ $(key_of alice vault-1)\$"
   KEY=$(key_of alice vault-1) on vault-1 follow "$nested" 3
@@ -153,7 +153,17 @@ switch_off() {
   grep -aq 'vault-1.fleet' asked
   grep -aq GCMT asked
   refute grep -aE 'HTTP|the page' asked answered
+
+  # Connections to the ports that are withdrawn end, and no others.
+  hold shell env MACHINE=relay ssh vault-1.fleet cat
+  hold elsewhere env MACHINE=relay ssh till-17.fleet cat
+  run -0 on vault-1 follow "$nested" 5
+  assert_line 'reloaded; aborted 1 connection'
+  eventually has_ended shell
+  echoes elsewhere
   DEVICE=vault-1 run ! on relay follow "Reach a device" 1
+  run -0 on alice follow "$nested" 4
+  assert_output "the page of vault-1"
 
   # The tap does see what is not nested.
   reaches alice till-17
@@ -218,7 +228,7 @@ has_left_behind() { [[ $(on relay follow "Rotate the relay's key" 3 | cut -d ' '
   cmp before till-17/fleet.peers
   run ! on relay follow "$rotate" 4
 
-  cp -p relay/new.key standby
+  cp -p relay/fleet.new.key standby
   on standby follow "$rotate" 1
   on relay follow "$rotate" 2
   wait_until has_left_behind ""
