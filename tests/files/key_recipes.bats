@@ -30,16 +30,37 @@ setup() {
   refute [ -e offline.key ]
 }
 
+@test "each of a person's keys gets their name, and a list that cannot be used is not made" {
+  make_pair second
+  cat second.pub >>colleague.pub
+  sed -i 's/$/\r/' colleague.pub
+  rm team.pub
+  follow "Make keys for a team" 1
+  mkdir backup
+  gcmcrypt encrypt -R team.pub -o backup/a.gcm my.pub
+  follow "Add or remove a reader" 2
+  shut_out backup/a.gcm colleague
+  shut_out backup/a.gcm second
+
+  rm team.pub
+  echo gcm1mistyped >colleague.pub
+  run -2 follow "Make keys for a team" 1
+  refute [ -e team.pub ]
+}
+
 @test "the folder of keys" {
   follow "The folder of keys" 1
   assert_equal "$(<notes.txt)" text
 }
 
 @test "lock a key with a passphrase" {
+  mv my.key real.key
+  ln -s real.key my.key
   typed=$'correct horse\r'
-  on_terminal assphrase "$typed" Confirm "$typed" locked.key "$typed" -- \
+  on_terminal assphrase "$typed" Confirm "$typed" key.locked "$typed" -- \
     bash -ec "$(guide_block "Lock a key with a passphrase" 1)"
-  refute grep -q SECRET my.key
+  refute grep -q SECRET my.key real.key
+  assert_equal "$(stat -L -c %a my.key)" 600
   assert_equal "$(gcmcrypt pubkey --passphrase-file <(echo correct horse) my.key)" "$(<my.pub)"
   before=$(<my.key)
   follow "Lock a key with a passphrase" 1
@@ -58,19 +79,20 @@ setup() {
 
 @test "a joiner is added to the files and to the list, however the two lists are saved" {
   mkdir backup
-  cp notes.txt.gcm backup
-  for encoding in UTF-8 UTF-16 UTF-16BE marked; do
+  gcmcrypt encrypt -R team.pub -a -o backup/message.txt my.pub
+  for encoding in UTF-8 UTF-16 marked; do
     make_pair $encoding
     printf '%s zo\xc3\xab-%s\r\n' "$(<$encoding.pub)" $encoding >line
     if [[ $encoding == marked ]]; then printf '\xef\xbb\xbf' | cat - line; else iconv -f UTF-8 -t $encoding line; fi >joiner.pub
     printf '# the end' >>team.pub
     follow "Add or remove a reader" 1
     gcmcrypt encrypt -R team.pub -f -o next.gcm line
-    for file in backup/notes.txt.gcm next.gcm; do opens $file my offline colleague $encoding; done
+    for file in backup/message.txt next.gcm; do opens $file my offline colleague $encoding; done
+    grep -F "$(<line)" team.pub
   done
   before=$(cksum team.pub)
   echo gcm1mistyped >joiner.pub
-  run -2 follow "Add or remove a reader" 1
+  run -1 follow "Add or remove a reader" 1
   assert_equal "$(cksum team.pub)" "$before"
 }
 

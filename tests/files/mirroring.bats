@@ -246,4 +246,10 @@ END
   diff -r project project.restored
   assert_equal "$(attributes project.restored)" "$(attributes project)"
   gcmcrypt verify -k my.key --recursive offsite
+
+  # One file that cannot be mirrored fails the run, and does not keep the others from being copied.
+  echo new | tee project/{run,added} >/dev/null
+  touch -d 2001-01-01 project/run
+  run -1 bash -c "$(guide_block "Mirror a tree" 1)"
+  gcmcrypt verify -k my.key offsite/added.gcm
 }

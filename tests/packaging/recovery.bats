@@ -71,3 +71,16 @@ typing() {
   run -1 diff -r home salvaged/home
   assert_output "$(printf 'Only in home: %s\n' 22 23 24 25)"
 }
+
+@test "salvage loses no file to a namesake in an archive that the backup held" {
+  mkdir home
+  echo old >home/a
+  head -c 40000 /dev/urandom >home/b
+  tar --create -f home/z.tar home/b home/a
+  echo current >home/a
+  tar --create --sort=name home | gcmcrypt encrypt -R readers.pub -f -o home.tar.gcm
+  make_kit
+  flip home.tar.gcm 46000
+  run typing "Save what is left of a damaged file" 1
+  assert_equal "$(cat salvaged/home/a*)" $'old\ncurrent'
+}
