@@ -74,6 +74,8 @@ def opened(content, source, keys="my.key", **options):
 @pytest.mark.parametrize("heading", ["Files and bytes", "Keys", "With the standard library", "Senders"])
 def test_the_manuals_examples(heading):
     Path("example.py").write_text(examples(heading))
+    with open("team.pub", "a") as team:
+        team.write(Keys(text=gcmcrypt.keygen()).public())
     Path("photos").mkdir()
     Path("photos/cat.jpg").write_bytes(DATA)
     result = run_python("import runpy; runpy.run_path('example.py', run_name='__main__')")

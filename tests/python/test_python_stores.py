@@ -66,6 +66,51 @@ def test_files_have_their_datas_sizes_and_ranges(store):
     assert set(stored(store)) == {"c.gcm", "armor.gcm", "sub/empty.gcm"}
 
 
+def test_a_calls_own_keys_and_options_count(store):
+    fs, _, folder = store
+    path = f"{folder}/a.gcm"
+    gcmcrypt.keygen(path="other.key")
+    fs.pipe_file(path, b"data")
+    with pytest.raises(gcmcrypt.SenderError):
+        fs.cat_file(path, require_sender="other.key")
+    with pytest.raises(TypeError, match="not an option for reading"):
+        fs.open(path, sender="other.key")
+
+    fs.pipe_file(path, b"data", keys="other.key", armor=True)
+    assert stored(store)["a.gcm"].startswith(b"-----BEGIN")
+    assert fs.cat_file(path, keys="other.key") == b"data"
+    with pytest.raises(gcmcrypt.WrongKeyError):
+        fs.cat_file(path)
+
+
+def test_a_failed_download_leaves_the_local_file_as_it_was(store):
+    fs, under, folder = store
+    damaged = bytearray(gcmcrypt.encrypt(bytes(9 * MIB), keys="my.key"))
+    damaged[8 * MIB] ^= 1
+    # In parts, since rclone answers a request for a range with the checksum of a whole upload.
+    with under.open(f"{folder}/a.gcm", "wb", block_size=5 * MIB) as file:
+        file.write(damaged)
+    os.mkdir("local")
+    Path("local/old").write_text("old")
+    for name in "local/old", "local/new":
+        with pytest.raises(gcmcrypt.DamagedError):
+            fs.get(f"{folder}/a.gcm", name)
+    assert {path.name: path.read_text() for path in Path("local").iterdir()} == {"old": "old"}
+
+    fs.pipe_file(f"{folder}/a.gcm", b"whole")
+    fs.get(folder, "tree/below", recursive=True)
+    assert Path("tree/below/a.gcm").read_bytes() == b"whole"
+
+
+def test_an_object_that_another_client_replaced_after_a_listing_is_read(s3):
+    fs, _ = fsspec.url_to_fs("gcm::s3://lake", **OPTIONS)
+    fs.pipe_file("lake/a.gcm", b"1")
+    fs.ls("lake")
+    other = s3fs.S3FileSystem(skip_instance_cache=True)
+    other.pipe_file("lake/a.gcm", gcmcrypt.encrypt(b"a longer one", keys="my.key"))
+    assert fs.cat_file("lake/a.gcm") == b"a longer one"
+
+
 @pytest.mark.filterwarnings("ignore:.*was discarded")
 def test_a_discarded_upload_leaves_the_old_object(store):
     fs, _, folder = store

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 import fsspec
+from fsspec.callbacks import DEFAULT_CALLBACK
 from fsspec.implementations.chained import ChainedFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
@@ -23,6 +24,8 @@ from ._writer import Writer
 
 Info = dict[str, Any]
 
+_OPTIONS = keywords_for(True) | keywords_for(False)
+
 # What neither reads nor writes a file's data is the store's business.
 _PASSED_ON = [
     *("exists", "lexists", "isfile", "isdir", "created", "modified", "checksum", "ukey"),
@@ -33,8 +36,9 @@ _PASSED_ON = [
 class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
     """Shows the data of the encrypted files in a store, under the same names.
 
-    `keys` and the options are those of gcmcrypt.open(). Paths are read each time that a file is opened, and
-    on the machine that opens it. The store is `fs`, or else `target_protocol` with `target_options`.
+    `keys` and the options are those of gcmcrypt.open(), and a call may give its own. Paths are read each time
+    that a file is opened, and on the machine that opens it. The store is `fs`, or else `target_protocol` with
+    `target_options`.
     """
 
     protocol = "gcm"
@@ -50,7 +54,7 @@ class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
         fo: str | None = None,
         **options: Any,
     ) -> None:
-        for keyword in options.keys() - keywords_for(True) - keywords_for(False):
+        for keyword in options.keys() - _OPTIONS:
             raise TypeError(
                 f"{keyword!r} is not an option of gcm; the store's go under its own protocol's name"
             )
@@ -83,6 +87,26 @@ class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
     def glob(self, path: str, *arguments: Any, **keywords: Any) -> Any:
         return self._found(self.fs.glob(self._path_in_store(path, keep_slash=True), *arguments, **keywords))
 
+    def get_file(
+        self, rpath: str, lpath: Any = None, callback: Any = DEFAULT_CALLBACK, **keywords: Any
+    ) -> None:
+        """fsspec's own would leave a part of a damaged file in place of what `lpath` held."""
+        if not isinstance(lpath, str | os.PathLike) or self.isdir(rpath):
+            super().get_file(rpath, lpath, callback, **keywords)
+            return
+        os.makedirs(os.path.dirname(os.path.abspath(lpath)), exist_ok=True)
+        with self.open(rpath, "rb", **keywords) as source:
+            callback.set_size(source.size)
+            destination = destination_at(os.fspath(lpath), exclusive=False)
+            try:
+                while data := source.read(self.blocksize):
+                    destination.write(data)
+                    callback.relative_update(len(data))
+                destination.commit()
+            except BaseException:
+                destination.discard()
+                raise
+
     def _open(
         self,
         path: str,
@@ -97,7 +121,8 @@ class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
         if writes and not autocommit:
             raise UsageError("gcm has no transactions; each file is committed when it is finished")
         options = {name: value for name, value in self._options.items() if name in keywords_for(writes)}
-        settings = Settings(self._keys, cast(Options, options), writes=writes)
+        options |= {name: keywords.pop(name) for name in _OPTIONS & keywords.keys()}
+        settings = Settings(keywords.pop("keys", self._keys), cast(Options, options), writes=writes)
         is_local = isinstance(self.fs, LocalFileSystem)
         if writes and is_local:
             settings.refuse_key_file(path)
@@ -105,6 +130,8 @@ class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
             return Writer(path, settings, lambda: self._destination(path, mode, block_size, keywords))
         if is_local:
             return read_path(path, settings)
+        # With the size from an earlier listing, an object that was replaced since would seem damaged.
+        self.fs.invalidate_cache(path)
         # The reader has its own cache, and a store's may read 50 MB ahead.
         return read_file(path, settings, self.fs.open(path, "rb", cache_type="none"), is_owned=True)
 
