@@ -242,7 +242,7 @@ bool Connection::reconfigure() {
   if (!flow().needs_link() && parties() != nullptr && revoke_unless_in(*current, *parties()))
     return was_sound;
   if (config().mode == TunnelMode::kAgent && flow().is_open() && !targets_of(*current, flow().origin().port))
-    return abort(AbortReason::kKeyRevoked, "its port is no longer published");
+    return abort(AbortReason::kPortRefused, "a reload has withdrawn it");
   // A carrier would otherwise never follow the new settings.
   const bool is_outdated = carrier() != nullptr && !makes_same_wires(*tunnel_, *current);
   tunnel_ = std::move(current);

@@ -418,15 +418,30 @@ def test_a_device_that_redials_in_a_loop_disturbs_nobody(stack):
     assert fleet.relay.log().count("(alice)") < 25
 
 
+@pytest.mark.parametrize("resume_timeout", [0, 60])
+def test_withdrawing_a_port_ends_its_connections_and_no_others(stack, resume_timeout):
+    fleet, ssh, web = Fleet(stack), Target(stack), Target(stack)
+    bob = fleet.agent("bob", ports={22: ssh.address, 80: web.address}, resume_timeout=resume_timeout)
+    withdrawn, kept = fleet.reach("bob", ssh), fleet.reach("bob", web, 80)
+    del bob.tunnels[0]["ports"][22]
+    said = bob.reload()
+    assert "cut off" not in said and said.endswith("aborted 1 connection\n")
+    for end in withdrawn:
+        with pytest.raises(ConnectionResetError):
+            end.recv(1)
+    assert fleet.refusal("bob", 22) == NOT_ALLOWED
+    converse(*kept)
+    assert fleet.comings_and_goings() == [("bob", True)]
+
+
 def test_a_reload_says_what_changed_and_whom_it_cut_off(stack):
     fleet, first, second = Fleet(stack), Target(stack), Target(stack)
     bob = fleet.agent("bob", ports={22: first.address})
     held = fleet.reach("bob", first)
     assert bob.reload() == "reloaded; aborted 0 connections\n"
-    bob.tunnels[0] |= {"ports": {80: second.address}, "connect_timeout": 50}
+    bob.tunnels[0] |= {"ports": {22: second.address}, "connect_timeout": 50}
     assert bob.reload().splitlines()[0] == "t: changed ports, connect_timeout"
-    fleet.reach("bob", second, 80)
-    assert fleet.refusal("bob", 22) == NOT_ALLOWED
+    fleet.reach("bob", second)
     converse(*held)
     bob.tunnels[0]["name"] = "u"
     assert {"u: added tunnel", "t: removed tunnel"} < set(bob.reload().splitlines())
