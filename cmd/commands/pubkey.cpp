@@ -10,23 +10,23 @@ namespace {
 
 constexpr const char* kPubkeyDetails = R"(
 With no FILE it reads standard input. The passphrase options are for a locked key file.
+With -R it checks lists of public keys, and prints their keys and names as plain lines, which are safe to join.
 
 Examples:
   gcmcrypt pubkey my.key > my.pub
+  gcmcrypt pubkey -R ann.pub -R bob.pub > team.pub
 )";
 
-}  // namespace
-
-Exit pubkey(CommandLine& command) {
-  command.describe("[FILE]", kPubkeyDetails);
-  KeyOptions key_options;
-  add_unlocking_options(command, key_options);
-  const Words operands = command.parse(1);
-  const std::string path = operands.empty() ? "-" : operands.front();
-  const std::string name = path == "-" ? "standard input" : printable(path);
-
+std::string listed_keys(KeyLoader& loader) {
   std::string lines;
-  KeyLoader loader(command, key_options);
+  for (const auto& [key, name] : loader.public_keys(loader.options().list))
+    lines += keys::public_text(key) + (name.empty() ? "" : " " + printable(name)) + "\n";
+  return lines;
+}
+
+std::string public_halves(KeyLoader& loader, const std::string& path) {
+  const std::string name = path == "-" ? "standard input" : printable(path);
+  std::string lines;
   for (const keys::AnyKey& key : loader.secret_keys(path)) {
     if (key.is(keys::kPluginKey)) {
       throw Error(
@@ -39,7 +39,24 @@ Exit pubkey(CommandLine& command) {
     throw Error(Failure::kUsage, name + ": a shared key has no public half",
                 "`gcmcrypt keygen` without --shared makes a key that has one");
   }
-  print(lines);
+  return lines;
+}
+
+}  // namespace
+
+Exit pubkey(CommandLine& command) {
+  command.describe("[FILE]", kPubkeyDetails);
+  KeyOptions options;
+  Words& lists = options.list.recipient_files;
+  command.repeatable("-R,--recipients-file", "FILE", lists,
+                     "a file of public keys, in place of FILE; repeatable");
+  add_unlocking_options(command, options);
+  const Words operands = command.parse(1);
+  if (!lists.empty() && !operands.empty()) throw command.usage_error("give either FILE or -R");
+
+  KeyLoader loader(command, options);
+  print(lists.empty() ? public_halves(loader, operands.empty() ? "-" : operands.front())
+                      : listed_keys(loader));
   return Exit::kOk;
 }
 

@@ -31,9 +31,9 @@ setup() {
 }
 
 @test "each of a person's keys gets their name, and a list that cannot be used is not made" {
-  make_pair second
-  cat second.pub >>colleague.pub
-  sed -i 's/$/\r/' colleague.pub
+  make_key second ssh
+  { cat colleague.pub && echo "$(<second.pub) bob@pc"; } | sed 's/$/\r/' | iconv -t UTF-16 >wide
+  mv wide colleague.pub
   rm team.pub
   follow "Make keys for a team" 1
   mkdir backup
@@ -43,9 +43,12 @@ setup() {
   shut_out backup/a.gcm second
 
   rm team.pub
-  echo gcm1mistyped >colleague.pub
-  run -2 follow "Make keys for a team" 1
-  refute [ -e team.pub ]
+  for text in gcm1mistyped '' "$(<my.key)"; do
+    echo "$text" >colleague.pub
+    run -2 follow "Make keys for a team" 1
+    refute [ -e team.pub ]
+    refute grep -i SECRET team.new
+  done
 }
 
 @test "the folder of keys" {
@@ -56,11 +59,16 @@ setup() {
 @test "lock a key with a passphrase" {
   mv my.key real.key
   ln -s real.key my.key
+  run -1 follow "Lock a key with a passphrase" 1
+  rm my.key
+  ssh-keygen -q -t ed25519 -N '' -f my.key
+  run -1 follow "Lock a key with a passphrase" 1
+  mv real.key my.key
   typed=$'correct horse\r'
   on_terminal assphrase "$typed" Confirm "$typed" key.locked "$typed" -- \
     bash -ec "$(guide_block "Lock a key with a passphrase" 1)"
-  refute grep -q SECRET my.key real.key
-  assert_equal "$(stat -L -c %a my.key)" 600
+  refute grep -q SECRET my.key
+  assert_equal "$(stat -c %a my.key)" 600
   assert_equal "$(gcmcrypt pubkey --passphrase-file <(echo correct horse) my.key)" "$(<my.pub)"
   before=$(<my.key)
   follow "Lock a key with a passphrase" 1
@@ -80,7 +88,7 @@ setup() {
 @test "a joiner is added to the files and to the list, however the two lists are saved" {
   mkdir backup
   gcmcrypt encrypt -R team.pub -a -o backup/message.txt my.pub
-  for encoding in UTF-8 UTF-16 marked; do
+  for encoding in UTF-8 UTF-16 UTF-16BE marked; do
     make_pair $encoding
     printf '%s zo\xc3\xab-%s\r\n' "$(<$encoding.pub)" $encoding >line
     if [[ $encoding == marked ]]; then printf '\xef\xbb\xbf' | cat - line; else iconv -f UTF-8 -t $encoding line; fi >joiner.pub
@@ -88,11 +96,11 @@ setup() {
     follow "Add or remove a reader" 1
     gcmcrypt encrypt -R team.pub -f -o next.gcm line
     for file in backup/message.txt next.gcm; do opens $file my offline colleague $encoding; done
-    grep -F "$(<line)" team.pub
+    grep -xF "$(tr -d '\r' <line)" team.pub
   done
   before=$(cksum team.pub)
   echo gcm1mistyped >joiner.pub
-  run -1 follow "Add or remove a reader" 1
+  run -2 follow "Add or remove a reader" 1
   assert_equal "$(cksum team.pub)" "$before"
 }
 

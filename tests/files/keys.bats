@@ -184,3 +184,16 @@ END
   refuses 2 "not text" gcmcrypt keygen --shared --import password
   refuses 2 "needs --shared" gcmcrypt keygen --import raw
 }
+
+@test "pubkey -R prints the keys and names of lists as plain lines, and nothing of a bad list" {
+  gcmcrypt keygen -o ann.key
+  gcmcrypt keygen --pq -o bob.key
+  ann=$(gcmcrypt pubkey ann.key) bob=$(gcmcrypt pubkey bob.key)
+  printf '# staff\r\n%s Ann\e[2J Lee # since May' "${ann^^}" | iconv -f UTF-8 -t UTF-16 >ann.pub
+  echo "$bob" >bob.pub
+  run -0 gcmcrypt pubkey -R ann.pub -R bob.pub
+  assert_output "$ann Ann\\x1b[2J Lee"$'\n'"$bob"
+  run -2 --separate-stderr gcmcrypt pubkey -R ann.pub -R bob.key
+  assert_output ""
+  refuses 2 "either FILE or -R" gcmcrypt pubkey -R ann.pub bob.key
+}

@@ -68,7 +68,7 @@ typing() {
   make_kit
   flip home.tar.gcm 60000
   typing "Save what is left of a damaged file" 1
-  run -1 diff -r home salvaged/home
+  run -1 diff -r home salvaged/files/home
   assert_output "$(printf 'Only in home: %s\n' 22 23 24 25)"
 }
 
@@ -82,5 +82,5 @@ typing() {
   make_kit
   flip home.tar.gcm 46000
   run typing "Save what is left of a damaged file" 1
-  assert_equal "$(cat salvaged/home/a*)" $'old\ncurrent'
+  assert_equal "$(cat salvaged/files/home/a*)" $'old\ncurrent'
 }
