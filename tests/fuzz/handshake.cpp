@@ -147,7 +147,8 @@ class Attempt {
     Bytes frames;
     tunnel::Key key = client.split(Role::kClient).sending;
     if ((features_in(answer) & kHybrid) != 0) {
-      const auto hybrid = tunnel::HybridClient::encapsulate(client, answer.subspan(3)).value();
+      const auto hybrid =
+          tunnel::HybridClient::encapsulate(client, answer.subspan(3, keys::ml_kem::kPublicKeySize)).value();
       Bytes record{7};
       append(record, hybrid.ciphertext);
       frames = sealed_frame(key, 0, record);
