@@ -91,7 +91,7 @@ class GcmFileSystem(ChainedFileSystem):  # type: ignore[misc]
         self, rpath: str, lpath: Any = None, callback: Any = DEFAULT_CALLBACK, **keywords: Any
     ) -> None:
         """fsspec's own would leave a part of a damaged file in place of what `lpath` held."""
-        if not isinstance(lpath, str | os.PathLike) or self.isdir(rpath):
+        if not isinstance(lpath, str | os.PathLike) or "outfile" in keywords or self.isdir(rpath):
             super().get_file(rpath, lpath, callback, **keywords)
             return
         os.makedirs(os.path.dirname(os.path.abspath(lpath)), exist_ok=True)
