@@ -29,7 +29,8 @@ image_has() { buildah inspect --type image gcmcrypt | jq -r ".Docker.config.$1";
   ln -s "$STATIC" build/static/x86_64
   ln -s "$PROJECT/packaging" .
   follow "In a container" 2
-  container=$(buildah from --pull-never --dns 127.0.0.1 gcmcrypt)
+  # Debian 13's buildah would raise these limits, which root may not do in a container of its own.
+  container=$(buildah from --pull-never --dns 127.0.0.1 --ulimit nofile=1024:1024 --ulimit nproc=1024:1024 gcmcrypt)
   assert_equal "$(find "$(buildah mount "$container")" -type f -printf '%P\n' | sort | xargs)" \
     "usr/bin/gcmcrypt usr/bin/gcmcryptd"
 
