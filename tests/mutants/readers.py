@@ -27,9 +27,15 @@ MUTANTS = [
     ),
     Mutant(
         "verify-no-file",
-        "if (has_found_file) return exit;",
-        "if (has_found_file || keyring.senders) return exit;",
+        "if (keyring.senders && !has_found_file)",
+        "if (false)",
         bats("files/senders", "no file"),
+    ),
+    Mutant(
+        "verify-empty-tree",
+        "if (!job) empty.push_back(operand);",
+        "",
+        bats("files/mirroring", "all that a walk passes over is counted a"),
     ),
     Mutant(
         "remove-own-key",
