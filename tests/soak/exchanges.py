@@ -155,7 +155,6 @@ async def ask_by_name(link, request):
 
 async def call(place, exchange, ledger, socks_request=b""):
     """An exchange that fails before it has begun is caught at the end, as neither whole nor disturbed."""
-    ledger.exchanges[exchange.label] = exchange
     try:
         with await dial(place) as link:
             if socks_request and not await ask_by_name(link, socks_request):

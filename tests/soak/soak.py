@@ -114,10 +114,15 @@ class Soak:
             exchange.disturb("target restart")
         return exchange
 
+    def begin(self, route, exchange):
+        # Here and not in its task, since a disturbance may come before that has begun.
+        self.ledger.exchanges[exchange.label] = exchange
+        self.spawn(call(route.client, exchange, self.ledger, route.socks_request))
+
     async def make_calls(self):
         size = int(self.options.duration * RECORDS_A_SECOND) * 16
         drips = [Stream(size, piece=16, seconds=self.options.duration) for _ in range(2)]
-        self.spawn(call(self.calm.client, Exchange(self.calm.name, 0, *drips), self.ledger))
+        self.begin(self.calm, Exchange(self.calm.name, 0, *drips))
         while await self.pause(1 / self.options.rate):
             if len(self.tasks) > MOST_TASKS:
                 continue
@@ -126,7 +131,7 @@ class Soak:
             if route in self.wired and self.is_upgrading:
                 continue
             exchange = self.plan(route)
-            self.spawn(call(route.client, exchange, self.ledger, route.socks_request))
+            self.begin(route, exchange)
             if route in self.wired:
                 # No other call begins meanwhile, so the next arrival is this exchange.
                 link = await asyncio.wait_for(self.wire_arrivals[route].get(), PATIENCE)
